@@ -1,0 +1,123 @@
+"""What a back end must provide. Layers, models and optimisers are written once, against this."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqlab.arch.cells import Cell
+from seqlab.arch.checks import fits_in_memory, known
+
+Array: TypeAlias = NDArray[Any]
+Indices: TypeAlias = NDArray[np.intp]
+
+BACKENDS = ("cpu", "numpy")
+CACHE_LINE = 64  # bytes
+
+
+class CellWeights(NamedTuple):
+    """One direction of one recurrent layer. Columns go gate by gate, in the order of `Cell.gates`."""
+
+    input: Array  # W: (features, gates reading x × hidden)
+    state: Array  # U: (hidden, gates reading h × hidden)
+    bias: Array  # b: (1, gates × hidden)
+
+
+class Recurrence(Protocol):
+    """A cell run over time in one direction. Sequences arrive as rows: step t of sequence b is row t × batch + b."""
+
+    def forward(self, weights: CellWeights, x: Array, lengths: Indices | None, state: Array, y: Array | None) -> None:
+        """Turn `state` (batch, states × hidden) into the final state, and write the real rows of `y`."""
+
+    def backward(self, gradients: CellWeights, dy: Array | None, d_state: Array, dx: Array | None) -> None:
+        """Turn `d_state` from the final state's gradient into the initial state's, and write `gradients`.
+
+        The real rows of `dx` are written going forwards in time and added to going backwards.
+        """
+
+
+class Backend(ABC):
+    name: str
+    dtype: np.dtype[Any]
+
+    def empty(self, *shape: int) -> Array:
+        """An array that starts on a cache line."""
+        size = math.prod(shape) * self.dtype.itemsize
+        fits_in_memory(f"an array of shape {shape}", size)
+        raw = np.empty(size + CACHE_LINE, np.uint8)
+        return np.ndarray(shape, self.dtype, raw, -raw.ctypes.data % CACHE_LINE)
+
+    def zeros(self, *shape: int) -> Array:
+        array = self.empty(*shape)
+        array.fill(0)
+        return array
+
+    @abstractmethod
+    def recurrence(self, cell: Cell, reverse: bool) -> Recurrence: ...
+
+    @abstractmethod
+    def matmul(self, a: Array, b: Array, out: Array, add: bool = False) -> None:
+        """out = a @ b, or out += a @ b."""
+
+    @abstractmethod
+    def map(self, equation: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], *scalars: float) -> None:
+        """outputs = equation(*inputs, *scalars), element by element, on matrices. An input of one row is repeated."""
+
+    @abstractmethod
+    def gather(self, table: Array, rows: Indices, out: Array) -> None:
+        """out[n] = table[rows[n]]."""
+
+    @abstractmethod
+    def scatter_add(self, values: Array, rows: Indices, table: Array) -> None:
+        """table[rows[n]] += values[n]."""
+
+    @abstractmethod
+    def sum_of_squares(self, values: Array) -> float: ...
+
+    @abstractmethod
+    def softmax_loss(self, logits: Array, targets: Indices, losses: Array, scale: float) -> None:
+        """Write each row's −log softmax(logits)[target] to `losses`, and `scale` × its gradient over `logits`."""
+
+
+def get_backend(backend: str | Backend) -> Backend:
+    if isinstance(backend, Backend):
+        return backend
+    return import_module(f"seqlab.arch.{known(backend, BACKENDS, 'back end')}").make_backend()
+
+
+class Buffers:
+    """Named scratch arrays that grow when they must and are otherwise reused from step to step."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._memory: dict[str, Array] = {}
+        self._views: dict[str, Array] = {}
+
+    def get(self, name: str, *shape: int) -> Array:
+        view = self._views.get(name)
+        if view is not None and view.shape == shape:
+            return view
+        size = math.prod(shape)
+        if view is None or self._memory[name].size < size:
+            # Let go of the smaller array first, so that the two never count towards the peak together.
+            view = None
+            self._views.pop(name, None)
+            self._memory.pop(name, None)
+            self._memory[name] = self._backend.empty(size)
+        view = self._views[name] = self._memory[name][:size].reshape(shape)
+        return view
+
+    def zeros(self, name: str, *shape: int) -> Array:
+        view = self.get(name, *shape)
+        view.fill(0)
+        return view
+
+    def copy(self, name: str, values: Array) -> Array:
+        """`values`, contiguous and in the back end's precision."""
+        view = self.get(name, *values.shape)
+        view[...] = values
+        return view

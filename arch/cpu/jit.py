@@ -1,0 +1,85 @@
+"""How kernels are compiled and cached, and for which processor."""
+
+import hashlib
+import platform
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+import platformdirs
+from llvmlite import binding
+from numba import config, types
+from numba.core import codegen, event
+
+Matrix = types.Array(types.float32, 2, "A")
+Stack = types.Array(types.float32, 3, "A")
+Index = types.Array(types.intp, 1, "A")
+Int, Flag = types.intp, types.boolean
+
+IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
+IS_ARM = platform.machine().lower() in ("arm64", "aarch64")
+
+
+def _float32_lanes() -> int:
+    """Have LLVM add 16 floats for Numba's target, and see which registers it picks."""
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    features = config.CPU_FEATURES
+    if features is None:
+        features = "" if config.CPU_NAME else codegen.get_host_cpu_features()
+    target = binding.Target.from_triple(binding.get_process_triple())
+    machine = target.create_target_machine(config.CPU_NAME or binding.get_host_cpu_name(), features)
+    probe = "define <16 x float> @twice(<16 x float> %x) { %y = fadd <16 x float> %x, %x\n ret <16 x float> %y }"
+    assembly = machine.emit_assembly(binding.parse_assembly(probe))
+    return 16 if "zmm" in assembly else 8 if "ymm" in assembly else 4
+
+
+LANES = _float32_lanes()
+REGISTERS = 32 if LANES == 16 or IS_ARM else 16
+
+
+def _cache_folder() -> str:
+    # Numba notices an edit only in the file that defines a kernel, so the folder is named after all of them.
+    here = Path(__file__).parent
+    sources = b"".join(path.read_bytes() for path in (*sorted(here.glob("*.py")), here.parent / "functions.py"))
+    root = config.CACHE_DIR or platformdirs.user_cache_dir("seqlab")
+    return str(Path(root, f"kernels-{hashlib.sha256(sources).hexdigest()[:16]}-{LANES}"))
+
+
+_CACHE_FOLDER = _cache_folder()
+
+
+@cache
+def _announce() -> None:
+    print("Compiling the CPU kernels. This happens once and takes under a minute.", file=sys.stderr, flush=True)
+
+
+class _Announcer(event.Listener):
+    def on_start(self, _: event.Event) -> None:
+        _announce()
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+def kernel(*arguments: Any, returns: Any = types.none, parallel: bool = False) -> Callable[[Any], Any]:
+    """Compile a function for exactly these argument types, or load it from the cache."""
+
+    def compile_now(function: Callable[..., Any]) -> Any:
+        users_folder, config.CACHE_DIR = config.CACHE_DIR, _CACHE_FOLDER
+        try:
+            with event.install_listener("numba:compile", _Announcer()):
+                # No fastmath, which would hide NaN. Serial kernels allocate nothing, so they count no references.
+                options = {"parallel": True} if parallel else {"_nrt": False}
+                return numba.njit(returns(*arguments), cache=True, error_model="numpy", **options)(function)
+        finally:
+            config.CACHE_DIR = users_folder
+
+    return compile_now
+
+
+# For a few lines that become part of whichever kernel calls them.
+inline: Callable[[Any], Any] = numba.njit(forceinline=True, _nrt=False, error_model="numpy", no_cpython_wrapper=True)

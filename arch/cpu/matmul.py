@@ -1,0 +1,102 @@
+"""The matrix product, in blocks that fit the caches. Having our own keeps BLAS's threads from fighting Numba's."""
+
+from numba import prange
+
+from seqlab.arch.backend import CACHE_LINE, Array
+from seqlab.arch.cpu.denormals import flush_denormals, restore_mode
+from seqlab.arch.cpu.elementwise import share
+from seqlab.arch.cpu.jit import LANES, Flag, Int, Matrix, inline, kernel
+from seqlab.arch.cpu.rows import copy_row
+from seqlab.arch.cpu.simd import FLOAT_BYTES
+from seqlab.arch.cpu.tiles import DEPTH, PANEL, TILE_ROWS, copy_square, multiply_tile, panel_on_stack
+
+BLOCK_ROWS = 384  # rows of a that stay in L2 while every panel of b passes over them
+WORTH_PACKING = 24  # rows of a from which copying a panel of b together pays for itself
+
+
+@inline
+def _even_size(total: int, largest: int) -> int:
+    """The size of the fewest equal blocks, of at most `largest`, that cover `total`."""
+    if total <= largest:
+        return max(total, 1)
+    blocks = (total + largest - 1) // largest
+    return (total + blocks - 1) // blocks
+
+
+@kernel(Matrix, Matrix)
+def _pack_panel(b: Array, panel: Array) -> None:
+    """Copy up to PANEL columns of `b`, which is row-major or column-major, to the rows of `panel`."""
+    depth, columns = b.shape
+    if b.strides[1] == FLOAT_BYTES:
+        for k in range(depth):
+            copy_row(b, k, panel, k)
+    elif b.strides[0] == FLOAT_BYTES and min(depth, columns) >= LANES:
+        for column in range(0, columns, LANES):
+            for k in range(0, depth, LANES):
+                copy_square(b, panel, min(k, depth - LANES), min(column, columns - LANES))  # the last squares overlap
+    else:
+        for column in range(columns):
+            for k in range(depth):
+                panel[k, column] = b[k, column]
+
+
+@kernel(Matrix, Matrix, Int, Int)
+def pack(b: Array, panels: Array, thread: int, threads: int) -> None:
+    """Stack this thread's share of `b`'s panels in `panels`, for a matrix that many products will use."""
+    depth, columns = b.shape
+    start, stop = share(columns, PANEL, thread, threads)
+    for column in range(start, stop, PANEL):
+        _pack_panel(b[:, column : column + PANEL], panels[column // PANEL * depth :])
+
+
+@kernel(Matrix, Matrix, Matrix, Flag, Flag, Int, Int)
+def multiply_columns(a: Array, b: Array, c: Array, add: bool, packed: bool, start: int, stop: int) -> None:
+    """c[:, start:stop] (+)= a @ b[:, start:stop]. With `packed`, `b` is what `pack` made."""
+    rows, depth = a.shape
+    scratch = panel_on_stack()
+    # Rows an odd number of cache lines apart spread over the whole cache, as packed ones do.
+    in_place = b.strides[1] == FLOAT_BYTES and (rows < WORTH_PACKING or b.strides[0] % (2 * CACHE_LINE) == CACHE_LINE)
+    block_rows, block_depth = _even_size(rows, BLOCK_ROWS), _even_size(depth, DEPTH)
+    for first_row in range(0, rows, block_rows):
+        stop_row = min(first_row + block_rows, rows)
+        for k in range(0, max(depth, 1), block_depth):
+            a_block = a[:, k : k + block_depth]
+            for column in range(start, stop, PANEL):
+                c_panel = c[:, column : column + PANEL]
+                if packed:
+                    panel = b[column // PANEL * depth + k :]
+                else:
+                    panel = b[k : k + block_depth, column : column + PANEL]
+                    if not in_place or panel.shape[1] % LANES:
+                        _pack_panel(panel, scratch)
+                        panel = scratch
+                row = first_row
+                while row < stop_row:
+                    left = stop_row - row
+                    # Two middling tiles are faster than a full one and a sliver.
+                    height = left if left <= TILE_ROWS else left // 2 if left < 2 * TILE_ROWS else TILE_ROWS
+                    multiply_tile(a_block, panel, c_panel, row, height, add or k > 0)
+                    row += height
+
+
+@kernel(Matrix, Matrix, Matrix, Flag, Flag, Int, Int)
+def _multiply_share(a: Array, b: Array, c: Array, add: bool, packed: bool, thread: int, threads: int) -> None:
+    mode = flush_denormals()
+    rows, columns = c.shape
+    if packed or columns >= max(rows, 2 * threads * PANEL):  # by columns, a thread keeps its panels in its own cache
+        start, stop = share(columns, PANEL, thread, threads)
+        multiply_columns(a, b, c, add, packed, start, stop)
+    else:
+        start, stop = share(rows, 1, thread, threads)
+        multiply_columns(a[start:stop], b, c[start:stop], add, packed, 0, columns)
+    restore_mode(mode)
+
+
+@kernel(Matrix, Matrix, Matrix, Flag, Flag, Int, parallel=True)
+def multiply(a: Array, b: Array, c: Array, add: bool, packed: bool, threads: int) -> None:
+    """c (+)= a @ b. The rows of `c` are contiguous."""
+    if threads == 1:
+        _multiply_share(a, b, c, add, packed, 0, 1)
+    else:
+        for thread in prange(threads):
+            _multiply_share(a, b, c, add, packed, thread, threads)

@@ -1,0 +1,121 @@
+"""Prepare the time loop: compile the cell, share the work between threads, and hold the buffers."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from seqlab.arch.backend import CACHE_LINE, Array, Backend, Buffers, CellWeights, Indices
+from seqlab.arch.cells import Cell
+from seqlab.arch.cpu import bptt
+from seqlab.arch.cpu.elementwise import Loop
+from seqlab.arch.cpu.schedule import Schedule, make_schedule
+from seqlab.arch.cpu.simd import FLOAT_BYTES
+from seqlab.arch.cpu.tiles import PANEL
+
+GROUP_WORK = 500_000  # multiply-adds in a pass that make it worth starting a thread
+TEAM_WORK = 300_000  # multiply-adds in one step's product that are worth a thread and its barriers
+CACHED_WEIGHTS = 1_200_000  # bytes of U up to which every thread can keep all of it near
+CHUNK_ROWS, TEAM_CHUNK_ROWS = 128, 768  # tokens whose products with W are taken together
+WORTH_PACKING = 4  # steps from which packing U pays for itself
+
+ABSENT = np.empty((0, 0), np.float32)
+
+
+class Plan(NamedTuple):
+    schedule: Schedule
+    groups: int  # of sequences, a thread each
+    team: int  # threads that share each product of a lone group
+    members: int  # sequences in the largest group
+    chunk: int  # rows of scratch
+
+
+class CpuRecurrence:
+    def __init__(self, backend: Backend, threads: int, cell: Cell, reverse: bool) -> None:
+        self.cell, self.reverse, self.threads = cell, reverse, threads
+        self.buffers = Buffers(backend)
+        self.advance, self.retreat = _compile(cell)
+        self._planned_for: tuple[int, int, bytes | None] | None = None
+
+    def forward(self, weights: CellWeights, x: Array, lengths: Indices | None, state: Array, y: Array | None) -> None:
+        shape = len(x), len(state), None if lengths is None else lengths.tobytes()
+        if shape != self._planned_for:
+            self._planned_for = None
+            self._prepare(weights, len(x) // len(state), len(state), lengths)
+            self._planned_for = shape
+        self.weights, self.x = tuple(weights), x
+        schedule, groups, team, _, _ = self.plan
+        panels = self._packed(weights.state) if len(x) >= WORTH_PACKING * len(state) else ABSENT
+        y = ABSENT if y is None else y
+        arguments = self.advance.address, self.weights, panels, x, state, y, self.tape, *schedule, self.forward_scratch
+        if groups == 1:
+            bptt.forward_group(*arguments, 0, team)
+        else:
+            bptt.forward_groups(*arguments)
+
+    def backward(self, gradients: CellWeights, dy: Array | None, d_state: Array, dx: Array | None) -> None:
+        (starts, places, _), groups, team, _, _ = self.plan
+        dy, dx = ABSENT if dy is None else dy, ABSENT if dx is None else dx
+        arguments = (
+            *(self.retreat.address, self.weights, self._packed(self.weights[1].T), self.x, dy, d_state, dx),
+            *(self.reverse, self.tape, starts, places, self.backward_scratch, tuple(gradients)),
+        )
+        if groups == 1:
+            bptt.backward_group(*arguments, 0, team)
+        else:
+            partials = tuple(self.buffers.get(f"d{n}", groups - 1, *part.shape) for n, part in enumerate(gradients))
+            bptt.backward_groups(*arguments, partials)
+
+    def _prepare(self, weights: CellWeights, steps: int, batch: int, lengths: Indices | None) -> None:
+        W, U, b = weights
+        self.plan = self._plan(weights, np.full(batch, steps, np.intp) if lengths is None else lengths)
+        schedule, groups, _, members, chunk = self.plan
+        hidden, gates_end = len(U), len(self.cell.gates) * len(U)
+        self.tape = self.forward_scratch = self.backward_scratch = ()  # so that growing a buffer frees the old one
+        self.tape = self._rows("tape", 1, len(schedule.places), len(self.cell.kept) * hidden)[0]
+        xs, z = self._rows("x", groups, chunk, len(W)), self._rows("z", groups, chunk, b.shape[1])
+        ones = self.buffers.get("ones", 1, 1, chunk)
+        ones.fill(1)
+        self.forward_scratch = xs, z[..., : W.shape[1]], self._rows("hU", groups, members, U.shape[1])
+        self.backward_scratch = (
+            xs,
+            self._rows("h", groups, chunk, hidden),
+            z,
+            self._rows("dy", groups, members, hidden),
+            self._rows("carry", groups, members, len(self.cell.states) * hidden),
+            ones,
+            z[..., gates_end - U.shape[1] : gates_end],
+        )
+
+    def _plan(self, weights: CellWeights, lengths: Indices) -> Plan:
+        W, U, _ = weights
+        batch, tokens = len(lengths), int(lengths.sum())
+        groups = max(1, min(self.threads, batch, tokens * (W.size + U.size) // GROUP_WORK))
+        team = max(1, min(self.threads, batch * U.size // TEAM_WORK))
+        if team > groups or (team == groups and U.nbytes > CACHED_WEIGHTS):
+            groups = 1
+        else:
+            team = 1
+        members = -(-batch // groups)
+        wanted = TEAM_CHUNK_ROWS if U.nbytes > CACHED_WEIGHTS else CHUNK_ROWS
+        steps = max(1, int(lengths.max()))
+        chunks = max(1, round(steps * members / wanted))
+        return Plan(make_schedule(lengths, groups, self.reverse), groups, team, members, -(-steps // chunks) * members)
+
+    def _rows(self, name: str, groups: int, rows: int, columns: int) -> Array:
+        """A buffer whose rows are an odd number of cache lines apart, so that a column spreads over the whole cache."""
+        line = CACHE_LINE // FLOAT_BYTES
+        return self.buffers.get(name, groups, rows, (-(-columns // line) | 1) * line)[..., :columns]
+
+    def _packed(self, matrix: Array) -> Array:
+        depth, columns = matrix.shape
+        panels = self.buffers.get("panels", -(-columns // PANEL) * depth, PANEL)
+        bptt.pack_shared(matrix, panels, max(self.plan.groups, self.plan.team) if matrix.size > 30_000 else 1)
+        return panels
+
+
+@cache
+def _compile(cell: Cell) -> tuple[Loop, Loop]:
+    states = len(cell.states)
+    advance = Loop(cell.advance, (len(cell.reading_input), len(cell.reading_state), len(cell.biased), states))
+    return advance, Loop(cell.retreat, (len(cell.kept), states, states, 1))

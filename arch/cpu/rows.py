@@ -1,0 +1,132 @@
+"""Kernels that go through a matrix row by row: copies by index, sums, and the softmax loss."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import float32, prange, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from seqlab.arch.backend import Array, Indices
+from seqlab.arch.cpu.denormals import flush_denormals, restore_mode
+from seqlab.arch.cpu.elementwise import share
+from seqlab.arch.cpu.jit import LANES, Flag, Index, Int, Matrix, kernel
+from seqlab.arch.cpu.simd import INT32, INT64, Value, Vector, broadcast, constant, for_each_vector, unpack_array
+from seqlab.arch.cpu.simd_math import exp
+
+
+def _row_update(update: Callable[[Vector, Callable[[], Vector]], Vector]) -> Any:
+    """Make f(source, i, target, j), which sets target[j] = update(source[i], old target[j])."""
+
+    @intrinsic
+    def apply(typing: Any, source: Any, i: Any, target: Any, j: Any) -> Any:
+        def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
+            source, (_, columns), (source_stride, _) = unpack_array(context, builder, Matrix, arguments[0])
+            target, _, (target_stride, _) = unpack_array(context, builder, Matrix, arguments[2])
+            source, target = source.offset(source_stride, arguments[1]), target.offset(target_stride, arguments[3])
+
+            def body(column: Value, mask: Value | None) -> None:
+                place = target.offset(column)
+                place.store(update(source.offset(column).load(mask), lambda: place.load(mask)), mask)
+
+            for_each_vector(builder, INT64(0), columns, body)
+
+        return types.none(Matrix, Int, Matrix, Int), emit
+
+    return apply
+
+
+def _row_fold(
+    term: Callable[[Vector, Vector], Vector], combine: Callable[[Vector, Vector], Vector], start: float, keep: bool
+) -> Any:
+    """Make f(matrix, i, s), which combines term(x, s) over row i. With `keep`, the terms replace the row."""
+
+    @intrinsic
+    def apply(typing: Any, matrix: Any, i: Any, scalar: Any) -> Any:
+        def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Value:
+            matrix, (_, columns), (stride, _) = unpack_array(context, builder, Matrix, arguments[0])
+            row, scalar = matrix.offset(stride, arguments[1]), broadcast(builder, arguments[2])
+            neutral = constant(builder, start).value
+            slot = cgutils.alloca_once_value(builder, neutral)
+
+            def body(column: Value, mask: Value | None) -> None:
+                terms = term(row.offset(column).load(mask), scalar)
+                if keep:
+                    row.offset(column).store(terms, mask)
+                if mask is not None:
+                    terms = Vector(builder, builder.select(mask, terms.value, neutral))
+                builder.store(combine(Vector(builder, builder.load(slot)), terms).value, slot)
+
+            for_each_vector(builder, INT64(0), columns, body)
+            total = Vector(builder, builder.load(slot))
+            for bit in range(LANES.bit_length() - 1):
+                total = combine(total, total.shuffle(total, [lane ^ (1 << bit) for lane in range(LANES)]))
+            return builder.extract_element(total.value, INT32(0))
+
+        return float32(Matrix, Int, float32), emit
+
+    return apply
+
+
+copy_row = _row_update(lambda new, old: new)
+add_row = _row_update(lambda new, old: old() + new)
+_largest = _row_fold(lambda x, _: x, Vector.at_least, -math.inf, keep=False)
+_sum_of_squares = _row_fold(lambda x, _: x * x, operator.add, 0.0, keep=False)
+_exponentiate = _row_fold(lambda x, shift: exp(x - shift), operator.add, 0.0, keep=True)
+_scale = _row_fold(operator.mul, operator.add, 0.0, keep=True)
+
+SUMMED_IN_FLOAT32 = 4096  # numbers at a time; longer sums go on in float64
+
+
+@kernel(Matrix, Index, Matrix)
+def gather(table: Array, rows: Indices, out: Array) -> None:
+    for n in range(len(rows)):
+        copy_row(table, rows[n], out, n)
+
+
+@kernel(Matrix, Index, Matrix, Flag)
+def scatter(values: Array, rows: Indices, table: Array, add: bool) -> None:
+    mode = flush_denormals()
+    for n in range(len(rows)):
+        if add:
+            add_row(values, n, table, rows[n])
+        else:
+            copy_row(values, n, table, rows[n])
+    restore_mode(mode)
+
+
+@kernel(Matrix, returns=types.float64)
+def sum_of_squares(values: Array) -> float:
+    mode = flush_denormals()
+    total = 0.0
+    for row in range(len(values)):
+        for start in range(0, values.shape[1], SUMMED_IN_FLOAT32):
+            total += _sum_of_squares(values[:, start : start + SUMMED_IN_FLOAT32], row, 0.0)
+    restore_mode(mode)
+    return total
+
+
+@kernel(Matrix, Index, Matrix, float32, Int, Int)
+def _softmax_share(logits: Array, targets: Indices, losses: Array, scale: float, thread: int, threads: int) -> None:
+    mode = flush_denormals()
+    start, stop = share(len(logits), 1, thread, threads)
+    for row in range(start, stop):
+        shift = _largest(logits, row, 0.0)
+        right = logits[row, targets[row]] - shift
+        total = _exponentiate(logits, row, shift)
+        losses[row, 0] = math.log(total) - right
+        _scale(logits, row, scale / total)
+        logits[row, targets[row]] -= scale
+    restore_mode(mode)
+
+
+@kernel(Matrix, Index, Matrix, float32, Int, parallel=True)
+def softmax_loss(logits: Array, targets: Indices, losses: Array, scale: float, threads: int) -> None:
+    if threads == 1:
+        _softmax_share(logits, targets, losses, scale, 0, 1)
+    else:
+        for thread in prange(threads):
+            _softmax_share(logits, targets, losses, scale, thread, threads)

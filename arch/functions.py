@@ -1,0 +1,64 @@
+"""The functions that equations are written with, here on NumPy arrays.
+
+A compiled back end registers its own number type with each one, so the same equations run there too.
+"""
+
+from collections.abc import Callable
+from functools import singledispatch
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+Number: TypeAlias = Any  # an array, a SIMD vector or a float
+
+
+@singledispatch
+def sigmoid(x: Number) -> Number:
+    """1 / (1 + exp(−x))."""
+    return np.exp(-softplus(-x))  # the plain form overflows far below zero
+
+
+@singledispatch
+def tanh(x: Number) -> Number:
+    return np.tanh(x)
+
+
+@singledispatch
+def relu(x: Number) -> Number:
+    return np.maximum(x, 0)
+
+
+@singledispatch
+def exp(x: Number) -> Number:
+    return np.exp(x)
+
+
+@singledispatch
+def log(x: Number) -> Number:
+    return np.log(x)
+
+
+@singledispatch
+def sqrt(x: Number) -> Number:
+    return np.sqrt(x)
+
+
+def softplus(x: Number) -> Number:
+    """log(1 + exp(x))."""
+    return relu(x) + log(1 + exp(-abs(x)))
+
+
+def sign(x: Number) -> Number:
+    return 1.0 * (x > 0) - 1.0 * (x < 0)
+
+
+class Activation(NamedTuple):
+    apply: Callable[[Number], Number]
+    slope: Callable[[Number], Number]  # takes the output y, so the input need not be kept
+
+
+ACTIVATIONS = {
+    "tanh": Activation(tanh, lambda y: 1 - y * y),
+    "sigmoid": Activation(sigmoid, lambda y: y * (1 - y)),
+    "relu": Activation(relu, lambda y: y > 0),
+}

@@ -1,0 +1,137 @@
+"""RNN, LSTM and GRU layers for use on their own, with PyTorch's shapes and names for the weights."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from seqlab.arch import checks
+from seqlab.arch.backend import Array, Backend, Buffers, get_backend
+from seqlab.arch.cells import Cell, ElmanCell, GRUCell, LSTMCell
+from seqlab.arch.parameters import Parameters, matching
+from seqlab.arch.stack import RecurrentStack
+from seqlab.arch.torch_names import TorchNames
+
+State: TypeAlias = Any  # h, or (h, c) for the LSTM; each is (layers × directions, batch, hidden)
+
+
+class Recurrent:
+    """A stack of any cell. It checks its arguments, and never overwrites an array that it has returned."""
+
+    def __init__(
+        self,
+        cell: Cell,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bidirectional: bool = False,
+        backend: str | Backend = "cpu",
+        *,
+        init: str = "uniform",
+        horizon: int | None = None,
+        seed: int | None = None,
+    ) -> None:
+        checks.positive(input_size=input_size, hidden_size=hidden_size, num_layers=num_layers)
+        self.backend = get_backend(backend)
+        self._stack = RecurrentStack(self.backend, cell, input_size, hidden_size, num_layers, bidirectional)
+        self.parameters = Parameters(self.backend, self._stack.parameters())
+        self._stack.initialise(np.random.default_rng(seed), init, horizon)
+        self._names = [TorchNames(cell, direction) for direction in self._stack.directions]
+        self._buffers = Buffers(self.backend)
+        self._shape: tuple[int, int] | None = None  # time and batch of a forward pass that can be taken back
+        self._most_tokens = 0
+        self._d_state: Array | None = None
+
+    def forward(self, x: ArrayLike, state: State = None, lengths: ArrayLike | None = None) -> tuple[Array, State]:
+        """Run `x` (time, batch, features). Return y (time, batch, directions × hidden) and the final state.
+
+        `lengths` (batch,) gives each sequence's real steps. Past them, `x` is never read and y is 0.
+        """
+        stack = self._stack
+        x = checks.shaped("x", x, time=None, batch=None, features=stack.input_size)
+        steps, batch, _ = x.shape
+        tokens = steps * batch
+        real_steps = checks.sequence_lengths(lengths, steps, batch)
+        if tokens > self._most_tokens:
+            needed = (tokens - self._most_tokens) * stack.numbers_per_token() * self.backend.dtype.itemsize
+            checks.fits_in_memory(f"a batch of {batch:,} sequences of {steps:,} steps", needed)
+            self._most_tokens = tokens
+        joined = self._join("state", state, batch)
+        y = np.empty((tokens, stack.output_size), self.backend.dtype)
+        stack.forward(self._buffers.copy("x", x).reshape(tokens, -1), real_steps, joined, y)
+        self._shape = steps, batch
+        return y.reshape(steps, batch, -1), self._split(joined)
+
+    def backward(self, dy: ArrayLike, d_state: State = None) -> Array:
+        """Given the gradients of the last forward pass's y and final state, return the gradient of x."""
+        if self._shape is None:
+            raise ValueError("backward needs a forward pass with the current weights; call forward first")
+        stack, (steps, batch) = self._stack, self._shape
+        dy = checks.shaped("dy", dy, time=steps, batch=batch, features=stack.output_size)
+        joined = self._join("d_state", d_state, batch)
+        if dy.dtype != self.backend.dtype or not dy.flags.carray:
+            dy = self._buffers.copy("dy", dy)
+        dx = np.empty((steps * batch, stack.input_size), self.backend.dtype)
+        stack.backward(dy.reshape(steps * batch, -1), joined, dx)
+        self._d_state = joined
+        return dx.reshape(steps, batch, -1)
+
+    def state_grad(self) -> State:
+        """The gradient of the initial state, from the last backward pass."""
+        if self._d_state is None:
+            raise ValueError("there is no gradient yet; call backward first")
+        return self._split(self._d_state.copy())
+
+    def state_dict(self) -> dict[str, Array]:
+        return {name: array for names in self._names for name, array in names.weights().items()}
+
+    def grad_dict(self) -> dict[str, Array]:
+        """The gradients from the last backward pass alone, under the names of `state_dict`."""
+        return {name: array for names in self._names for name, array in names.gradients().items()}
+
+    def load_state_dict(self, weights: Mapping[str, ArrayLike]) -> None:
+        checked = matching(weights, {name: shape for names in self._names for name, shape in names.shapes.items()})
+        for names in self._names:
+            names.load(checked)
+        self._shape = None
+
+    def _join(self, name: str, state: State, batch: int) -> Array:
+        """A new array with the cell's states side by side."""
+        layers, _, width = shape = self._stack.state_shape(batch)
+        joined = np.zeros(shape, self.backend.dtype)
+        if state is not None:
+            names, hidden = self._stack.cell.states, self._stack.hidden_size
+            parts = state if len(names) > 1 else (state,)
+            if not isinstance(parts, tuple | list) or len(parts) != len(names):
+                raise ValueError(f"{name} must be a tuple ({', '.join(names)})")
+            for at, part in zip(range(0, width, hidden), parts):
+                joined[..., at : at + hidden] = checks.shaped(name, part, layers=layers, batch=batch, hidden=hidden)
+        return joined
+
+    def _split(self, joined: Array) -> State:
+        hidden, width = self._stack.hidden_size, joined.shape[2]
+        if width == hidden:
+            return joined
+        return tuple([joined[..., at : at + hidden].copy() for at in range(0, width, hidden)])
+
+
+class RNN(Recurrent):
+    """The Elman network. `nonlinearity` is "tanh", "sigmoid" or "relu"; the other arguments are `Recurrent`'s."""
+
+    def __init__(self, *sizes: Any, nonlinearity: str = "tanh", **options: Any) -> None:
+        super().__init__(ElmanCell(nonlinearity), *sizes, **options)
+
+
+class LSTM(Recurrent):
+    """LSTM(input_size, hidden_size, num_layers=1, bidirectional=False, backend="cpu"). Its state is (h, c)."""
+
+    def __init__(self, *sizes: Any, **options: Any) -> None:
+        super().__init__(LSTMCell(), *sizes, **options)
+
+
+class GRU(Recurrent):
+    """GRU(input_size, hidden_size, num_layers=1, bidirectional=False, backend="cpu")."""
+
+    def __init__(self, *sizes: Any, **options: Any) -> None:
+        super().__init__(GRUCell(), *sizes, **options)

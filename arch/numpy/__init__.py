@@ -1,0 +1,47 @@
+"""The reference back end: float64 and plain NumPy. Read this one first."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from seqlab.arch.backend import Array, Backend, Indices
+from seqlab.arch.cells import Cell
+from seqlab.arch.numpy.bptt import ReferenceRecurrence
+
+
+class NumpyBackend(Backend):
+    name = "numpy"
+    dtype = np.dtype(np.float64)
+
+    def recurrence(self, cell: Cell, reverse: bool) -> ReferenceRecurrence:
+        return ReferenceRecurrence(cell, reverse)
+
+    def matmul(self, a: Array, b: Array, out: Array, add: bool = False) -> None:
+        out[...] = out + a @ b if add else a @ b
+
+    def map(self, equation: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], *scalars: float) -> None:
+        results = equation(*inputs, *scalars)
+        for out, result in zip(outputs, results if isinstance(results, tuple) else (results,), strict=True):
+            out[...] = result
+
+    def gather(self, table: Array, rows: Indices, out: Array) -> None:
+        out[...] = table[rows]
+
+    def scatter_add(self, values: Array, rows: Indices, table: Array) -> None:
+        np.add.at(table, rows, values)
+
+    def sum_of_squares(self, values: Array) -> float:
+        return float(np.sum(values**2))
+
+    def softmax_loss(self, logits: Array, targets: Indices, losses: Array, scale: float) -> None:
+        shifted = logits - logits.max(axis=1, keepdims=True)  # the same softmax, and exp cannot overflow
+        log_p = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+        right = np.arange(len(targets)), targets
+        losses[:, 0] = -log_p[right]
+        logits[...] = scale * np.exp(log_p)
+        logits[right] -= scale  # the gradient is p − onehot(target)
+
+
+def make_backend() -> Backend:
+    return NumpyBackend()

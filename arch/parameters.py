@@ -1,0 +1,63 @@
+"""Learnt arrays and their gradients."""
+
+import math
+from collections.abc import Iterable, Mapping
+
+from numpy.typing import ArrayLike
+
+from seqlab.arch.backend import CACHE_LINE, Array, Backend
+from seqlab.arch.checks import fits_in_memory, known, shaped
+
+ALIGNMENT = CACHE_LINE // 4  # numbers; every parameter starts on a cache line
+
+
+class Parameter:
+    """A learnt matrix. It has only a shape, and costs nothing to count, until `Parameters` gives it memory."""
+
+    value: Array
+    gradient: Array
+
+    def __init__(self, rows: int, columns: int, is_bias: bool = False) -> None:
+        self.shape, self.size, self.is_bias = (rows, columns), rows * columns, is_bias
+
+
+class Parameters:
+    """All of a model's parameters in one flat buffer, so that clipping and the optimiser are one pass each."""
+
+    def __init__(self, backend: Backend, named: Mapping[str, Parameter]) -> None:
+        self.backend, self.named = backend, dict(named)
+        weights = [parameter for parameter in named.values() if not parameter.is_bias]
+        biases = [parameter for parameter in named.values() if parameter.is_bias]
+        size = _room(weights + biases)
+        fits_in_memory(f"a model of {size:,} parameters", 2 * size * backend.dtype.itemsize)
+        self.values, self.gradients = backend.zeros(1, size), backend.zeros(1, size)
+        self.penalised = _room(weights)  # L1 and L2 act on this many leading numbers: not on biases
+        at = 0
+        for parameter in weights + biases:
+            parameter.value = self.values[0, at : at + parameter.size].reshape(parameter.shape)
+            parameter.gradient = self.gradients[0, at : at + parameter.size].reshape(parameter.shape)
+            at += _room([parameter])
+
+    def copy_out(self) -> dict[str, Array]:
+        return {name: parameter.value.copy() for name, parameter in self.named.items()}
+
+    def load(self, values: Mapping[str, ArrayLike]) -> None:
+        for name, array in matching(values, {name: parameter.shape for name, parameter in self.named.items()}).items():
+            self.named[name].value[...] = array
+
+
+def matching(values: Mapping[str, ArrayLike], shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Array]:
+    """`values` as arrays, having checked that they have exactly these names and shapes."""
+    for name in values:
+        known(name, shapes, "weight")
+    if missing := [name for name in shapes if name not in values]:
+        raise ValueError(f"the weights lack {', '.join(missing)}")
+    return {name: shaped(name, values[name], **dict(zip(("rows", "columns"), shapes[name]))) for name in shapes}
+
+
+def prefixed(prefix: str, named: Mapping[str, Parameter]) -> dict[str, Parameter]:
+    return {f"{prefix}.{name}": parameter for name, parameter in named.items()}
+
+
+def _room(parameters: Iterable[Parameter]) -> int:
+    return sum(math.ceil(parameter.size / ALIGNMENT) * ALIGNMENT for parameter in parameters)
