@@ -1,5 +1,29 @@
 """Cells, layers, models and optimisers, with their own backward passes."""
 
+from seqlab.arch.backend import get_backend
+from seqlab.arch.body import RecurrentBody
+from seqlab.arch.encoders import Embedding, Features, OneHot
+from seqlab.arch.ffnn import WindowBody
+from seqlab.arch.heads import SigmoidHead, SoftmaxHead, SquaredErrorHead
 from seqlab.arch.layers import GRU, LSTM, RNN, Recurrent
+from seqlab.arch.model import Model
+from seqlab.arch.optimisers import SGD, Adam
 
-__all__ = ["GRU", "LSTM", "RNN", "Recurrent"]
+__all__ = [
+    "GRU",
+    "LSTM",
+    "RNN",
+    "SGD",
+    "Adam",
+    "Embedding",
+    "Features",
+    "Model",
+    "OneHot",
+    "Recurrent",
+    "RecurrentBody",
+    "SigmoidHead",
+    "SoftmaxHead",
+    "SquaredErrorHead",
+    "WindowBody",
+    "get_backend",
+]

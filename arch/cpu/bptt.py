@@ -12,7 +12,7 @@ from numba import prange, types
 from seqlab.arch.backend import Array, Indices
 from seqlab.arch.cpu.denormals import flush_denormals, restore_mode
 from seqlab.arch.cpu.elementwise import call_loop, operands, run_loop
-from seqlab.arch.cpu.jit import Flag, Index, Int, Matrix, Stack, inline, kernel
+from seqlab.arch.cpu.jit import Flag, Index, Int, Matrix, Stack, by_address, inline, kernel
 from seqlab.arch.cpu.matmul import multiply, multiply_columns, pack
 from seqlab.arch.cpu.rows import add_row, copy_row, gather, scatter
 from seqlab.arch.cpu.schedule import Starts
@@ -24,13 +24,15 @@ Weights = types.UniTuple(Matrix, 3)  # W, U, b
 Forward = (Int, Weights, Matrix, Matrix, Matrix, Matrix, Matrix, Starts, Index, Index, types.UniTuple(Stack, 3))
 Backward = (Int, Weights, Matrix, Matrix, Matrix, Matrix, Matrix, Flag, Matrix, Starts, Index, types.UniTuple(Stack, 7))
 
+_multiply, _run_loop = by_address(multiply), by_address(run_loop)
+
 
 @inline
 def _product(a: Array, b: Array, c: Array, add: bool, packed: bool, team: int) -> None:
     if team == 1:
         multiply_columns(a, b, c, add, packed, 0, c.shape[1])
     else:
-        multiply(a, b, c, add, packed, team)
+        _multiply(a, b, c, add, packed, team)
 
 
 @inline
@@ -38,7 +40,7 @@ def _cell(loop: int, table: int, rows: int, hidden: int, team: int) -> None:
     if team == 1:
         call_loop(loop, table, hidden, 0, rows, 0, hidden)
     else:
-        run_loop(loop, table, rows, hidden, team)
+        _run_loop(loop, table, rows, hidden, team)
 
 
 @kernel(Matrix, Matrix, Int, parallel=True)
@@ -135,13 +137,16 @@ def backward_group(
     restore_mode(mode)
 
 
+_forward_group, _backward_group = by_address(forward_group), by_address(backward_group)
+
+
 @kernel(*Forward, parallel=True)
 def forward_groups(
     advance: int, weights: Arrays, panels: Array, x: Array, state: Array, y: Array, tape: Array,
     starts: Indices, places: Indices, ends: Indices, scratch: Arrays,
 ) -> None:  # fmt: skip
     for group in prange(len(starts)):
-        forward_group(advance, weights, panels, x, state, y, tape, starts, places, ends, scratch, group, 1)
+        _forward_group(advance, weights, panels, x, state, y, tape, starts, places, ends, scratch, group, 1)
 
 
 @kernel(Matrix, Stack, Int, Int)
@@ -163,7 +168,7 @@ def backward_groups(
     for n in prange(groups):
         group = types.intp(n)
         own = gradients if group == 0 else (partials[0][group - 1], partials[1][group - 1], partials[2][group - 1])
-        backward_group(retreat, weights, panels, x, dy, d_state, dx, add_dx, tape, starts, places, scratch, own, group, 1)
+        _backward_group(retreat, weights, panels, x, dy, d_state, dx, add_dx, tape, starts, places, scratch, own, group, 1)
     for thread in prange(groups):
         for which in range(3):
             _add_partials(gradients[which], partials[which], thread, groups)

@@ -12,7 +12,8 @@ import numba
 import platformdirs
 from llvmlite import binding
 from numba import config, types
-from numba.core import codegen, event
+from numba.core import cgutils, codegen, event
+from numba.extending import intrinsic
 
 Matrix = types.Array(types.float32, 2, "A")
 Stack = types.Array(types.float32, 3, "A")
@@ -79,6 +80,26 @@ def kernel(*arguments: Any, returns: Any = types.none, parallel: bool = False) -
             config.CACHE_DIR = users_folder
 
     return compile_now
+
+
+def by_address(compiled: Any) -> Any:
+    """A large kernel, for other kernels to call. Numba would copy it into each caller and optimise it all again."""
+    (result,) = compiled.overloads.values()
+    symbol, wanted = f"seqlab_{compiled.__name__}", result.signature.args
+    binding.add_symbol(symbol, result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
+
+    @intrinsic
+    def call(typing: Any, *given: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            values = cgutils.unpack_tuple(builder, arguments[0])
+            values = [context.cast(builder, *argument) for argument in zip(values, given, wanted, strict=True)]
+            kind = context.call_conv.get_function_type(types.none, wanted)
+            function = cgutils.get_or_insert_function(builder.module, kind, symbol)
+            context.call_conv.call_function(builder, function, types.none, wanted, values)
+
+        return types.none(types.StarArgTuple.from_types(given)), emit
+
+    return call
 
 
 # For a few lines that become part of whichever kernel calls them.

@@ -5,7 +5,7 @@ from numba import prange
 from seqlab.arch.backend import CACHE_LINE, Array
 from seqlab.arch.cpu.denormals import flush_denormals, restore_mode
 from seqlab.arch.cpu.elementwise import share
-from seqlab.arch.cpu.jit import LANES, Flag, Int, Matrix, inline, kernel
+from seqlab.arch.cpu.jit import LANES, Flag, Int, Matrix, by_address, inline, kernel
 from seqlab.arch.cpu.rows import copy_row
 from seqlab.arch.cpu.simd import FLOAT_BYTES
 from seqlab.arch.cpu.tiles import DEPTH, PANEL, TILE_ROWS, copy_square, multiply_tile, panel_on_stack
@@ -23,6 +23,7 @@ def _even_size(total: int, largest: int) -> int:
     return (total + blocks - 1) // blocks
 
 
+@by_address
 @kernel(Matrix, Matrix)
 def _pack_panel(b: Array, panel: Array) -> None:
     """Copy up to PANEL columns of `b`, which is row-major or column-major, to the rows of `panel`."""
@@ -49,6 +50,7 @@ def pack(b: Array, panels: Array, thread: int, threads: int) -> None:
         _pack_panel(b[:, column : column + PANEL], panels[column // PANEL * depth :])
 
 
+@by_address
 @kernel(Matrix, Matrix, Matrix, Flag, Flag, Int, Int)
 def multiply_columns(a: Array, b: Array, c: Array, add: bool, packed: bool, start: int, stop: int) -> None:
     """c[:, start:stop] (+)= a @ b[:, start:stop]. With `packed`, `b` is what `pack` made."""

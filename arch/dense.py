@@ -1,0 +1,55 @@
+"""A fully connected layer: y = φ(x W + b)."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from seqlab.arch.backend import Array, Backend, Buffers
+from seqlab.arch.checks import known, positive
+from seqlab.arch.functions import ACTIVATIONS, Number
+from seqlab.arch.initialise import check_init, orthogonal, uniform
+from seqlab.arch.parameters import Parameter
+
+
+@cache
+def _equations(activation: str | None) -> tuple[Callable[..., Number], Callable[..., Number] | None]:
+    if activation is None:
+        return lambda a, b: a + b, None
+    apply, slope = ACTIVATIONS[known(activation, ACTIVATIONS, "activation")]
+    return lambda a, b: apply(a + b), lambda dy, y: dy * slope(y)
+
+
+class Dense:
+    def __init__(self, backend: Backend, input_size: int, output_size: int, activation: str | None = None) -> None:
+        positive(input_size=input_size, output_size=output_size)
+        self.backend, self.buffers = backend, Buffers(backend)
+        self.activate, self.deactivate = _equations(activation)
+        self.W, self.b = Parameter(input_size, output_size), Parameter(1, output_size, is_bias=True)
+
+    def parameters(self) -> dict[str, Parameter]:
+        return {"W": self.W, "b": self.b}
+
+    def initialise(self, rng: np.random.Generator, init: str = "uniform") -> None:
+        check_init(init, None)
+        shape = self.W.shape
+        self.W.value[...] = orthogonal(rng, *shape) if init == "orthogonal" else uniform(rng, shape, fan=shape[0])
+        self.b.value[...] = 0
+
+    def forward(self, x: Array) -> Array:
+        """(rows, inputs) → (rows, outputs)."""
+        self.x, self.y = x, self.buffers.get("y", len(x), self.W.shape[1])
+        self.backend.matmul(x, self.W.value, self.y)
+        self.backend.map(self.activate, (self.y, self.b.value), (self.y,))
+        return self.y
+
+    def backward(self, dy: Array, dx: Array | None, add: bool = False) -> None:
+        """Write `dx` and the parameters' gradients, or with `add`, add to the latter. `dy` is overwritten."""
+        if self.deactivate:
+            self.backend.map(self.deactivate, (dy, self.y), (dy,))
+        ones = self.buffers.get("ones", 1, len(dy))
+        ones.fill(1)
+        self.backend.matmul(self.x.T, dy, self.W.gradient, add)
+        self.backend.matmul(ones, dy, self.b.gradient, add)
+        if dx is not None:
+            self.backend.matmul(dy, self.W.value.T, dx)

@@ -1,0 +1,78 @@
+"""A feed-forward network on a sequence: it sees the last `window` inputs side by side, and nothing before them."""
+
+import numpy as np
+
+from seqlab.arch.backend import Array, Backend, Buffers, Indices
+from seqlab.arch.body import Body, Layout
+from seqlab.arch.checks import positive
+from seqlab.arch.dense import Dense
+from seqlab.arch.dropout import Dropout
+from seqlab.arch.parameters import Parameter, prefixed
+
+
+class WindowBody(Body):
+    def __init__(
+        self,
+        backend: Backend,
+        input_size: int,
+        hidden_size: int,
+        window: int,
+        num_layers: int = 1,
+        activation: str = "tanh",
+        dropout: float = 0.0,
+    ) -> None:
+        positive(input_size=input_size, hidden_size=hidden_size, window=window, num_layers=num_layers)
+        self.backend, self.buffers = backend, Buffers(backend)
+        self.input_size, self.output_size, self.window = input_size, hidden_size, window
+        sizes = [window * input_size] + [hidden_size] * (num_layers - 1)
+        self.layers = [Dense(backend, size, hidden_size, activation) for size in sizes]
+        self.dropouts = [Dropout(backend, dropout if depth else 0.0) for depth in range(num_layers)]
+
+    def parameters(self) -> dict[str, Parameter]:
+        named: dict[str, Parameter] = {}
+        for depth, layer in enumerate(self.layers):
+            named |= prefixed(f"l{depth}", layer.parameters())
+        return named
+
+    def initialise(self, rng: np.random.Generator, init: str, horizon: int | None) -> None:
+        for layer in self.layers:
+            layer.initialise(rng, init)
+
+    def state_shape(self, batch: int) -> tuple[int, ...]:
+        return self.window * batch, self.input_size  # the last window of inputs, or zeros at the start
+
+    def numbers_held(self, tokens: int, answers: int) -> int:
+        return 2 * (tokens * self.input_size + answers * sum(sum(layer.W.shape) for layer in self.layers))
+
+    def forward(self, x: Array, layout: Layout, state: Array, rng: np.random.Generator | None) -> Array:
+        history = self.buffers.get("history", len(state) + len(x), self.input_size)
+        history[: len(state)], history[len(state) :] = state, x
+        lengths = layout.steps if layout.lengths is None else layout.lengths
+        last_rows = (lengths - 1) * layout.batch + np.arange(layout.batch)
+        self.backend.gather(history, self._windows(last_rows, layout.batch).T.ravel(), state)
+
+        rows = last_rows if layout.last else np.arange(len(x)) if layout.rows is None else layout.rows
+        self.seen, self.history_rows = self._windows(rows, layout.batch).ravel(), len(history)
+        windows = self.buffers.get("windows", len(self.seen), self.input_size)
+        self.backend.gather(history, self.seen, windows)
+        y = windows.reshape(len(rows), -1)
+        for dropout, layer in zip(self.dropouts, self.layers):
+            y = layer.forward(dropout.forward(y, rng))
+        return y
+
+    def backward(self, d_features: Array, dx: Array | None) -> None:
+        dy = d_features
+        for depth, layer in reversed(list(enumerate(self.layers))):
+            if depth == 0 and dx is None:
+                return layer.backward(dy, None)
+            d_input = self.buffers.get(f"d{depth}", *layer.x.shape)
+            layer.backward(dy, d_input)
+            dy = self.dropouts[depth].backward(d_input)
+        if dx is not None:
+            d_history = self.buffers.zeros("history", self.history_rows, self.input_size)
+            self.backend.scatter_add(dy.reshape(-1, self.input_size), self.seen, d_history)
+            dx[...] = d_history[-len(dx) :]
+
+    def _windows(self, rows: Indices, batch: int) -> Indices:
+        """(rows, window): the rows of the history that each row of x sees, oldest first and itself last."""
+        return rows[:, None] + batch * np.arange(1, self.window + 1)

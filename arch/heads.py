@@ -1,0 +1,127 @@
+"""Output layers with their losses."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+import numpy as np
+
+from seqlab.arch import checks
+from seqlab.arch.backend import Array, Backend, Buffers
+from seqlab.arch.dense import Dense
+from seqlab.arch.functions import Number, sigmoid, softplus
+from seqlab.arch.parameters import Parameter
+
+# Outputs held at a time, so that a large vocabulary never has all its logits in memory; but enough rows to be quick.
+OUTPUTS_AT_ONCE, FEWEST_ROWS = 2**20, 128
+
+
+class Head(ABC):
+    def __init__(self, backend: Backend, input_size: int, outputs: int) -> None:
+        self.backend, self.buffers, self.outputs = backend, Buffers(backend), outputs
+        self.dense = Dense(backend, input_size, outputs)
+        self.rows_at_once = max(FEWEST_ROWS, OUTPUTS_AT_ONCE // outputs)
+
+    @abstractmethod
+    def check(self, targets: Array, answers: int) -> Array: ...
+
+    @abstractmethod
+    def _loss(self, outputs: Array, targets: Array, scale: float) -> Array:
+        """Return each answer's loss, and write `scale` × its gradient over `outputs`."""
+
+    @abstractmethod
+    def _answers(self, outputs: Array) -> Array: ...
+
+    def parameters(self) -> dict[str, Parameter]:
+        return self.dense.parameters()
+
+    def initialise(self, rng: np.random.Generator, prior: Array | None) -> None:
+        """With `prior`, the classes' frequencies, the model starts out predicting them."""
+        self.dense.initialise(rng)
+        if prior is not None:
+            self.dense.b.value[...] = np.log(prior)
+
+    def numbers_held(self, answers: int) -> int:
+        return min(answers, self.rows_at_once) * self.outputs
+
+    def learn(self, features: Array, targets: Array, d_features: Array) -> float:
+        """Return the mean loss, and write its gradient for `features` and for the parameters."""
+        total = 0.0
+        for rows, outputs in self._outputs(features):
+            total += float(self._loss(outputs, targets[rows], 1 / len(features)).sum(dtype=np.float64))
+            self.dense.backward(outputs, d_features[rows], add=rows.start > 0)
+        return total / len(features)
+
+    def evaluate(self, features: Array, targets: Array) -> tuple[Array, Array]:
+        """Each answer's loss, and the answers themselves."""
+        losses, answers = [], []
+        for rows, outputs in self._outputs(features):
+            answers.append(self._answers(outputs))
+            losses.append(self._loss(outputs, targets[rows], 0.0).sum(axis=1, dtype=np.float64))
+        return np.concatenate(losses), np.concatenate(answers)
+
+    def predict(self, features: Array) -> Array:
+        return np.concatenate([self._answers(outputs) for _, outputs in self._outputs(features)])
+
+    def _outputs(self, features: Array) -> Iterator[tuple[slice, Array]]:
+        blocks = -(-len(features) // self.rows_at_once)
+        for block in range(blocks):
+            rows = slice(len(features) * block // blocks, len(features) * (block + 1) // blocks)
+            yield rows, self.dense.forward(features[rows])
+
+
+class SoftmaxHead(Head):
+    """One class out of `outputs`; the loss is −log p(target)."""
+
+    def check(self, targets: Array, answers: int) -> Array:
+        return checks.within("target class", checks.shaped("targets", targets, answers=answers), self.outputs - 1)
+
+    def _loss(self, outputs: Array, targets: Array, scale: float) -> Array:
+        losses = self.buffers.get("losses", len(outputs), 1)
+        self.backend.softmax_loss(outputs, targets, losses, scale)
+        return losses
+
+    def _answers(self, outputs: Array) -> Array:
+        return outputs.argmax(axis=1)
+
+
+class ElementwiseHead(Head):
+    """A loss that is a sum over the outputs, each with a target of its own."""
+
+    @staticmethod
+    @abstractmethod
+    def equations(y: Number, target: Number, scale: Number) -> tuple[Number, Number]:
+        """The loss, and `scale` × its derivative."""
+
+    def check(self, targets: Array, answers: int) -> Array:
+        targets = np.asarray(targets)
+        columns = targets[:, None] if targets.ndim == 1 else targets
+        return checks.shaped("targets", columns, answers=answers, outputs=self.outputs)
+
+    def _loss(self, outputs: Array, targets: Array, scale: float) -> Array:
+        losses = self.buffers.get("losses", *outputs.shape)
+        self.backend.map(self.equations, (outputs, self.buffers.copy("targets", targets)), (losses, outputs), scale)
+        return losses
+
+
+class SigmoidHead(ElementwiseHead):
+    """Yes or no, with p(yes) = σ(y); the loss is −log p(target)."""
+
+    @staticmethod
+    def equations(y: Number, target: Number, scale: Number) -> tuple[Number, Number]:
+        return softplus(y) - target * y, scale * (sigmoid(y) - target)
+
+    def _answers(self, outputs: Array) -> Array:
+        return (outputs > 0).astype(np.intp)
+
+
+class SquaredErrorHead(ElementwiseHead):
+    @staticmethod
+    def equations(y: Number, target: Number, scale: Number) -> tuple[Number, Number]:
+        error = y - target
+        return error * error, scale * 2 * error
+
+    def _answers(self, outputs: Array) -> Array:
+        return outputs.copy()
+
+
+HEADS: dict[str, type[Head]] = {"softmax": SoftmaxHead, "sigmoid": SigmoidHead, "squared": SquaredErrorHead}

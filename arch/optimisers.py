@@ -1,0 +1,75 @@
+"""From a gradient to new weights: penalties, clipping, and the update."""
+
+import math
+from abc import ABC, abstractmethod
+
+from seqlab.arch.functions import Number, sign, sqrt
+from seqlab.arch.parameters import Parameters
+
+
+def _penalised(g: Number, w: Number, l1: Number, l2: Number) -> Number:
+    """The gradient with that of l1 |w| + l2 w² / 2 added."""
+    return g + l1 * sign(w) + l2 * w
+
+
+class Optimiser(ABC):
+    def __init__(
+        self, parameters: Parameters, momentum: float = 0.9, clip: float | None = None, l1: float = 0.0, l2: float = 0.0
+    ) -> None:
+        self.parameters, self.backend = parameters, parameters.backend
+        self.momentum, self.clip, self.l1, self.l2 = momentum, clip, l1, l2
+        self.m = self.backend.zeros(*parameters.values.shape)
+        self.steps = 0
+
+    def step(self, learning_rate: float) -> float:
+        """Update the weights and return the gradient's norm before clipping. If that is not finite, change nothing."""
+        w, g, penalised = self.parameters.values, self.parameters.gradients, self.parameters.penalised
+        if self.l1 or self.l2:
+            self.backend.map(_penalised, (g[:, :penalised], w[:, :penalised]), (g[:, :penalised],), self.l1, self.l2)
+        norm = math.sqrt(self.backend.sum_of_squares(g))
+        if math.isfinite(norm):
+            self.steps += 1
+            # Clipping by global norm (Pascanu et al., 2013) keeps the direction and caps the length.
+            self._update(self.clip / norm if self.clip and norm > self.clip else 1.0, learning_rate)
+        return norm
+
+    @abstractmethod
+    def _update(self, clipping: float, learning_rate: float) -> None: ...
+
+
+class SGD(Optimiser):
+    """Stochastic gradient descent with momentum."""
+
+    @staticmethod
+    def equations(w: Number, g: Number, m: Number, clipping: Number, rate: Number, momentum: Number) -> Number:
+        m = momentum * m + clipping * g
+        return w - rate * m, m
+
+    def _update(self, clipping: float, learning_rate: float) -> None:
+        w, g = self.parameters.values, self.parameters.gradients
+        self.backend.map(self.equations, (w, g, self.m), (w, self.m), clipping, learning_rate, self.momentum)
+
+
+class Adam(Optimiser):
+    """Adam (Kingma and Ba, 2015), with `momentum` as β₁."""
+
+    BETA2, EPSILON = 0.999, 1e-8
+
+    @staticmethod
+    def equations(w: Number, g: Number, m: Number, v: Number, clipping: Number, rate: Number, beta1: Number, v_scale: Number) -> Number:
+        g = clipping * g
+        m = beta1 * m + (1 - beta1) * g
+        v = Adam.BETA2 * v + (1 - Adam.BETA2) * g * g
+        return w - rate * m / (sqrt(v * v_scale) + Adam.EPSILON), m, v
+
+    def _update(self, clipping: float, learning_rate: float) -> None:
+        w, g = self.parameters.values, self.parameters.gradients
+        if self.steps == 1:
+            self.v = self.backend.zeros(*w.shape)
+        # Both averages start at 0, so early ones are too small by these factors.
+        m_scale, v_scale = 1 / (1 - self.momentum**self.steps), 1 / (1 - self.BETA2**self.steps)
+        scalars = clipping, learning_rate * m_scale, self.momentum, v_scale
+        self.backend.map(self.equations, (w, g, self.m, self.v), (w, self.m, self.v), *scalars)
+
+
+OPTIMISERS: dict[str, type[Optimiser]] = {"adam": Adam, "sgd": SGD}

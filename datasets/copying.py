@@ -1,0 +1,41 @@
+"""The copy task (Arjovsky, Shah and Bengio, 2016). With 3 symbols, at lag 4 and at lag 1:
+
+input   5 1 7 - - - go - - -        input   2 2 0 go - - -
+answer                 5 1 7        answer           2 2 0
+
+Only the answers are scored: counting the blanks would give a model with no memory over 95%.
+"""
+
+import numpy as np
+
+from seqlab.datasets.metrics import ACCURACY
+from seqlab.datasets.synthetic import SyntheticTask
+from seqlab.datasets.task import Batch
+
+ALPHABET = 8
+BLANK, GO = ALPHABET, ALPHABET + 1
+
+
+class Copy(SyntheticTask):
+    name = "copy"
+    summary = "repeat the opening symbols after a long blank"
+    vocabulary, outputs, loss, readout = ALPHABET + 2, ALPHABET, "softmax", "steps"
+    metric, threshold = ACCURACY, 0.99
+    baseline, baseline_name = 1 / ALPHABET, "guess"
+
+    def __init__(self, length: int, symbols: int = 10) -> None:
+        super().__init__(length)
+        self.symbols = symbols
+        self.notes = (f"{symbols} symbols out of {ALPHABET} are to be copied.",)
+
+    @property
+    def steps(self) -> int:
+        return self.length + 2 * self.symbols
+
+    def sample(self, rng: np.random.Generator, batch_size: int) -> Batch:
+        inputs = np.full((self.steps, batch_size), BLANK)
+        inputs[: self.symbols] = message = rng.integers(0, ALPHABET, (self.symbols, batch_size))
+        inputs[-self.symbols - 1] = GO
+        due = np.zeros(inputs.shape, bool)
+        due[-self.symbols :] = True
+        return Batch(inputs, message.ravel(), due=due)

@@ -1,0 +1,49 @@
+"""Tokens and their ids. A vocabulary comes from training text alone."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from seqlab.datasets.metrics import Array
+
+UNKNOWN, END_OF_LINE = "<unk>", "<eos>"
+BLOCK = 2**20  # characters tokenised at a time, so that a large file never becomes one list of strings
+
+
+def _blocks(text: str) -> Iterator[str]:
+    start = 0
+    while start < len(text):
+        stop = text.find(" ", start + BLOCK) + 1 or len(text)
+        yield text[start:stop]
+        start = stop
+
+
+def tokenise(text: str, unit: str) -> Iterator[str]:
+    """Characters; or words between white space, with a token for each line end, as the papers count them."""
+    if unit == "char":
+        return iter(text)
+    return itertools.chain.from_iterable(block.replace("\n", f" {END_OF_LINE} ").split() for block in _blocks(text))
+
+
+class Vocabulary:
+    def __init__(self, tokens: Sequence[str]) -> None:
+        self.tokens = list(tokens)
+        self.ids = {token: n for n, token in enumerate(self.tokens)}
+        self.unknown = self.ids[UNKNOWN]
+
+    @classmethod
+    def count(cls, tokens: Iterable[str], fewest: int = 1, most: int | None = None) -> "Vocabulary":
+        """The `most` commonest tokens seen at least `fewest` times, commonest first, and one for all the others."""
+        counts = Counter(tokens)
+        counts.pop(UNKNOWN, None)
+        kept = [token for token, count in counts.most_common(most and most - 1) if count >= fewest]
+        return cls([*kept, UNKNOWN])
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def encode(self, tokens: Iterable[str]) -> Array:
+        ids = map(self.ids.get, tokens, itertools.repeat(self.unknown))
+        return np.fromiter(ids, np.min_scalar_type(len(self)))

@@ -1,0 +1,92 @@
+"""Everything that decides the outcome of one run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from seqlab.arch.backend import BACKENDS
+from seqlab.arch.checks import known
+from seqlab.arch.functions import ACTIVATIONS
+from seqlab.arch.initialise import INITS
+from seqlab.arch.optimisers import OPTIMISERS
+from seqlab.datasets.language import UNITS
+
+SCHEDULES = ("constant", "cosine")
+
+Size = Annotated[int, Field(ge=1, le=10**12)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+def one_of(choices: Any, what: str) -> AfterValidator:
+    return AfterValidator(lambda name: known(name.lower(), choices, what))
+
+
+class Checked(BaseModel):
+    """Frozen, and strict about its keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _suggest_keys(cls, values: Any) -> Any:
+        if isinstance(values, dict):
+            for key in values:
+                known(key, cls.model_fields, "setting")
+        return values
+
+
+class Settings(Checked):
+    """The values here are the last resort: `defaults.py` has those that suit each architecture and task."""
+
+    arch: str
+    task: str | None = Field(None, description="a built-in task; or give data")
+    data: str | None = Field(None, description="a file of your own")
+    length: Size = Field(50, description="the lag, or for text the steps of truncated BPTT")
+    symbols: Size | None = Field(None, description="how many symbols the copy task has")
+    unit: Annotated[str, one_of(UNITS, "unit")] = Field("char", description="what a language model predicts")
+    seed: int = Field(0, ge=0)
+    backend: Annotated[str, one_of(BACKENDS, "back end")] = "cpu"
+
+    hidden: Size | None = Field(None, description="units in a layer; or give params")
+    params: Size | None = Field(None, description="a budget of parameters, which sets the hidden size")
+    layers: int = Field(1, ge=1, le=1000)
+    bidirectional: bool = False
+    activation: Annotated[str, one_of(ACTIVATIONS, "activation")] = Field("tanh", description="of an FFNN or RNN")
+    window: Size = Field(20, description="inputs that an FFNN sees")
+    embedding: Size | None = Field(None, description="size of a token's learnt vector; without it, tokens are one-hot")
+    init: Annotated[str, one_of(INITS, "initialisation")] = "uniform"
+
+    steps: Size = Field(2000, description="most training steps")
+    batch: Size = 32
+    optimiser: Annotated[str, one_of(OPTIMISERS, "optimiser")] = "adam"
+    learning_rate: float = Field(0.001, gt=0, allow_inf_nan=False)
+    schedule: Annotated[str, one_of(SCHEDULES, "schedule")] = "constant"
+    momentum: Share = 0.9
+    clip: Amount = Field(1.0, description="largest gradient norm; 0 turns clipping off")
+    l1: Amount = 0.0
+    l2: Amount = 0.0
+    dropout: Share = 0.0
+    check_every: Size | None = Field(None, description="steps between validation scores")
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+
+@contextmanager
+def one_line_errors(prefix: str = "") -> Iterator[None]:
+    """Turn pydantic's report into one line that names the first wrong key."""
+    try:
+        yield
+    except ValidationError as report:
+        error = report.errors()[0]
+        key = ".".join(str(part) for part in error["loc"] if "[" not in str(part))
+        if error["type"] == "value_error":
+            message = str(error["ctx"]["error"])
+        elif error["type"] == "missing":
+            message = f"{key} is missing"
+        else:
+            message = f"{key}: {error['msg'].removeprefix('Input ').lower()}, not {error['input']!r}"
+        raise ValueError(prefix + message) from None
