@@ -28,9 +28,9 @@ _multiply, _run_loop = by_address(multiply), by_address(run_loop)
 
 
 @inline
-def _product(a: Array, b: Array, c: Array, add: bool, packed: bool, team: int) -> None:
+def _product(a: Array, b: Array, c: Array, add: bool, packed: bool, team: int, soon: Array) -> None:
     if team == 1:
-        multiply_columns(a, b, c, add, packed, 0, c.shape[1])
+        multiply_columns(a, b, c, add, packed, 0, c.shape[1], soon)
     else:
         _multiply(a, b, c, add, packed, team)
 
@@ -70,12 +70,12 @@ def forward_group(
             stop += 1
         chunk = places[first : starts[stop]]
         gather(x, chunk, xs)
-        _product(xs[: len(chunk)], W, from_input[: len(chunk)], False, False, team)
+        _product(xs[: len(chunk)], W, from_input[: len(chunk)], False, False, team, tape[:0])
 
         for step in range(t, stop):
             rows = starts[step + 1] - starts[step]
             before, now = tape[starts[step - 1] :][:rows], tape[starts[step] :][:rows]
-            _product(before[:, :hidden], panels if packed else U, from_state[:rows], False, packed, team)
+            _product(before[:, :hidden], panels if packed else U, from_state[:rows], False, packed, team, tape[starts[step + 1] :][:rows])
             _cell(advance, operands((from_input[starts[step] - first :], from_state, b, before, now)), rows, hidden, team)
             if len(y):
                 for row in range(rows):
@@ -119,17 +119,17 @@ def backward_group(
                     copy_row(dy, places[first + at + row], d_output, row)
             _cell(retreat, operands((now, before, carry, d_output, dz[at:], carry)), rows, hidden, team)
             if U.shape[1]:
-                _product(dz_state[at : at + rows], panels, carry[:rows, :hidden], True, True, team)
+                _product(dz_state[at : at + rows], panels, carry[:rows, :hidden], True, True, team, tape[starts[max(step - 2, 0)] :][:rows])
 
         chunk = places[first : starts[stop]]
         rows = len(chunk)
         dz_input = dz[:rows, : W.shape[1]]
         gather(x, chunk, xs)
-        _product(xs[:rows].T, dz_input, dW, add, False, team)
-        _product(hs[:rows].T, dz_state[:rows], dU, add, False, team)
-        _product(ones[:, :rows], dz[:rows], db, add, False, team)
+        _product(xs[:rows].T, dz_input, dW, add, False, team, tape[:0])
+        _product(hs[:rows].T, dz_state[:rows], dU, add, False, team, tape[:0])
+        _product(ones[:, :rows], dz[:rows], db, add, False, team, tape[:0])
         if len(dx):
-            _product(dz_input, W.T, xs[:rows], False, False, team)
+            _product(dz_input, W.T, xs[:rows], False, False, team, tape[:0])
             scatter(xs, chunk, dx, add_dx)
         stop, add = t, True
 

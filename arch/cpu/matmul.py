@@ -1,6 +1,6 @@
 """The matrix product, in blocks that fit the caches. Having our own keeps BLAS's threads from fighting Numba's."""
 
-from numba import prange
+from numba import prange, types
 
 from seqlab.arch.backend import CACHE_LINE, Array
 from seqlab.arch.cpu.denormals import flush_denormals, restore_mode
@@ -51,10 +51,18 @@ def pack(b: Array, panels: Array, thread: int, threads: int) -> None:
 
 
 @by_address
-@kernel(Matrix, Matrix, Matrix, Flag, Flag, Int, Int)
-def multiply_columns(a: Array, b: Array, c: Array, add: bool, packed: bool, start: int, stop: int) -> None:
-    """c[:, start:stop] (+)= a @ b[:, start:stop]. With `packed`, `b` is what `pack` made."""
+@kernel(Matrix, Matrix, Matrix, Flag, Flag, Int, Int, Matrix)
+def multiply_columns(a: Array, b: Array, c: Array, add: bool, packed: bool, start: int, stop: int, soon: Array) -> None:
+    """c[:, start:stop] (+)= a @ b[:, start:stop]. With `packed`, `b` is what `pack` made.
+
+    The rows of `soon` are brought into the cache on the way.
+    """
     rows, depth = a.shape
+    tiles = (rows + TILE_ROWS - 1) // TILE_ROWS
+    ahead, pace = types.intp(c.ctypes.data), 0
+    if len(soon):
+        sum_steps = max(1, tiles * depth * ((stop - start + PANEL - 1) // PANEL))
+        ahead, pace = types.intp(soon.ctypes.data), min(CACHE_LINE, len(soon) * soon.strides[0] // sum_steps + 1)
     scratch = panel_on_stack()
     # Rows an odd number of cache lines apart spread over the whole cache, as packed ones do.
     in_place = b.strides[1] == FLOAT_BYTES and (rows < WORTH_PACKING or b.strides[0] % (2 * CACHE_LINE) == CACHE_LINE)
@@ -77,8 +85,8 @@ def multiply_columns(a: Array, b: Array, c: Array, add: bool, packed: bool, star
                     left = stop_row - row
                     # Two middling tiles are faster than a full one and a sliver.
                     height = left if left <= TILE_ROWS else left // 2 if left < 2 * TILE_ROWS else TILE_ROWS
-                    multiply_tile(a_block, panel, c_panel, row, height, add or k > 0)
-                    row += height
+                    multiply_tile(a_block, panel, c_panel, row, height, add or k > 0, ahead, pace)
+                    row, ahead = row + height, ahead + pace * a_block.shape[1]
 
 
 @kernel(Matrix, Matrix, Matrix, Flag, Flag, Int, Int)
@@ -87,10 +95,10 @@ def _multiply_share(a: Array, b: Array, c: Array, add: bool, packed: bool, threa
     rows, columns = c.shape
     if packed or columns >= max(rows, 2 * threads * PANEL):  # by columns, a thread keeps its panels in its own cache
         start, stop = share(columns, PANEL, thread, threads)
-        multiply_columns(a, b, c, add, packed, start, stop)
+        multiply_columns(a, b, c, add, packed, start, stop, c[:0])
     else:
         start, stop = share(rows, 1, thread, threads)
-        multiply_columns(a[start:stop], b, c[start:stop], add, packed, 0, columns)
+        multiply_columns(a[start:stop], b, c[start:stop], add, packed, 0, columns, c[:0])
     restore_mode(mode)
 
 

@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import float32, prange, types
 from numba.core import cgutils
@@ -104,7 +105,14 @@ def sum_of_squares(values: Array) -> float:
     total = 0.0
     for row in range(len(values)):
         for start in range(0, values.shape[1], SUMMED_IN_FLOAT32):
-            total += _sum_of_squares(values[:, start : start + SUMMED_IN_FLOAT32], row, 0.0)
+            block = values[:, start : start + SUMMED_IN_FLOAT32]
+            part = _sum_of_squares(block, row, 0.0)
+            if part < math.inf:
+                total += part
+            else:  # an exploding gradient can still be clipped when only its square is too large for float32
+                for column in range(block.shape[1]):
+                    value = np.float64(block[row, column])
+                    total += value * value
     restore_mode(mode)
     return total
 

@@ -29,17 +29,18 @@ DEPTH = 256  # rows of a panel of b that stay in the nearest caches while every 
 
 
 @intrinsic
-def multiply_tile(typing: Any, a: Any, b: Any, c: Any, row: Any, rows: Any, add: Any) -> Any:
+def multiply_tile(typing: Any, a: Any, b: Any, c: Any, row: Any, rows: Any, add: Any, ahead: Any, pace: Any) -> Any:
     """c[row : row + rows] (+)= a[row : row + rows] @ b, for up to TILE_ROWS rows and PANEL columns.
 
     `b` is read in whole vectors, so its rows must be padded to them. Each size of tile gets code of its own.
+    Memory is idle meanwhile, so each step of the sum prefetches `pace` more bytes from the address `ahead`.
     """
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
         a, (_, depth), (a_row, a_step) = unpack_array(context, builder, Matrix, arguments[0])
         b, _, (b_step, _) = unpack_array(context, builder, Matrix, arguments[1])
         c, (_, columns), (c_row, _) = unpack_array(context, builder, Matrix, arguments[2])
-        row, rows, add = arguments[3:]
+        row, rows, add, ahead, pace = arguments[3:]
         a, c = a.offset(a_row, row), c.offset(c_row, row)
 
         def write_tile(height: int, width: int) -> None:
@@ -49,6 +50,7 @@ def multiply_tile(typing: Any, a: Any, b: Any, c: Any, row: Any, rows: Any, add:
                 for place in line:
                     place.prefetch()
             with cgutils.for_range(builder, depth) as k:
+                Pointer(builder, ahead).offset(pace, k.index).prefetch()
                 b_row = [b.offset(b_step, k.index).offset(VECTOR_BYTES, v).load() for v in range(width)]
                 for r, line in enumerate(sums):
                     number = a.offset(a_step, k.index).offset(a_row, r).load_scalar()
@@ -68,7 +70,7 @@ def multiply_tile(typing: Any, a: Any, b: Any, c: Any, row: Any, rows: Any, add:
                 builder.branch(done)
         builder.position_at_end(done)
 
-    return types.none(Matrix, Matrix, Matrix, Int, Int, Flag), emit
+    return types.none(Matrix, Matrix, Matrix, Int, Int, Flag, Int, Int), emit
 
 
 def _store_tile(builder: ir.IRBuilder, places: list[list[Pointer]], totals: list[list[Vector]], last: Value, add: Value) -> None:
