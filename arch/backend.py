@@ -64,7 +64,9 @@ class Backend(ABC):
         """out = a @ b, or out += a @ b."""
 
     @abstractmethod
-    def map(self, equation: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], *scalars: float) -> None:
+    def map(
+        self, equation: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], *scalars: float
+    ) -> None:
         """outputs = equation(*inputs, *scalars), element by element, on matrices. An input of one row is repeated."""
 
     @abstractmethod

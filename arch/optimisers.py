@@ -56,7 +56,9 @@ class Adam(Optimiser):
     BETA2, EPSILON = 0.999, 1e-8
 
     @staticmethod
-    def equations(w: Number, g: Number, m: Number, v: Number, clipping: Number, rate: Number, beta1: Number, v_scale: Number) -> Number:
+    def equations(
+        w: Number, g: Number, m: Number, v: Number, clipping: Number, rate: Number, beta1: Number, v_scale: Number
+    ) -> Number:
         g = clipping * g
         m = beta1 * m + (1 - beta1) * g
         v = Adam.BETA2 * v + (1 - Adam.BETA2) * g * g

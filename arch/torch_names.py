@@ -31,7 +31,9 @@ class TorchNames:
         }
         self.sources = {f"{name}_{direction.name}": source for name, source in sources.items()}
         self.shapes = {name: array.shape for name, array in self.gradients().items()}
-        self.shares = {name: np.zeros_like(direction.b.value[0, at]) for name, (n, at) in self.sources.items() if n == 2}
+        self.shares = {
+            name: np.zeros_like(direction.b.value[0, at]) for name, (n, at) in self.sources.items() if n == 2
+        }
 
     def _pick(self, arrays: CellWeights) -> dict[str, Array]:
         return {name: arrays[n][0, at] if n == 2 else arrays[n].T[at] for name, (n, at) in self.sources.items()}

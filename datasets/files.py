@@ -14,7 +14,9 @@ def read_text(path: Path) -> str:
         raise ValueError(f"{path} is a folder, not a file" if path.is_dir() else f"there is no file {path}")
     if (size := path.stat().st_size) > LARGEST_FILE:
         raise ValueError(f"{path} has {size / 2**30:.1f} GiB; the limit is {LARGEST_FILE / 2**30:.0f} GiB")
-    match = charset_normalizer.from_path(path, cp_isolation=ENCODINGS, threshold=10.0, preemptive_behaviour=False).best()
+    match = charset_normalizer.from_path(
+        path, cp_isolation=ENCODINGS, threshold=10.0, preemptive_behaviour=False
+    ).best()
     if match is None or "\0" in (text := str(match)):
         raise ValueError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8 text")
     if not text.strip():

@@ -71,6 +71,10 @@ class LanguageModelling(Task):
             *corpus.notes,
         )
 
+    @property
+    def profiles(self) -> tuple[str, ...]:
+        return self.kind, self.corpus.unit
+
     def train_batches(self, batch_size: int, seed: int) -> Iterator[Batch]:
         """The text is a ring, with readers spaced evenly round it. Each pass starts them afresh at a random place."""
         tokens, rng = self.corpus.parts["train"], np.random.default_rng([0, seed])

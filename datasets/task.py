@@ -37,6 +37,11 @@ class Task(ABC):
     checksum: str | None = None  # SHA-256 of the data, if there is any
     notes: tuple[str, ...] = ()  # how the data were read and split
 
+    @property
+    def profiles(self) -> tuple[str, ...]:
+        """The names under which to look for settings that suit this task, broadest first."""
+        return self.kind, self.name
+
     @abstractmethod
     def train_batches(self, batch_size: int, seed: int) -> Iterator[Batch]:
         """An endless stream that depends on nothing but the arguments."""

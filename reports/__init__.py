@@ -1,0 +1,4 @@
+"""A table of results in; statistics, tables, figures and pages out."""
+
+REPORT_FILES = ("report.html", "report.md", "results.csv", "tuning.csv")
+REPORT_FOLDERS = ("figures", "tables")

@@ -58,7 +58,9 @@ def sized(settings: Settings, task: Task) -> Settings:
         return outline_model(settings.but(hidden=hidden), task, backend).size
 
     if count(1) > budget:
-        raise ValueError(f"params = {budget:,} is too few: the smallest {settings.arch} for {task.name} has {count(1):,}")
+        raise ValueError(
+            f"params = {budget:,} is too few: the smallest {settings.arch} for {task.name} has {count(1):,}"
+        )
     above = bisect.bisect_left(range(1, budget + 1), budget, key=count) + 1
     return settings.but(hidden=min(max(above - 1, 1), above, key=lambda hidden: abs(count(hidden) - budget)))
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any, Self
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from seqlab.arch.backend import BACKENDS
 from seqlab.arch.checks import known
@@ -15,9 +16,11 @@ from seqlab.datasets.language import UNITS
 
 SCHEDULES = ("constant", "cosine")
 
+Name = Annotated[str, AfterValidator(str.lower)]
 Size = Annotated[int, Field(ge=1, le=10**12)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, lt=1)]
+File = Annotated[str, BeforeValidator(lambda path: str(path) if isinstance(path, Path) else path)]
 
 
 def one_of(choices: Any, what: str) -> AfterValidator:
@@ -31,48 +34,56 @@ class Checked(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _suggest_keys(cls, values: Any) -> Any:
+    def _check_keys(cls, values: Any) -> Any:
         if isinstance(values, dict):
             for key in values:
                 known(key, cls.model_fields, "setting")
         return values
 
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
 
 class Settings(Checked):
-    """The values here are the last resort: `defaults.py` has those that suit each architecture and task."""
+    """The values here are the last resort: `defaults.toml` has those that suit each architecture and task."""
 
-    arch: str
-    task: str | None = Field(None, description="a built-in task; or give data")
-    data: str | None = Field(None, description="a file of your own")
+    FILES: ClassVar[frozenset[str]] = frozenset({"data"})  # the settings that are paths
+
+    arch: Name = Field(description="an architecture")
+    task: Name | None = Field(None, description="a built-in task; or give data")
+    data: File | None = Field(None, description="a file of your own")
     length: Size = Field(50, description="the lag, or for text the steps of truncated BPTT")
     symbols: Size | None = Field(None, description="how many symbols the copy task has")
-    unit: Annotated[str, one_of(UNITS, "unit")] = Field("char", description="what a language model predicts")
-    seed: int = Field(0, ge=0)
-    backend: Annotated[str, one_of(BACKENDS, "back end")] = "cpu"
+    unit: Annotated[str, one_of(UNITS, "unit")] = Field(
+        "char", description="char or word: what a language model predicts"
+    )
+    seed: int = Field(0, ge=0, description="fixes the initial weights, the batches and dropout")
+    backend: Annotated[str, one_of(BACKENDS, "back end")] = Field("cpu", description=", ".join(BACKENDS))
 
     hidden: Size | None = Field(None, description="units in a layer; or give params")
     params: Size | None = Field(None, description="a budget of parameters, which sets the hidden size")
-    layers: int = Field(1, ge=1, le=1000)
-    bidirectional: bool = False
-    activation: Annotated[str, one_of(ACTIVATIONS, "activation")] = Field("tanh", description="of an FFNN or RNN")
+    layers: int = Field(1, ge=1, le=1000, description="hidden layers")
+    bidirectional: bool = Field(False, description="also read each sequence backwards")
+    activation: Annotated[str, one_of(ACTIVATIONS, "activation")] = Field(
+        "tanh", description="of an FFNN or RNN: tanh, sigmoid or relu"
+    )
     window: Size = Field(20, description="inputs that an FFNN sees")
     embedding: Size | None = Field(None, description="size of a token's learnt vector; without it, tokens are one-hot")
-    init: Annotated[str, one_of(INITS, "initialisation")] = "uniform"
+    init: Annotated[str, one_of(INITS, "initialisation")] = Field("uniform", description=", ".join(INITS))
 
     steps: Size = Field(2000, description="most training steps")
-    batch: Size = 32
-    optimiser: Annotated[str, one_of(OPTIMISERS, "optimiser")] = "adam"
-    learning_rate: float = Field(0.001, gt=0, allow_inf_nan=False)
-    schedule: Annotated[str, one_of(SCHEDULES, "schedule")] = "constant"
-    momentum: Share = 0.9
+    batch: Size = Field(32, description="sequences in a batch")
+    optimiser: Annotated[str, one_of(OPTIMISERS, "optimiser")] = Field("adam", description=", ".join(OPTIMISERS))
+    learning_rate: float = Field(0.001, gt=0, allow_inf_nan=False, description="at its highest")
+    schedule: Annotated[str, one_of(SCHEDULES, "schedule")] = Field(
+        "constant", description="of the learning rate: constant, or cosine down to 0"
+    )
+    momentum: Share = Field(0.9, description="SGD's momentum, or Adam's β₁")
     clip: Amount = Field(1.0, description="largest gradient norm; 0 turns clipping off")
-    l1: Amount = 0.0
-    l2: Amount = 0.0
-    dropout: Share = 0.0
+    l1: Amount = Field(0.0, description="penalty on the weights' sizes")
+    l2: Amount = Field(0.0, description="penalty on half the weights' squares")
+    dropout: Share = Field(0.0, description="share of embeddings and layer outputs dropped in training")
     check_every: Size | None = Field(None, description="steps between validation scores")
-
-    def but(self, **changes: Any) -> Self:
-        return self.model_copy(update=changes)
 
 
 @contextmanager

@@ -20,7 +20,9 @@ def load_task(settings: Settings) -> Task:
     if settings.data is not None:
         path = Path(settings.data)
         status = path.stat() if path.is_file() else None
-        return LanguageModelling(_read(path, settings.unit, status and (status.st_mtime_ns, status.st_size)), settings.length)
+        return LanguageModelling(
+            _read(path, settings.unit, status and (status.st_mtime_ns, status.st_size)), settings.length
+        )
     name = known(str(settings.task), TASKS, "task")
     if name in TEXTS:
         return LanguageModelling(_manual(settings.unit), settings.length)

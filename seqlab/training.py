@@ -48,11 +48,26 @@ class Record(BaseModel):
         budgets = {"max_steps": settings["steps"], "params_budget": settings["params"]}
         return leading | outcome | budgets | {key: value for key, value in settings.items() if key not in outcome}
 
+    def summary(self) -> list[str]:
+        scores = {"test": self.test_score, "validation": self.valid_score, "trivial baseline": self.baseline}
+        listed = ", ".join(f"{name} {score:.4g}" for name, score in scores.items() if score is not None)
+        return [
+            f"{self.settings.arch} on {self.task} at length {self.settings.length}: {self.status}",
+            f"{self.metric}: {listed}",
+            f"{self.params:,} parameters, {self.steps:,} steps in {self.train_seconds:.2f} s, "
+            f"{self.peak_bytes / 1e6:.1f} MB at the peak",
+        ]
 
-def run(settings: Settings, test: bool = True, on_step: Callable[[int, float | None], None] | None = None) -> Record:
+
+def run(
+    settings: Settings,
+    test: bool = True,
+    give_up_at: int | None = None,
+    on_step: Callable[[float | None], None] | None = None,
+) -> Record:
     """Train, keep the weights that were best on validation data, and score those once on test data.
 
-    `on_step` hears the number of steps taken and the latest validation score.
+    `give_up_at` is a step to stop at early. `on_step` hears the latest validation score after every step.
     """
     task = load_task(settings)
     bytes_needed(settings, task)
@@ -80,8 +95,8 @@ def run(settings: Settings, test: bool = True, on_step: Callable[[int, float | N
                 if solved_step is None and task.solved(valid):
                     solved_step = step
         if on_step:
-            on_step(step, curve[-1][1] if curve else None)
-        if diverged or task.solved(best, MARGIN):
+            on_step(curve[-1][1] if curve else None)
+        if diverged or task.solved(best, MARGIN) or step == give_up_at:
             break
 
     weights[...] = best_weights
@@ -91,7 +106,13 @@ def run(settings: Settings, test: bool = True, on_step: Callable[[int, float | N
         settings=settings,
         task=task.name,
         checksum=task.checksum,
-        status="diverged" if diverged else "finished" if task.threshold is None else "solved" if task.solved(final) else "unsolved",
+        status="diverged"
+        if diverged
+        else "finished"
+        if task.threshold is None
+        else "solved"
+        if task.solved(final)
+        else "unsolved",
         metric=task.metric.name,
         baseline=task.baseline,
         valid_score=None if diverged else best,

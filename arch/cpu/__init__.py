@@ -35,7 +35,9 @@ class CpuBackend(Backend):
     def matmul(self, a: Array, b: Array, out: Array, add: bool = False) -> None:
         multiply(a, b, out, add, False, self._threads_for(out.size * len(b) // PRODUCT_WORK))
 
-    def map(self, equation: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], *scalars: float) -> None:
+    def map(
+        self, equation: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], *scalars: float
+    ) -> None:
         numbers = [np.array([scalars], np.float32)] if scalars else []
         entries: list[int] = []
         for matrix in (*inputs, *numbers, *outputs):

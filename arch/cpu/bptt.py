@@ -75,8 +75,18 @@ def forward_group(
         for step in range(t, stop):
             rows = starts[step + 1] - starts[step]
             before, now = tape[starts[step - 1] :][:rows], tape[starts[step] :][:rows]
-            _product(before[:, :hidden], panels if packed else U, from_state[:rows], False, packed, team, tape[starts[step + 1] :][:rows])
-            _cell(advance, operands((from_input[starts[step] - first :], from_state, b, before, now)), rows, hidden, team)
+            _product(
+                before[:, :hidden],
+                panels if packed else U,
+                from_state[:rows],
+                False,
+                packed,
+                team,
+                tape[starts[step + 1] :][:rows],
+            )
+            _cell(
+                advance, operands((from_input[starts[step] - first :], from_state, b, before, now)), rows, hidden, team
+            )
             if len(y):
                 for row in range(rows):
                     copy_row(now[:, :hidden], row, y, places[starts[step] + row])
@@ -94,7 +104,13 @@ def backward_group(
 ) -> None:  # fmt: skip
     mode = flush_denormals()
     (W, U, b), (dW, dU, db) = weights, gradients
-    xs, hs, dz, d_output, carry = scratch[0][group], scratch[1][group], scratch[2][group], scratch[3][group], scratch[4][group]
+    xs, hs, dz, d_output, carry = (
+        scratch[0][group],
+        scratch[1][group],
+        scratch[2][group],
+        scratch[3][group],
+        scratch[4][group],
+    )
     ones, dz_state = scratch[5][0], scratch[6][group]  # dz_state is the columns of dz that U feeds
     starts, hidden = all_starts[group], len(U)
     members = places[starts[0] : starts[1]]
@@ -119,7 +135,15 @@ def backward_group(
                     copy_row(dy, places[first + at + row], d_output, row)
             _cell(retreat, operands((now, before, carry, d_output, dz[at:], carry)), rows, hidden, team)
             if U.shape[1]:
-                _product(dz_state[at : at + rows], panels, carry[:rows, :hidden], True, True, team, tape[starts[max(step - 2, 0)] :][:rows])
+                _product(
+                    dz_state[at : at + rows],
+                    panels,
+                    carry[:rows, :hidden],
+                    True,
+                    True,
+                    team,
+                    tape[starts[max(step - 2, 0)] :][:rows],
+                )
 
         chunk = places[first : starts[stop]]
         rows = len(chunk)
@@ -168,7 +192,9 @@ def backward_groups(
     for n in prange(groups):
         group = types.intp(n)
         own = gradients if group == 0 else (partials[0][group - 1], partials[1][group - 1], partials[2][group - 1])
-        _backward_group(retreat, weights, panels, x, dy, d_state, dx, add_dx, tape, starts, places, scratch, own, group, 1)
+        _backward_group(
+            retreat, weights, panels, x, dy, d_state, dx, add_dx, tape, starts, places, scratch, own, group, 1
+        )
     for thread in prange(groups):
         for which in range(3):
             _add_partials(gradients[which], partials[which], thread, groups)

@@ -33,7 +33,9 @@ def make_schedule(lengths: Indices, groups: int, reverse: bool) -> Schedule:
 
 
 @kernel(Index, Index, Int, Flag, Starts, Index, Index)
-def _fill(lengths: Indices, order: Indices, groups: int, reverse: bool, starts: Indices, places: Indices, ends: Indices) -> None:
+def _fill(
+    lengths: Indices, order: Indices, groups: int, reverse: bool, starts: Indices, places: Indices, ends: Indices
+) -> None:
     batch, row = len(order), 0
     for group in range(groups):
         # Equal sequences stay beside their neighbours, so threads do not write to the same cache lines.

@@ -67,7 +67,9 @@ class Vector:
         return Vector(self.builder, call_llvm(self.builder, f"llvm.{name}.v{LANES}f32", FLOATS, self.value))
 
     def shuffle(self, other: "Vector", lanes: Sequence[int]) -> "Vector":
-        return Vector(self.builder, self.builder.shuffle_vector(self.value, other.value, ir.Constant(INTS, list(lanes))))
+        return Vector(
+            self.builder, self.builder.shuffle_vector(self.value, other.value, ir.Constant(INTS, list(lanes)))
+        )
 
 
 def call_llvm(builder: ir.IRBuilder, name: str, returns: ir.Type, *arguments: Value) -> Value:
@@ -90,7 +92,9 @@ def broadcast(builder: ir.IRBuilder, scalar: Value) -> Vector:
 
 def first_lanes(builder: ir.IRBuilder, count: Value) -> Value:
     """The mask for a vector that runs off the end of a row."""
-    return builder.icmp_signed("<", ir.Constant(INTS, list(range(LANES))), _repeat(builder, builder.trunc(count, INT32)))
+    return builder.icmp_signed(
+        "<", ir.Constant(INTS, list(range(LANES))), _repeat(builder, builder.trunc(count, INT32))
+    )
 
 
 class Pointer:
@@ -129,14 +133,18 @@ class Pointer:
         call_llvm(self.builder, "llvm.prefetch.p0", ir.VoidType(), self.address, read, every_level, data)
 
 
-def unpack_array(context: Any, builder: ir.IRBuilder, kind: Any, value: Value) -> tuple[Pointer, list[Value], list[Value]]:
+def unpack_array(
+    context: Any, builder: ir.IRBuilder, kind: Any, value: Value
+) -> tuple[Pointer, list[Value], list[Value]]:
     """The address, shape and strides of a Numba array."""
     array = context.make_array(kind)(context, builder, value)
     shape, strides = (cgutils.unpack_tuple(builder, part) for part in (array.shape, array.strides))
     return Pointer(builder, array.data), shape, strides
 
 
-def for_each_vector(builder: ir.IRBuilder, start: Value, stop: Value, body: Callable[[Value, Value | None], None]) -> None:
+def for_each_vector(
+    builder: ir.IRBuilder, start: Value, stop: Value, body: Callable[[Value, Value | None], None]
+) -> None:
     """Write `body(byte offset, mask)` for columns `start` to `stop`: a loop over whole vectors, then the remainder."""
     remainder = builder.and_(builder.sub(stop, start), INT64(LANES - 1))
     whole_stop = builder.sub(stop, remainder)

@@ -73,7 +73,9 @@ def multiply_tile(typing: Any, a: Any, b: Any, c: Any, row: Any, rows: Any, add:
     return types.none(Matrix, Matrix, Matrix, Int, Int, Flag, Int, Int), emit
 
 
-def _store_tile(builder: ir.IRBuilder, places: list[list[Pointer]], totals: list[list[Vector]], last: Value, add: Value) -> None:
+def _store_tile(
+    builder: ir.IRBuilder, places: list[list[Pointer]], totals: list[list[Vector]], last: Value, add: Value
+) -> None:
     """Write or add a tile whose last vector has `last` lanes in use."""
 
     def store(columns: slice, mask: Value | None) -> None:

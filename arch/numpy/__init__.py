@@ -20,7 +20,9 @@ class NumpyBackend(Backend):
     def matmul(self, a: Array, b: Array, out: Array, add: bool = False) -> None:
         out[...] = out + a @ b if add else a @ b
 
-    def map(self, equation: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], *scalars: float) -> None:
+    def map(
+        self, equation: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], *scalars: float
+    ) -> None:
         results = equation(*inputs, *scalars)
         for out, result in zip(outputs, results if isinstance(results, tuple) else (results,), strict=True):
             out[...] = result

@@ -1,0 +1,109 @@
+"""The look that all figures share."""
+
+import io
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, NullFormatter, NullLocator
+from numpy.typing import ArrayLike
+
+from seqlab.reports.document import Picture
+from seqlab.reports.text import printable
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Markers differ too.
+COLOURS = ("#E69F00", "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#000000", "#999999")
+USUAL_ORDER = ("FFNN", "RNN", "LSTM", "GRU")  # these keep their colours from one report to the next
+MARKERS = "sDo^vPX*"
+GREY = "#666666"
+PANELS_ACROSS, WIDTH, PANEL_HEIGHT = 3, 11.0, 3.3  # inches
+STYLE: dict[str, Any] = {
+    "font.size": 11,
+    "axes.titlesize": 12,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.color": "#e8e8e8",
+    "lines.linewidth": 2,
+    "text.parse_math": False,  # a $ in a user's label is a dollar sign
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "seqlab",  # the same results give the same bytes
+}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    with mpl.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+def plain_number(value: float, _: object = None) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:g}"
+
+
+class Canvas:
+    """A figure of one or more panels, with one legend."""
+
+    def __init__(self, labels: Sequence[str], panels: int) -> None:
+        others = [label for label in labels if label not in USUAL_ORDER]
+        free = [
+            n for n in range(len(labels) + len(USUAL_ORDER)) if n >= len(USUAL_ORDER) or USUAL_ORDER[n] not in labels
+        ]
+        self.places = {label: n for n, label in enumerate(USUAL_ORDER)} | dict(zip(others, free))
+        self.labels, self.drawn = labels, set[str]()
+        across = 2 if panels == 4 else min(panels, PANELS_ACROSS)
+        down = math.ceil(panels / across)
+        self.figure = Figure((WIDTH if across > 1 else 0.65 * WIDTH, PANEL_HEIGHT * down + 0.8), layout="constrained")
+        self.panels: list[Axes] = [self.figure.add_subplot(down, across, n + 1) for n in range(panels)]
+
+    def look(self, label: str) -> dict[str, Any]:
+        laps, n = divmod(self.places[label], len(COLOURS))
+        return {"color": COLOURS[n], "marker": MARKERS[n], "markersize": 5.5, "linestyle": ("-", "--", "-.")[laps % 3]}
+
+    def line(self, panel: Axes, label: str, x: ArrayLike, samples: Sequence[ArrayLike], **look: Any) -> None:
+        """The median of each x's samples, in a band from their lowest to their highest."""
+        low, middle, high = np.array([np.percentile(np.asarray(sample), (0, 50, 100)) for sample in samples]).T
+        look = self.look(label) | look
+        panel.fill_between(x, low, high, color=look["color"], alpha=0.16, linewidth=0)
+        panel.plot(x, middle, **look)
+        self.drawn.add(label)
+
+    def level(self, panel: Axes, value: float, name: str, style: str) -> None:
+        panel.axhline(value, color=GREY, linestyle=style, linewidth=1, zorder=1)
+        place = {"xycoords": ("axes fraction", "data"), "xytext": (3, 0), "textcoords": "offset points"}
+        panel.annotate(name, (1, value), va="center", color=GREY, fontsize=9, **place)  # type: ignore[arg-type]
+
+    def name_axes(self, panel: Axes, title: str, x: str, y: str) -> None:
+        panel.set(title=printable(title), xlabel=x, ylabel=y)
+        for axis in (panel.xaxis, panel.yaxis):
+            if axis.get_scale() == "log":
+                axis.set_major_formatter(FuncFormatter(plain_number))
+                low, high = axis.get_view_interval()
+                axis.set_minor_formatter(
+                    FuncFormatter(plain_number) if high < 10 * low and axis is panel.yaxis else NullFormatter()
+                )
+
+    def log_x(self, panel: Axes, ticks: Sequence[int]) -> None:
+        panel.set_xscale("log")
+        panel.set_xticks(ticks[:: math.ceil(len(ticks) / 7)])
+        panel.xaxis.set_minor_locator(NullLocator())
+
+    def finish(self, name: str, title: str, caption: str) -> Picture:
+        labels = [label for label in self.labels if label in self.drawn]
+        handles = [Line2D([], [], **self.look(label)) for label in labels]
+        names = [f" {printable(label)}" for label in labels]  # a legend skips names that begin with _
+        self.figure.legend(handles, names, loc="outside lower center", ncols=min(len(labels), 5), frameon=False)
+        self.figure.suptitle(title, fontsize=14, fontweight="bold", x=0.005, ha="left")
+        svg, pdf = io.BytesIO(), io.BytesIO()
+        self.figure.savefig(svg, format="svg", metadata={"Date": None})
+        self.figure.set_layout_engine("none")  # laid out once is enough
+        self.figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        return Picture(name, title, caption, svg.getvalue(), pdf.getvalue())

@@ -1,0 +1,51 @@
+"""A report before it has a format. All its strings are plain text; each format escapes them."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Entry(NamedTuple):
+    value: str
+    detail: str = ""  # in small print: the spread, or how many seeds
+    best: bool = False
+
+
+@dataclass(frozen=True)
+class Row:
+    title: Entry
+    entries: list[Entry]
+    verdict: str = ""
+    group: str = ""  # rows that share it stand under one heading
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str  # of its file
+    title: str
+    header: list[str]
+    rows: list[Row]
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    title: str  # the question that it answers
+    caption: str
+    svg: bytes
+    pdf: bytes
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    paragraphs: list[str] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    pictures: list[Picture] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    lead: str
+    sections: list[Section]

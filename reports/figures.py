@@ -1,0 +1,125 @@
+"""The figures. Each answers one question, which is its title."""
+
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter, PercentFormatter
+
+from seqlab.reports.canvas import Canvas, styled
+from seqlab.reports.document import Picture
+from seqlab.reports.entries import SHARES
+from seqlab.reports.results import Results, TaskFacts
+from seqlab.reports.statistics import Horizon, seed_scores
+
+BAND = "Lines are medians over seeds, and bands span the seeds."
+FAINTEST_GRADIENT = 1e-24
+
+
+def figures(results: Results) -> list[Picture]:
+    with styled():
+        pictures = [draw(results) for draw in (score_against_lag, learning_curves, gradient_decay, cost_against_length)]
+    return [picture for picture in pictures if picture]
+
+
+def _score_axis(canvas: Canvas, panel: Axes, task: TaskFacts) -> None:
+    if task.metric in SHARES:
+        panel.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    elif task.metric != "bpc":
+        panel.set_yscale("log")
+    canvas.level(panel, task.baseline, "trivial", ":")
+    if task.threshold is not None:
+        canvas.level(panel, task.threshold, "solved", "--")
+
+
+def score_against_lag(results: Results) -> Picture | None:
+    if not results.memory_tasks:
+        return None
+    canvas = Canvas(results.labels, len(results.memory_tasks))
+    for panel, task in zip(canvas.panels, results.memory_tasks):
+        finals = results.finals(task)
+        for label, runs in finals.items():
+            scores = {lag: seed_scores(group, task) for lag, group in runs.groupby("length")}
+            canvas.line(panel, label, list(scores), list(scores.values()))
+        canvas.log_x(panel, sorted({lag for runs in finals.values() for lag in runs["length"]}))
+        _score_axis(canvas, panel, task)
+        canvas.name_axes(panel, task.name, "lag (steps)", f"test {task.metric_label}")
+    caption = f"A run stops once it is solved, so scores past that line are not ranked. {BAND}"
+    return canvas.finish("score-against-lag", "How far back can each architecture remember?", caption)
+
+
+def _telling_lag(finals: dict[str, pd.DataFrame]) -> int:
+    """The longest lag that most architectures ran and one solved."""
+    horizons = [Horizon.of(runs) for runs in finals.values()]
+    lags = sorted({lag for horizon in horizons for lag in horizon.solved})
+    reach = max(horizon.lag for horizon in horizons)
+    telling = [lag for lag in lags if lag <= reach and 2 * sum(lag in h.solved for h in horizons) > len(horizons)]
+    return max(telling, default=lags[0])
+
+
+def learning_curves(results: Results) -> Picture:
+    canvas = Canvas(results.labels, len(results.tasks))
+    for panel, task in zip(canvas.panels, results.tasks):
+        finals = results.finals(task)
+        lag = _telling_lag(finals) if task.threshold else None
+        for label, runs in finals.items():
+            chosen = runs if lag is None else runs[runs["length"] == lag]
+            curves = pd.DataFrame([dict(curve) for curve in chosen["curve"] if curve]).sort_index(axis=1).ffill(axis=1)
+            if not curves.empty:
+                samples = [curves[step].dropna() for step in curves]
+                canvas.line(panel, label, list(curves), samples, markevery=[len(samples) - 1])
+        _score_axis(canvas, panel, task)
+        panel.set_xlim(left=0)
+        title = f"{task.name} at lag {lag:,}" if lag else task.name
+        canvas.name_axes(panel, title, "training steps", f"validation {task.metric_label}")
+    caption = f"A seed that has stopped keeps its last score. {BAND}"
+    return canvas.finish("learning-curves", "How quickly does each one learn?", caption)
+
+
+def gradient_decay(results: Results) -> Picture | None:
+    if not results.gradients:
+        return None
+    task, canvas, inits = results.gradients[0].task, Canvas(results.labels, 2), {}
+    for panel, tuned in zip(canvas.panels, (False, True)):
+        traces = defaultdict(list)
+        for trace in results.gradients:
+            if (trace.task, trace.tuned) == (task, tuned):
+                traces[trace.label].append(np.maximum(trace.norms, FAINTEST_GRADIENT / 10))
+                inits[trace.label] = trace.init
+        for label, seeds in traces.items():
+            canvas.line(panel, label, np.arange(len(seeds[0])), list(np.transpose(seeds)), markevery=25)
+        panel.set_yscale("log")
+    top = max(panel.get_ylim()[1] for panel in canvas.panels)
+    for panel, title in zip(
+        canvas.panels, ("the usual (uniform) initialisation", "the initialisation that was scored")
+    ):
+        panel.set_ylim(FAINTEST_GRADIENT, top)
+        canvas.name_axes(panel, title, "steps back in time", "gradient norm at that input")
+    caption = (
+        f"The gradient of the last answer's loss on {task}, before any training, in float64. What it does not reach "
+        f"cannot be learnt. On the right: {'; '.join(f'{label}, {init}' for label, init in inits.items())}. {BAND}"
+    )
+    return canvas.finish("gradient-decay", "How fast does the gradient vanish?", caption)
+
+
+def cost_against_length(results: Results) -> Picture | None:
+    timings = [timing for timing in results.timings if timing.purpose == "scaling"]
+    if not timings:
+        return None
+    task, machine = timings[0].task, timings[0].machine
+    canvas = Canvas(results.labels, 2)
+    speed, memory = canvas.panels
+    for label in results.labels:
+        own = {t.length: t for t in timings if (t.label, t.task, t.machine) == (label, task, machine)}
+        if lengths := sorted(own):
+            canvas.line(speed, label, lengths, [own[length].tokens_per_second for length in lengths])
+            canvas.line(memory, label, lengths, [[own[length].peak_bytes] for length in lengths])
+    memory.set_yscale("log")
+    speed.set_ylim(bottom=0)
+    for panel, title, y, unit in ((speed, "speed", "tokens a second", ""), (memory, "memory", "peak bytes", "B")):
+        canvas.log_x(panel, sorted({timing.length for timing in timings}))
+        canvas.name_axes(panel, title, "sequence length (steps)", y)
+        panel.yaxis.set_major_formatter(EngFormatter(unit))
+    caption = f"Training steps on {task}, on one thread of {machine}. Bands span the timing rounds."
+    return canvas.finish("cost-against-length", "What do longer sequences cost?", caption)

@@ -1,0 +1,69 @@
+"""Assemble the report, and render it as every file that a results folder gets."""
+
+import base64
+from collections.abc import Callable
+
+import jinja2
+import pandas as pd
+
+from seqlab.reports import text
+from seqlab.reports.details import choice_table, lag_table
+from seqlab.reports.document import Document, Section
+from seqlab.reports.figures import figures
+from seqlab.reports.headline import headline
+from seqlab.reports.method import machine, method
+from seqlab.reports.results import Results
+
+
+def document(results: Results) -> Document:
+    trials = int((results.runs["role"] == "trial").sum())
+    lead = f"Every figure comes from this study: {text.counted(len(results.runs) - trials, 'scored run')}"
+    lead += f", with settings chosen in {text.counted(trials, 'tuning run')}." if trials else "."
+    details = [table for table in (lag_table(results), choice_table(results)) if table.rows]
+    sections = [
+        Section("", tables=[headline(results)]),
+        Section("Figures", pictures=figures(results)),
+        Section("Details", tables=details),
+        method(results),
+        machine(results),
+    ]
+    return Document(results.title, lead, sections)
+
+
+def _template(name: str, escape: Callable[[str], str] | None = None) -> jinja2.Template:
+    """Every value that a template prints is escaped: by `escape`, or else as HTML."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("seqlab.reports"),
+        autoescape=escape is None,
+        finalize=escape and (lambda value: escape(str(value))),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    return environment.get_template(name)
+
+
+def _csv(table: pd.DataFrame) -> bytes:
+    words = table.select_dtypes(exclude=["number", "bool"])
+    safe = words.map(lambda value: text.spreadsheet(value) if isinstance(value, str) else value)
+    whole = [
+        key for key in table.select_dtypes(float) if key in ("solved_step", "symbols", "embedding", "params_budget")
+    ]
+    return table.assign(**dict(safe.items())).astype(dict.fromkeys(whole, "Int64")).to_csv(index=False).encode()
+
+
+def report_files(results: Results) -> dict[str, bytes]:
+    report, latex = document(results), _template("table.tex", text.latex)
+    files = {
+        "report.html": _template("report.html").render(report=report).encode(),
+        "report.md": _template("report.md", text.markdown).render(report=report).encode(),
+        "results.csv": _csv(results.table("final")),
+        "tuning.csv": _csv(results.table("trial")),
+    }
+    for section in report.sections:
+        files |= {f"tables/{table.name}.tex": latex.render(table=table).encode() for table in section.tables}
+        for picture in section.pictures:
+            files |= {f"figures/{picture.name}.svg": picture.svg, f"figures/{picture.name}.pdf": picture.pdf}
+    return files

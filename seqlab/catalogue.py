@@ -1,0 +1,21 @@
+"""The names that a user can choose from."""
+
+from seqlab.arch.checks import known
+from seqlab.arch.initialise import INITS
+from seqlab.models import ARCHITECTURES
+from seqlab.settings import Settings
+from seqlab.study.file import STUDIES, load_study
+from seqlab.tasks import TASKS
+
+
+def catalogue(section: str | None) -> dict[str, dict[str, str]]:
+    sections = {
+        "architectures": ARCHITECTURES,
+        "tasks": TASKS,
+        "studies": {name: load_study(name).summary for name in STUDIES},
+    }
+    if section is None:
+        return sections
+    sections["settings"] = {name: field.description or "" for name, field in Settings.model_fields.items()}
+    sections["inits"] = INITS
+    return {section: sections[known(section, sections, "section")]}

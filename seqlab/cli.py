@@ -1,0 +1,134 @@
+"""The `seqlab` command. Heavy imports wait until a command needs them, so that `--help` answers at once."""
+
+import json
+import sys
+import tomllib
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import seqlab
+from seqlab import api
+from seqlab.reports.text import printable
+
+if TYPE_CHECKING:
+    from seqlab.reports.results import Results
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+Data = Annotated[Path | None, Option(metavar="FILE", help="A file of your own.")]
+Backend = Annotated[str | None, Option(metavar="NAME", help="cpu (the default), or numpy for the float64 reference.")]
+More = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting in `seqlab list settings`.")]
+
+
+def _settings(pairs: list[str] | None, **options: Any) -> dict[str, Any]:
+    settings = {key: value for key, value in options.items() if value is not None}
+    for pair in pairs or ():
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise ValueError(f"--set takes KEY=VALUE, not {pair!r}")
+        try:
+            value = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            value = text  # a word needs no quotes here
+        settings[key.strip().replace("-", "_")] = value
+    return settings
+
+
+def _show(results: "Results", folder: Path) -> None:
+    from seqlab.reports.headline import headline
+    from seqlab.reports.terminal import print_table
+
+    print_table(headline(results))
+    print(f"\nThe full report: {printable(str(folder / 'report.html'))}")
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"seqlab {seqlab.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(version: Annotated[bool, Option("--version", callback=_version, help="Show the version.")] = False) -> None:
+    """Measure how neural sequence architectures compare in memory, speed and accuracy. Start with `seqlab compare`."""
+
+
+@app.command()
+def compare(
+    study: Annotated[str | None, Argument(help="A built-in study or a TOML file.  [default: default]")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="The results folder.  [default: results/NAME]")] = None,
+    data: Data = None,
+    backend: Backend = None,
+    workers: Annotated[int | None, Option(help="Processes.  [default: one a core]")] = None,
+    more: More = None,
+) -> None:
+    """Run a study and write its report."""
+    _show(*api.run_comparison(study, out, data, workers, _settings(more, backend=backend)))
+
+
+@app.command()
+def train(
+    arch: Annotated[str, Option(metavar="NAME", help="An architecture in `seqlab list`.")],
+    task: Annotated[str | None, Option(metavar="NAME", help="A task in `seqlab list`.")] = None,
+    data: Data = None,
+    length: Annotated[int | None, Option(help="The lag; for text, the steps of truncated BPTT.")] = None,
+    hidden: Annotated[int | None, Option(help="Units in a layer.")] = None,
+    batch: Annotated[int | None, Option(help="Sequences in a batch.")] = None,
+    steps: Annotated[int | None, Option(help="Most training steps.")] = None,
+    seed: Annotated[int | None, Option(help="Fixes the initial weights and the batches.  [default: 0]")] = None,
+    backend: Backend = None,
+    more: More = None,
+    as_json: Json = False,
+) -> None:
+    """Train one model, with settings that suit the task."""
+    sizes = {"length": length, "hidden": hidden, "batch": batch, "steps": steps}
+    record = api.train(**_settings(more, arch=arch, task=task, data=data, seed=seed, backend=backend, **sizes))
+    print(json.dumps(record.row()) if as_json else "\n".join(map(printable, record.summary())))
+
+
+@app.command()
+def report(
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="Results folders.")],
+    out: Annotated[Path | None, Option(metavar="DIR", help="[default: the one folder, or results/combined]")] = None,
+) -> None:
+    """Write the report again, from one or several results folders."""
+    _show(*api.write_report(folders, out))
+
+
+@app.command()
+def speed(
+    quick: Annotated[bool, Option("--quick", help="Only the smallest case of each kind.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Time layers and training steps beside PyTorch and JAX."""
+    from seqlab.reports.race import race_tables
+    from seqlab.reports.terminal import print_table
+    from seqlab.speed.race import race
+
+    outcome = race(quick)
+    if as_json:
+        return print(json.dumps(outcome))
+    for table in race_tables(outcome):
+        print_table(table)
+
+
+@app.command("list")
+def list_names(what: Annotated[str | None, Argument(help="One section, or `settings`.")] = None) -> None:
+    """Show the architectures, tasks and studies."""
+    from seqlab.catalogue import catalogue
+
+    for title, entries in catalogue(what).items():
+        width = max(map(len, entries))
+        print(f"{title}:", *(f"  {name:{width}}  {summary}" for name, summary in entries.items()), "", sep="\n")
+
+
+def main() -> None:
+    try:
+        app()
+    except (ValueError, OSError, MemoryError) as error:
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,67 @@
+"""Write files whole or not at all, and never over one that seqlab did not write."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+LEDGER = ".written.json"  # file name → checksums of what seqlab put there
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+class OutputFolder:
+    def __init__(self, path: Path) -> None:
+        if path.exists() and not path.is_dir():
+            raise ValueError(f"{path} is a file; results need a folder")
+        self.path = path
+
+    def _ledger(self) -> dict[str, list[str]]:
+        path = self.path / LEDGER
+        return json.loads(path.read_bytes()) if path.exists() else {}
+
+    def _is_ours(self, name: str, ledger: Mapping[str, list[str]]) -> bool:
+        path = self.path / name
+        return path.is_file() and _checksum(path.read_bytes()) in ledger.get(name, ())
+
+    def check_free(self, names: Iterable[str]) -> None:
+        ledger = self._ledger()
+        for name in names:
+            if (self.path / name).exists() and not self._is_ours(name, ledger):
+                why = "has been edited" if name in ledger else "was not written by seqlab"
+                raise FileExistsError(f"{self.path / name} {why}, so it is left alone; move it or choose another --out")
+
+    def write(self, files: Mapping[str, bytes], replacing: tuple[str, ...] = ()) -> None:
+        """Write `files`, and remove earlier ones of ours in the subfolders `replacing`."""
+        self.check_free(files)
+        ledger, new = self._ledger(), {name: [_checksum(content)] for name, content in files.items()}
+        # Both versions count as ours until the writing is over, in case it is cut short.
+        self._keep(ledger | {name: ledger.get(name, []) + new[name] for name in new})
+        for name, content in files.items():
+            write_atomically(self.path / name, content)
+        for folder in replacing:
+            for path in (self.path / folder).glob("*"):
+                if (name := f"{folder}/{path.name}") not in files and self._is_ours(name, ledger):
+                    path.unlink()
+                    del ledger[name]
+        self._keep(ledger | new)
+
+    def _keep(self, ledger: Mapping[str, list[str]]) -> None:
+        write_atomically(self.path / LEDGER, json.dumps(ledger, indent=1).encode())

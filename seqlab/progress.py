@@ -1,0 +1,39 @@
+"""A progress bar on standard error. In a log it becomes a line now and then."""
+
+import time
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from seqlab.reports.text import printable
+
+LOG_SECONDS = 10
+
+
+class Bar:
+    def __init__(self, title: str, total: int, unit: str) -> None:
+        self.title, self.total, self.unit, self.done = printable(title), total, unit, 0
+        self.console = Console(stderr=True)
+        name, note = (TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[note]}"))
+        columns = name, BarColumn(24), MofNCompleteColumn(), TextColumn(unit), TimeElapsedColumn(), note
+        live = self.console.is_terminal or self.console.is_jupyter
+        self.progress = Progress(*columns, console=self.console, transient=True, refresh_per_second=4, disable=not live)
+        self.task = self.progress.add_task(self.title, total=total, note="")
+        self.logged = -float(LOG_SECONDS)
+
+    def __enter__(self) -> Self:
+        self.progress.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self.progress.disable:
+            self.progress.stop()
+
+    def advance(self, count: int, note: str) -> None:
+        self.done += count
+        if not self.progress.disable:
+            self.progress.update(self.task, completed=self.done, **{"note": printable(note)} if note else {})  # type: ignore[arg-type]
+        elif time.monotonic() - self.logged >= LOG_SECONDS:
+            self.logged = time.monotonic()
+            self.console.out(f"{self.title}: {self.done}/{self.total} {self.unit}  {printable(note)}", highlight=False)

@@ -1,0 +1,1 @@
+"""Studies: study file → contests → runs → a results folder."""

@@ -1,0 +1,44 @@
+"""Worker processes with one thread each, so that a score does not depend on how many there are."""
+
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+
+import loky
+import psutil
+
+ONE_THREAD = dict.fromkeys(
+    ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+WORKER_BYTES = 300 * 2**20  # Python, NumPy and Numba
+
+
+def _serve(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and do not outlive it."""
+
+    def watch() -> None:
+        psutil.Process(parent).wait()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def worker_count(bytes_each: int) -> int:
+    """One a core, or as many as fit in memory."""
+    fit = psutil.virtual_memory().available // (bytes_each + WORKER_BYTES)
+    return max(1, min(loky.cpu_count(), fit))
+
+
+@contextmanager
+def local_pool(workers: int) -> Iterator[Executor]:
+    pool = loky.ProcessPoolExecutor(workers, initializer=_serve, initargs=(os.getpid(),), env=ONE_THREAD)
+    try:
+        yield pool
+    except loky.BrokenProcessPool:
+        raise OSError("a worker process died; finished runs are kept, so the same command goes on from here") from None
+    finally:
+        pool.shutdown(kill_workers=True)

@@ -1,0 +1,75 @@
+"""What a study measures besides scores: speed and bytes, with nothing else running, and the gradient's decay."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+
+import numpy as np
+
+from seqlab.arch import get_backend
+from seqlab.footprint import training_peak
+from seqlab.models import build_model, bytes_needed
+from seqlab.reports.results import Gradient, Timing
+from seqlab.settings import Settings
+from seqlab.tasks import load_task
+from seqlab.trainer import Trainer
+
+ROUNDS, FEWEST_ROUNDS = 7, 3
+ROUND_SECONDS, MOST_SECONDS = 0.004, 1.0  # the shortest round for a model; and for all, when to stop early
+GRADIENT_LAG = 200
+
+
+def time_steps(entrants: Mapping[str, Settings], task: str, purpose: str) -> list[Timing]:
+    """Time whole training steps in interleaved rounds, so that a slow spell of the machine slows every entrant."""
+    trainers, peaks = {}, {}
+    for label, settings in entrants.items():
+        loaded = load_task(settings)
+        with suppress(MemoryError):  # too large to time is no reason to lose the study
+            bytes_needed(settings, loaded)
+            peaks[label] = training_peak(settings, loaded)
+            trainers[label] = Trainer(settings, loaded)
+            trainers[label].step()
+
+    rates: dict[str, list[float]] = {label: [] for label in trainers}
+    began = time.perf_counter()
+    for done in range(ROUNDS):
+        if done >= FEWEST_ROUNDS and time.perf_counter() - began > MOST_SECONDS:
+            break
+        for label, trainer in trainers.items():
+            tokens, started = trainer.tokens, time.perf_counter()
+            while (seconds := time.perf_counter() - started) < ROUND_SECONDS or trainer.tokens == tokens:
+                trainer.step()
+            rates[label].append((trainer.tokens - tokens) / seconds)
+    return [
+        Timing(
+            label=label,
+            task=task,
+            purpose=purpose,
+            length=trainer.settings.length,
+            hidden=trainer.settings.hidden or 0,
+            params=trainer.model.size,
+            tokens_per_step=trainer.tokens / trainer.steps,
+            tokens_per_second=rates[label],
+            peak_bytes=peaks[label],
+        )
+        for label, trainer in trainers.items()
+    ]
+
+
+def gradient_decay(label: str, task: str, settings: Settings, seeds: list[int]) -> list[Gradient]:
+    """How strongly the last answer's loss depends on each earlier input, before training, in float64."""
+    traces = []
+    for tuned, init in ((False, "uniform"), (True, settings.init)):
+        for seed in seeds:
+            probe = settings.but(length=GRADIENT_LAG, init=init, seed=seed, dropout=0.0)
+            loaded = load_task(probe)
+            batch = next(loaded.train_batches(4, seed))
+            if loaded.readout == "steps":
+                due = np.zeros(batch.inputs.shape[:2], bool)
+                due[-1] = True
+                batch = batch._replace(due=due, targets=batch.targets[-due.shape[1] :])
+            with np.errstate(all="ignore"):
+                dx = build_model(probe, loaded, get_backend("numpy")).input_gradient(batch)
+                norms = np.nan_to_num(np.linalg.norm(dx, axis=2).mean(axis=1))[::-1]
+            traces.append(Gradient(label, task, tuned, init, [float(f"{norm:.4g}") for norm in norms]))
+    return traces
