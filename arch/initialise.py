@@ -41,7 +41,7 @@ def orthogonal(rng: np.random.Generator, rows: int, columns: int) -> Array:
 def initialise_cell(cell: Cell, weights: CellWeights, rng: np.random.Generator, init: str, horizon: int | None) -> None:
     """`horizon` is the longest lag that chrono initialisation prepares for."""
     check_init(init, cell)
-    W, U, b = weights
+    _, U, b = weights
     hidden = len(U)
     for array in weights:
         array[...] = uniform(rng, array.shape, hidden)

@@ -23,7 +23,7 @@ COLOURS = ("#E69F00", "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#0
 USUAL_ORDER = ("FFNN", "RNN", "LSTM", "GRU")  # these keep their colours from one report to the next
 MARKERS = "sDo^vPX*"
 GREY = "#666666"
-PANELS_ACROSS, WIDTH, PANEL_HEIGHT = 3, 11.0, 3.3  # inches
+PANELS_ACROSS, WIDTH, PANEL_HEIGHT = 3, 12.0, 3.4  # inches
 STYLE: dict[str, Any] = {
     "font.size": 11,
     "axes.titlesize": 12,
@@ -32,6 +32,9 @@ STYLE: dict[str, Any] = {
     "axes.grid": True,
     "grid.color": "#e8e8e8",
     "lines.linewidth": 2,
+    "figure.constrained_layout.hspace": 0.08,
+    "figure.constrained_layout.wspace": 0.04,
+    "figure.constrained_layout.h_pad": 0.08,
     "text.parse_math": False,  # a $ in a user's label is a dollar sign
     "pdf.fonttype": 42,
     "svg.hashsalt": "seqlab",  # the same results give the same bytes

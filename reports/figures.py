@@ -28,8 +28,8 @@ def _score_axis(canvas: Canvas, panel: Axes, task: TaskFacts) -> None:
         panel.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     elif task.metric != "bpc":
         panel.set_yscale("log")
-    canvas.level(panel, task.baseline, "trivial", ":")
     if task.threshold is not None:
+        canvas.level(panel, task.baseline, "trivial", ":")
         canvas.level(panel, task.threshold, "solved", "--")
 
 
@@ -92,7 +92,7 @@ def gradient_decay(results: Results) -> Picture | None:
         panel.set_yscale("log")
     top = max(panel.get_ylim()[1] for panel in canvas.panels)
     for panel, title in zip(
-        canvas.panels, ("the usual (uniform) initialisation", "the initialisation that was scored")
+        canvas.panels, ("the usual (uniform) initialisation", "the initialisation that tuning chose")
     ):
         panel.set_ylim(FAINTEST_GRADIENT, top)
         canvas.name_axes(panel, title, "steps back in time", "gradient norm at that input")

@@ -8,7 +8,7 @@ import numpy as np
 from seqlab.reports.document import Entry, Row, Table
 from seqlab.reports.entries import NOT_RUN, score_entry, score_text, spread_text
 from seqlab.reports.results import Results, TaskFacts, Timing
-from seqlab.reports.statistics import Horizon, leaders, seed_scores
+from seqlab.reports.statistics import Horizon, leaders, seed_scores, timing_leaders
 from seqlab.reports.text import figures, listed, with_prefix
 
 MEMORY, SPEED, QUALITY, FOOTPRINT = "Long-term memory", "Training speed", "Expressiveness", "Footprint"
@@ -24,7 +24,9 @@ def headline(results: Results) -> Table:
     rows += [_score_row(results, task) for task in results.scored_tasks]
     for task in results.scored_tasks or results.tasks[:1]:
         rows += _footprint_rows(results, task)
-    caption = "Bold marks the best, unless none is clearly behind it. ± is the standard deviation over seeds or rounds."
+    caption = "Bold marks the best, where others are clearly behind. ± is the standard deviation over seeds or rounds."
+    if chrono := results.told_the_length:
+        caption += f" {_verb(chrono, 'uses', 'use')} chrono initialisation, which is told the sequence's length."
     return Table("headline", results.title, ["", *results.labels], rows, caption)
 
 
@@ -98,11 +100,11 @@ def _what_is_equal(timings: Mapping[str, Timing]) -> str:
 def _throughput_row(results: Results, title: Entry, timings: Mapping[str, Timing]) -> Row:
     rates = {label: np.array(timing.tokens_per_second) for label, timing in timings.items()}
     entries = {label: Entry(with_prefix(r.mean()), f"± {r.std(ddof=1) / r.mean():.0%}") for label, r in rates.items()}
-    best, behind = leaders(rates, higher_is_better=True)
+    best, behind = timing_leaders(rates, higher_is_better=True)
     verdict = _no_winner(rates, False)
     if behind:
         ratio = min(rates[label].mean() for label in best) / rates[behind[-1]].mean()
-        verdict = f"{_verb(best, 'is', 'are')} fastest, at {ratio:.2f}× the speed of {behind[-1]}, the slowest."
+        verdict = f"{_verb(best, 'is', 'are')} fastest, at {ratio:.1f}× the speed of {behind[-1]}, the slowest."
     return _row(results, SPEED, title, entries, best, verdict)
 
 
@@ -122,17 +124,20 @@ def _solving_row(results: Results, task: TaskFacts, machine: str, where: str) ->
     timings = results.timed(task, "scored", machine, lag)
     for label, all_runs in finals.items():
         runs = all_runs[all_runs["length"] == lag]
-        steps = runs.loc[runs["status"] == "solved", "solved_step"].astype(float).fillna(runs["steps"])
-        if Horizon.of(all_runs).lag < lag or 0 < 2 * len(steps) <= len(runs) or (len(runs) and steps.empty):
+        failed = runs["status"] != "solved"
+        # A seed that failed would have needed more than all its steps.
+        steps = runs["solved_step"].astype(float).fillna(runs["steps"]).mask(failed, runs["max_steps"])
+        if Horizon.of(all_runs).lag < lag or failed.mean() >= 0.5:
             entries[label] = Entry("–", "not solved")
         elif timing := timings.get(label):
             seconds[label] = steps * timing.tokens_per_step / np.mean(timing.tokens_per_second)
             value = figures(seconds[label].mean(), 2)
-            failures = f"{len(runs) - len(steps)} of {len(runs)} failed" if len(steps) < len(runs) else ""
-            entries[label] = Entry(value, ", ".join(filter(None, [spread_text(seconds[label], value), failures])))
+            entries[label] = Entry(value, spread_text(seconds[label], value))
+            if failed.any():
+                entries[label] = Entry(f"≥ {value}", f"{failed.sum()} of {len(runs)} failed")
     if not seconds:
         return None
-    best, behind = leaders(seconds, higher_is_better=False)
+    best, behind = timing_leaders(seconds, higher_is_better=False)
     if behind:
         ratio = seconds[behind[-1]].mean() / max(seconds[label].mean() for label in best)
         verdict = f"{_verb(best, 'gets', 'get')} there soonest; {behind[-1]} takes {ratio:.1f}× as long."
@@ -156,9 +161,10 @@ def _score_row(results: Results, task: TaskFacts) -> Row:
         verdict = f"{_verb(best, 'is best', 'are best, within the noise of each other')}; {runner_up}."
     else:
         verdict = _no_winner(scores, min(map(len, scores.values())) == 1)
+    direction = "higher" if task.higher_is_better else "lower"
     title = Entry(
         f"{task.metric_label[0].upper()}{task.metric_label[1:]} on {task.name}",
-        f"{'higher' if task.higher_is_better else 'lower'} is better; {task.baseline_name}: {score_text(task.baseline, task)}",
+        f"{direction} is better; {task.baseline_name}: {score_text(task.baseline, task)}",
     )
     return _row(
         results, QUALITY, title, {label: score_entry(runs, task) for label, runs in finals.items()}, best, verdict

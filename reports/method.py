@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from seqlab.reports.document import Entry, Row, Section, Table
 from seqlab.reports.entries import score_text
 from seqlab.reports.results import Results, TaskFacts
-from seqlab.reports.statistics import SIGNIFICANCE
+from seqlab.reports.statistics import SIGNIFICANCE, TIMING_NOISE
 from seqlab.reports.text import listed
 
 
@@ -40,42 +40,45 @@ def _task_paragraph(task: TaskFacts) -> str:
     return " ".join(sentences)
 
 
-def method(results: Results) -> Section:
-    finals = results.runs[results.runs["role"] == "final"]
-    tuned = len(finals) < len(results.runs)
-    paragraphs = [
-        "For a given seed and batch size, every architecture sees the same batches. "
-        + (
-            "Settings are chosen on validation data with a seed of their own, then trained afresh with each scored seed. "
-            if tuned
-            else "No setting was tuned. "
-        )
-        + "A run keeps the weights that were best on validation data and is scored once on test data. "
-        f"A run that diverges counts as a failure, at no better than the trivial baseline; {(finals['status'] == 'diverged').sum()} "
-        f"of {len(finals):,} scored runs did. A difference is called noise unless Welch's t-test gives p < {SIGNIFICANCE}."
-    ]
-    if results.memory_tasks:
-        paragraphs.append(
-            "The memory horizon is the longest lag that most seeds solve within the step budget; ≥ means that the "
-            "longest lag tried was solved. One horizon is called longer than another if it is two lags beyond it, or "
-            "one lag that all its seeds solve and none of the other's. "
-            + ("Each lag is tuned anew, and the trial that solves it soonest wins. " if tuned else "")
-            + "A run stops once it has solved its task."
-        )
-    if chrono := list(finals.loc[finals["init"] == "chrono", "label"].unique()):
-        paragraphs.append(
-            f"{listed(chrono)} used chrono initialisation in some runs. It is told the length of the sequence, which "
-            "the other initialisations are not, and it can move a horizon as much as the architecture does."
-        )
-    paragraphs.append(
-        f"Speed is that of whole training steps on one thread of the {listed(finals['backend'].unique())} back end, timed in "
-        "interleaved rounds with nothing else running. Seconds until solved are the steps taken to meet the threshold "
-        "on validation data, times that step's time. Neither counts loading or compiling kernels, which took at most "
-        f"{results.runs['compile_seconds'].max():.1f} s in a run. Peak bytes are measured, and cover parameters, "
-        "gradients, optimiser state, a batch and its activations."
+def _scoring(results: Results) -> str:
+    finals = results.table("final")
+    tuning = (
+        "Settings are chosen on validation data with a seed of their own, then trained afresh with each scored seed."
     )
-    paragraphs += map(_task_paragraph, results.tasks)
-    return Section("Method", paragraphs, [_budget_table(results)])
+    return (
+        "For a given seed and batch size, every architecture sees the same batches. "
+        f"{tuning if len(finals) < len(results.runs) else 'No setting was tuned.'} "
+        "A run keeps the weights that were best on validation data and is scored once on test data. "
+        "A run that diverges counts as a failure, at no better than the trivial baseline; "
+        f"{(finals['status'] == 'diverged').sum()} of {len(finals):,} scored runs did. "
+        f"A difference is called noise unless Welch's t-test gives p < {SIGNIFICANCE}; "
+        f"times must also differ by {TIMING_NOISE:.0%}."
+    )
+
+
+def _horizons(results: Results) -> str:
+    return (
+        "The memory horizon is the longest lag that most seeds solve within the step budget; ≥ means that the "
+        "longest lag tried was solved. One horizon is called longer than another if it is two lags beyond it, or "
+        "one lag that all its seeds solve and none of the other's. A run stops once it has solved its task. Tuning "
+        "starts anew at each lag, and the trial that solves it soonest wins. Seconds until solved are the steps "
+        "taken to meet the threshold on validation data, times the time of a step; a seed that fails counts with "
+        "all its steps, which makes the mean a lower bound."
+    ) * bool(results.memory_tasks)
+
+
+def _costs(results: Results) -> str:
+    return (
+        f"Speed is that of whole training steps on the {listed(results.runs['backend'].unique())} back end, with one "
+        "thread, timed in interleaved rounds with nothing else running. It leaves out loading and compiling kernels, "
+        f"which took at most {results.runs['compile_seconds'].max():.1f} s in a run. Peak bytes are measured, and "
+        "cover parameters, gradients, optimiser state, a batch and its activations."
+    )
+
+
+def method(results: Results) -> Section:
+    paragraphs = [_scoring(results), _horizons(results), _costs(results), *map(_task_paragraph, results.tasks)]
+    return Section("Method", list(filter(None, paragraphs)), [_budget_table(results)])
 
 
 def machine(results: Results) -> Section:

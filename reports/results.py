@@ -75,6 +75,11 @@ class Results:
         return {t.label: t for t in wanted if length in (None, t.length)}
 
     @property
+    def told_the_length(self) -> list[str]:
+        chrono = set(self.runs.loc[(self.runs["role"] == "final") & (self.runs["init"] == "chrono"), "label"])
+        return [label for label in self.labels if label in chrono]
+
+    @property
     def machines(self) -> list[str]:
         return list(dict.fromkeys(timing.machine for timing in self.timings))
 

@@ -12,6 +12,7 @@ from scipy.special import stdtr
 from seqlab.reports.results import TaskFacts
 
 SIGNIFICANCE = 0.05
+TIMING_NOISE = 0.1  # by this much a time moves from one process to the next, however steady its rounds
 
 
 def seed_scores(runs: pd.DataFrame, task: TaskFacts) -> pd.Series:
@@ -33,11 +34,21 @@ def p_value(a: ArrayLike, b: ArrayLike) -> float:
     return float(2 * stdtr(freedom, -gap / math.sqrt(sum(variances))))
 
 
-def leaders(samples: Mapping[str, ArrayLike], higher_is_better: bool) -> tuple[list[str], list[str]]:
+def leaders(
+    samples: Mapping[str, ArrayLike], higher_is_better: bool, least_gap: float = 0.0
+) -> tuple[list[str], list[str]]:
     """The best mean with all that are within the noise of it, and then the rest; both best first."""
-    ranked = sorted(samples, key=lambda label: float(np.mean(np.asarray(samples[label]))), reverse=higher_is_better)
-    behind = [label for label in ranked[1:] if p_value(samples[ranked[0]], samples[label]) < SIGNIFICANCE]
+    means = {label: float(np.mean(np.asarray(sample))) for label, sample in samples.items()}
+    top, *others = ranked = sorted(means, key=lambda label: means[label], reverse=higher_is_better)
+    apart = [label for label in others if abs(means[label] - means[top]) > least_gap]
+    behind = [label for label in apart if p_value(samples[top], samples[label]) < SIGNIFICANCE]
     return [label for label in ranked if label not in behind], behind
+
+
+def timing_leaders(samples: Mapping[str, ArrayLike], higher_is_better: bool) -> tuple[list[str], list[str]]:
+    """Times vary by factors, so their logarithms are compared."""
+    logs = {label: np.log(np.asarray(sample, float)) for label, sample in samples.items()}
+    return leaders(logs, higher_is_better, math.log(1 + TIMING_NOISE))
 
 
 class Horizon(NamedTuple):

@@ -103,7 +103,7 @@ def backward_group(
     tape: Array, all_starts: Indices, places: Indices, scratch: Arrays, gradients: Arrays, group: int, team: int,
 ) -> None:  # fmt: skip
     mode = flush_denormals()
-    (W, U, b), (dW, dU, db) = weights, gradients
+    (W, U, _), (dW, dU, db) = weights, gradients
     xs, hs, dz, d_output, carry = (
         scratch[0][group],
         scratch[1][group],

@@ -9,13 +9,13 @@ from seqlab.arch import get_backend
 from seqlab.folder import OutputFolder
 from seqlab.machine import describe_machine
 from seqlab.models import bytes_needed
+from seqlab.pool import local_pool, worker_count
 from seqlab.progress import Bar
 from seqlab.reports import REPORT_FILES
 from seqlab.reports.results import Gradient, TaskFacts, Timing
 from seqlab.settings import Settings
 from seqlab.study.contests import Contest, make_contests
 from seqlab.study.file import Study
-from seqlab.study.pool import local_pool, worker_count
 from seqlab.study.probes import gradient_decay, time_steps
 from seqlab.study.protocol import most_runs
 from seqlab.study.scheduler import Scheduler
@@ -37,19 +37,23 @@ def conduct(study: Study, out: Path, workers: int | None = None) -> None:
     total = sum(most_runs(contest, study) for contest in contests)
     with local_pool(workers) as pool, Bar(study.name, total, "runs") as bar:
         scheduler = Scheduler(study, pool, RunStore(out), bar.advance)
-        entries, choices = [], defaultdict(dict)
+        entries, reached = [], {}
+        choices: Choices = defaultdict(dict)
         for contest, keys in zip(contests, scheduler.run(contests)):
             for key in dict.fromkeys(keys):
-                settings = scheduler.records[key].settings
+                record = scheduler.records[key]
+                settings = _located(record.settings, contest)
                 final = settings.seed != study.tuning_seed
                 entries.append(
                     RunEntry(key=key, label=contest.label, task=contest.task, role="final" if final else "trial")
                 )
                 if final:
-                    choices[contest.task, settings.length][contest.label] = _located(settings, contest)
+                    choices[contest.task, settings.length][contest.label] = settings
+                if final and (record.status == "solved" or (contest.task, contest.label) not in reached):
+                    reached[contest.task, contest.label] = settings  # at the longest lag that it solved
         bar.advance(0, "timing each architecture alone")
         tasks = list({contest.task: _facts(contest) for contest in contests}.values())
-        timings, gradients = _time(study, tasks, choices, pool), _trace(study, tasks, choices, pool)
+        timings, gradients = _time(study, tasks, choices, pool), _trace(study, tasks, reached, pool)
 
     labels = list(dict.fromkeys(contest.label for contest in contests))
     manifest = Manifest(
@@ -115,11 +119,11 @@ def _time(study: Study, tasks: list[TaskFacts], choices: Choices, pool: Executor
     return [timing for heat in heats for timing in pool.submit(time_steps, *heat).result()]
 
 
-def _trace(study: Study, tasks: list[TaskFacts], choices: Choices, pool: Executor) -> list[Gradient]:
+def _trace(
+    study: Study, tasks: list[TaskFacts], reached: dict[tuple[str, str], Settings], pool: Executor
+) -> list[Gradient]:
     task = tasks[0].name
-    longest = {
-        label: s for (name, _), entrants in sorted(choices.items()) if name == task for label, s in entrants.items()
-    }
+    longest = {label: settings for (name, label), settings in reached.items() if name == task}
     futures = [
         pool.submit(gradient_decay, label, task, settings, study.seeds[:3]) for label, settings in longest.items()
     ]

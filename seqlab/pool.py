@@ -1,4 +1,4 @@
-"""Worker processes with one thread each, so that a score does not depend on how many there are."""
+"""Worker processes."""
 
 import os
 import signal
@@ -13,6 +13,7 @@ import psutil
 ONE_THREAD = dict.fromkeys(
     ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+KEEP_WORKERS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}  # loky takes a worker that has grown for one that leaks
 WORKER_BYTES = 300 * 2**20  # Python, NumPy and Numba
 
 
@@ -34,8 +35,10 @@ def worker_count(bytes_each: int) -> int:
 
 
 @contextmanager
-def local_pool(workers: int) -> Iterator[Executor]:
-    pool = loky.ProcessPoolExecutor(workers, initializer=_serve, initargs=(os.getpid(),), env=ONE_THREAD)
+def local_pool(workers: int, one_thread: bool = True) -> Iterator[Executor]:
+    """With one thread each, workers do not fight for cores, and a score does not depend on how many there are."""
+    env = KEEP_WORKERS | (ONE_THREAD if one_thread else {})
+    pool = loky.ProcessPoolExecutor(workers, initializer=_serve, initargs=(os.getpid(),), env=env)
     try:
         yield pool
     except loky.BrokenProcessPool:

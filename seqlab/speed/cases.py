@@ -1,0 +1,83 @@
+"""The work that is timed. The race and the asv suite both take it from here."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from seqlab.arch import Recurrent, get_backend
+from seqlab.arch.backend import Array
+from seqlab.arch.body import RecurrentBody
+from seqlab.arch.cells import CELLS
+from seqlab.arch.torch_names import TorchNames
+from seqlab.defaults import complete
+from seqlab.models import build_model
+from seqlab.settings import Settings
+from seqlab.tasks import load_task
+
+Work: TypeAlias = Callable[[], Mapping[str, Any]]  # does the work once, and returns arrays by which to check it
+Variants: TypeAlias = dict[str, Work]  # a library's ways to do one case; its fastest counts
+
+RECURRENT = ("rnn", "gru", "lstm")
+# (time, batch, input, hidden)
+LAYER_SHAPES = (
+    (100, 1, 8, 64),
+    (100, 32, 2, 32),
+    (200, 32, 2, 128),
+    (1000, 32, 10, 128),
+    (20, 20, 200, 200),
+    (100, 64, 128, 256),
+    (35, 20, 650, 650),
+)
+STEP_SHAPES = ((100, 32, 32), (200, 32, 128), (1000, 32, 64))  # (lag, batch, hidden)
+
+
+@dataclass(frozen=True)
+class LayerCase:
+    """Forward and backward through the public layer, giving the gradients of the input and of every weight."""
+
+    arch: str
+    shape: tuple[int, int, int, int]
+
+    kind, axes = "layer", "time, batch, input, hidden"
+
+    def arrays(self) -> tuple[dict[str, Array], Array, Array]:
+        """Weights under PyTorch's names, x and dy."""
+        steps, batch, features, hidden = self.shape
+        weights = Recurrent(CELLS[self.arch](), features, hidden, backend="numpy", seed=0).state_dict()
+        rng = np.random.default_rng(0)
+        x, dy = (rng.standard_normal((steps, batch, size), np.float32) for size in (features, hidden))
+        return {name: array.astype(np.float32) for name, array in weights.items()}, x, dy
+
+
+@dataclass(frozen=True)
+class StepCase:
+    """A whole training step on the adding task: a new batch, the loss, its gradient, clipping and Adam."""
+
+    arch: str
+    shape: tuple[int, int, int]
+
+    kind, axes = "step", "lag, batch, hidden"
+
+    def settings(self) -> Settings:
+        sizes = dict(zip(("length", "batch", "hidden"), self.shape))
+        return complete({"arch": self.arch, "task": "adding", "init": "uniform", "learning_rate": 0.001, **sizes})
+
+    def initial_weights(self) -> tuple[dict[str, Array], Array, Array]:
+        """The layer's under PyTorch's names, and the head's W and b."""
+        settings = self.settings()
+        model = build_model(settings, load_task(settings), get_backend("numpy"))
+        assert isinstance(model.body, RecurrentBody)
+        layer = TorchNames(model.body.stack.cell, model.body.stack.directions[0]).weights()
+        W, b = (parameter.value.astype(np.float32) for parameter in model.head.parameters().values())
+        return {name: array.astype(np.float32) for name, array in layer.items()}, W, b[0]
+
+
+Case: TypeAlias = LayerCase | StepCase
+
+
+def race_cases(quick: bool) -> list[Case]:
+    count = 1 if quick else None
+    layers = [LayerCase(arch, shape) for arch in RECURRENT for shape in LAYER_SHAPES[:count]]
+    return [*layers, *(StepCase(arch, shape) for arch in RECURRENT for shape in STEP_SHAPES[:count])]

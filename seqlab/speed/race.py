@@ -1,0 +1,102 @@
+"""Time each library in a process of its own, in interleaved rounds, having checked that they compute the same."""
+
+import statistics
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from contextlib import ExitStack
+from importlib import import_module
+from importlib.metadata import version
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from seqlab.arch import get_backend
+from seqlab.arch.backend import Array
+from seqlab.machine import describe_machine
+from seqlab.pool import local_pool
+from seqlab.progress import Bar
+from seqlab.speed.cases import Case, Variants, race_cases
+
+PEERS = ("torch", "jax")
+ROUNDS, ROUND_SECONDS = 5, 0.05
+PAUSE_SECONDS = 0.06  # for the last library's threads to stop spinning
+TOLERANCE = 1e-3  # of the largest value, after up to 1000 steps in float32
+
+_prepared: Variants = {}  # in a worker: the case in hand
+
+
+def _prepare(library: str, case: Case) -> list[dict[str, Array]]:
+    _prepared.clear()
+    _prepared.update(getattr(import_module(f"seqlab.speed.with_{library}"), case.kind)(case))
+    return [{name: np.array(value) for name, value in work().items()} for work in _prepared.values()]
+
+
+def _time_round() -> dict[str, float]:
+    """Each variant's fastest call."""
+    fastest = {}
+    for name, work in _prepared.items():
+        times: list[float] = []
+        while len(times) < 2 or sum(times) < ROUND_SECONDS:
+            started = time.perf_counter()
+            work()
+            times.append(time.perf_counter() - started)
+        fastest[name] = min(times)
+    return fastest
+
+
+def check_agreement(case: Case, library: str, ours: Mapping[str, Array], theirs: Mapping[str, Array]) -> None:
+    for name, expected in ours.items():
+        if not np.abs(theirs[name] - expected).max() <= TOLERANCE * np.abs(expected).max():
+            raise ValueError(f"{library} and seqlab disagree on {name} in {case}, so their times cannot be compared")
+
+
+def _race_case(case: Case, pools: Mapping[str, Executor]) -> dict[str, Any]:
+    futures = {library: pool.submit(_prepare, library, case) for library, pool in pools.items()}
+    for library, future in futures.items():
+        for outputs in future.result():
+            check_agreement(case, library, futures["seqlab"].result()[0], outputs)
+
+    rounds: dict[str, dict[str, list[float]]] = {library: defaultdict(list) for library in pools}
+    for _ in range(ROUNDS):
+        for library, pool in pools.items():
+            time.sleep(PAUSE_SECONDS)
+            for variant, taken in pool.submit(_time_round).result().items():
+                rounds[library][variant].append(taken)
+    best = {library: min((min(times), variant) for variant, times in own.items()) for library, own in rounds.items()}
+    seconds = {library: taken for library, (taken, _) in best.items()}
+    peers = [taken for library, taken in seconds.items() if library != "seqlab"]
+    return {
+        "kind": case.kind,
+        "arch": case.arch,
+        "axes": case.axes,
+        "shape": case.shape,
+        "seconds": seconds,
+        "variants": {library: variant for library, (_, variant) in best.items()},
+        "ratio": min(peers) / seconds["seqlab"] if peers else None,
+    }
+
+
+def race(quick: bool = False) -> dict[str, Any]:
+    """A case's ratio is the faster peer's time over ours. Each summary is a geometric mean of ratios."""
+    peers, cases = [peer for peer in PEERS if find_spec(peer)], race_cases(quick)
+    if not peers:
+        print('Neither PyTorch nor JAX is installed; in the checkout, pip install ".[peers]"', file=sys.stderr)
+    get_backend("cpu")
+    rows = []
+    with ExitStack() as stack:
+        pools = {library: stack.enter_context(local_pool(1, one_thread=False)) for library in ("seqlab", *peers)}
+        bar = stack.enter_context(Bar("speed", len(cases), "cases"))
+        for case in cases:
+            rows.append(_race_case(case, pools))
+            bar.advance(1, f"{case.arch} {case.kind} {case.shape}")
+
+    ratios: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for row in rows if peers else ():
+        for group in ("all", row["arch"]):
+            ratios[row["kind"]][group].append(row["ratio"])
+    means = {kind: {group: statistics.geometric_mean(r) for group, r in own.items()} for kind, own in ratios.items()}
+    return {"machine": describe_machine() | {peer: version(peer) for peer in peers}, "cases": rows, "summary": means}
