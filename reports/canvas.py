@@ -24,7 +24,7 @@ USUAL_ORDER = ("FFNN", "RNN", "LSTM", "GRU")  # these keep their colours from on
 MARKERS = "sDo^vPX*"
 GREY = "#666666"
 PANELS_ACROSS, WIDTH, PANEL_HEIGHT = 3, 12.0, 3.4  # inches
-STYLE: dict[str, Any] = {
+STYLE: Any = {
     "font.size": 11,
     "axes.titlesize": 12,
     "axes.spines.top": False,

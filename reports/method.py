@@ -42,9 +42,7 @@ def _task_paragraph(task: TaskFacts) -> str:
 
 def _scoring(results: Results) -> str:
     finals = results.table("final")
-    tuning = (
-        "Settings are chosen on validation data with a seed of their own, then trained afresh with each scored seed."
-    )
+    tuning = "Settings are chosen on validation data with a seed of their own, then trained afresh for each seed."
     return (
         "For a given seed and batch size, every architecture sees the same batches. "
         f"{tuning if len(finals) < len(results.runs) else 'No setting was tuned.'} "

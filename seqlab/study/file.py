@@ -42,8 +42,9 @@ class Scope(Checked):
     def _check_keys(cls, values: Any) -> Any:
         if not isinstance(values, dict):
             return values
-        for key in values:
-            known(key, [*cls.model_fields, *Settings.model_fields], "key")
+        keys = [key for key in (*cls.model_fields, *Settings.model_fields) if key != "seed"]
+        for key in values.keys() - {"seed"}:  # which has a message of its own
+            known(key, keys, "key")
         own = {key: value for key, value in values.items() if key in cls.model_fields}
         loose = {key: value for key, value in values.items() if key not in own}
         table = own.get("settings", {})

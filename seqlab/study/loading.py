@@ -28,7 +28,8 @@ def _run_keys(manifest: Manifest) -> dict[tuple[str, str], set[str]]:
 def load_results(folders: Sequence[Path]) -> Results:
     """A name that means something else in an earlier folder gets its own folder's name added, so nothing is mixed."""
     results = Results(title="", labels=[], tasks=[], runs=pd.DataFrame(), timings=[], gradients=[], sources=[])
-    rows, titles, seen = [], [], {}
+    rows, titles = [], []
+    seen: dict[tuple[str, str], set[str]] = {}
     for number, folder in enumerate(folders, 1):
         manifest, store = _manifest(folder), RunStore(folder)
         names = [other.resolve().name for other in folders]

@@ -67,7 +67,7 @@ def read_stored(path: Path, kind: type[Kind]) -> Kind:
 
 @cache
 def _code_checksum() -> str:
-    sources = [path for package in (arch, datasets) for path in sorted(Path(package.__file__).parent.rglob("*.py"))]
+    sources = [path for package in (arch, datasets) for path in sorted(Path(package.__path__[0]).rglob("*.py"))]
     sources += [Path(seqlab.__file__).with_name(f"{module}.py") for module in SCORING_MODULES]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 

@@ -1,0 +1,88 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import assert_close, python
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import seqlab.arch
+from seqlab.arch import LSTM, Adam, functions, get_backend
+
+sizes = st.sampled_from([1, 5, 6, 13, 16, 47, 64, 65, 257, 400])
+
+
+@settings(max_examples=60)
+@given(sizes, sizes, sizes, st.booleans(), st.booleans(), st.booleans())
+def test_the_matrix_product_matches_numpy(rows, depth, columns, a_turned, b_turned, add):
+    rng = np.random.default_rng(0)
+    a, b, c = (
+        rng.standard_normal(shape, np.float32) for shape in ((rows, depth), (depth, columns), (rows, columns + 3))
+    )
+    expected = c.copy()
+    expected[:, :columns] = a.astype(float) @ b + add * c[:, :columns]
+    get_backend("cpu").matmul(
+        np.asfortranarray(a) if a_turned else a, np.asfortranarray(b) if b_turned else b, c[:, :columns], add
+    )
+    assert_close(c, expected, 1e-5)
+
+
+@pytest.mark.parametrize("name", ["sigmoid", "tanh", "exp", "relu"])
+def test_simd_functions_keep_relative_precision_and_pass_nan_on(name):
+    x = np.append(np.linspace(-80, 80, 10_000), [1e-20, np.nan]).astype(np.float32)[None]
+    function, y = getattr(functions, name), np.empty_like(x)
+    get_backend("cpu").map(function, [x], [y])
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_allclose(y, function(x.astype(float)), rtol=1e-6)
+
+
+def has_denormals(array):
+    return bool(((array != 0) & (np.abs(array) < np.finfo(np.float32).tiny)).any())
+
+
+def test_no_denormal_is_made_so_time_cannot_depend_on_the_values():
+    layer, dy = LSTM(8, 64), np.zeros((900, 32, 64), np.float32)
+    layer.parameters.values[...], dy[-1] = -0.1, 1
+    layer.forward(np.full((900, 32, 8), -0.1))
+    dx = layer.backward(dy)
+    assert dx[-1].all() and not dx[0].any() and not has_denormals(dx)
+
+    optimiser = Adam(layer.parameters)
+    for _ in range(1000):
+        optimiser.step(1e-3)
+        layer.parameters.gradients.fill(0)
+        assert not has_denormals(optimiser.m)
+    assert np.float32(1e-38) / np.float32(10) > 0  # the caller's mode is as it was
+
+
+CHECK = """
+import numpy as np
+from seqlab.arch import GRU
+from seqlab.arch.cpu.jit import LANES
+x = np.random.default_rng(0).standard_normal((20, 9, 21))
+cpu, reference = (GRU(21, 70, backend=name, seed=0) for name in ("cpu", "numpy"))
+dx, wanted = (layer.backward(layer.forward(x)[0]) for layer in (cpu, reference))
+assert np.abs(dx - wanted).max() < 1e-4 * np.abs(wanted).max()
+print(LANES, wanted.sum())
+"""
+
+
+def test_an_edited_cell_takes_effect_and_a_second_process_compiles_nothing(tmp_path):
+    shutil.copytree(Path(seqlab.arch.__file__).parent, tmp_path / "seqlab" / "arch")
+    (tmp_path / "seqlab" / "__init__.py").touch()
+    before = python("-c", CHECK, cwd=tmp_path, NUMBA_CACHE_DIR=str(tmp_path))
+    cell = tmp_path / "seqlab" / "arch" / "cells" / "gru.py"
+    cell.write_text(cell.read_text().replace("sigmoid(z.r)", "sigmoid(z.r + 1)"))
+    after = python("-c", CHECK, cwd=tmp_path, NUMBA_CACHE_DIR=str(tmp_path))
+    assert before.stderr.startswith("Compiling") and after.stderr == ""
+    assert before.stdout != after.stdout
+
+
+def test_avx2_kernels_are_right(tmp_path):
+    from seqlab.arch.cpu.jit import LANES
+
+    if LANES < 8:
+        pytest.skip("needs a processor with AVX2")
+    done = python("-c", CHECK, NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES="", NUMBA_CACHE_DIR=str(tmp_path))
+    assert done.stdout.startswith("8 ")

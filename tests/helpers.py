@@ -1,0 +1,37 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+
+
+def assert_close(actual, expected, tolerance):
+    """Relative to the largest expected value."""
+    actual, expected = np.asarray(actual), np.asarray(expected)
+    assert actual.shape == expected.shape
+    assert np.abs(actual - expected).max(initial=0) <= tolerance * max(np.abs(expected).max(initial=0), 1e-3)
+
+
+def finite_differences(loss, array, step=1e-6):
+    gradient = np.zeros_like(array)
+    for index in np.ndindex(array.shape):
+        kept = array[index]
+        array[index] = kept + step
+        above = loss()
+        array[index] = kept - step
+        gradient[index] = (above - loss()) / (2 * step)
+        array[index] = kept
+    return gradient
+
+
+def parts(state):
+    return list(state) if isinstance(state, tuple) else [state]
+
+
+def python(*arguments, cwd=None, **env):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=os.environ | env)
+
+
+def command(*arguments, **options):
+    return python("-m", "seqlab", *arguments, **options)
