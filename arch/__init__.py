@@ -1,7 +1,9 @@
 """Cells, layers, models and optimisers, with their own backward passes."""
 
 from seqlab.arch.backend import get_backend
+from seqlab.arch.bag import Bag
 from seqlab.arch.body import RecurrentBody
+from seqlab.arch.class_softmax import ClassSoftmaxHead
 from seqlab.arch.encoders import Embedding, Features, OneHot
 from seqlab.arch.ffnn import WindowBody
 from seqlab.arch.heads import SigmoidHead, SoftmaxHead, SquaredErrorHead
@@ -15,6 +17,8 @@ __all__ = [
     "RNN",
     "SGD",
     "Adam",
+    "Bag",
+    "ClassSoftmaxHead",
     "Embedding",
     "Features",
     "Model",

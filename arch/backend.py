@@ -78,6 +78,14 @@ class Backend(ABC):
         """table[rows[n]] += values[n]."""
 
     @abstractmethod
+    def sparse_matmul(self, rows: Indices, columns: Indices, entries: Array, b: Array, out: Array) -> None:
+        """out += a @ b, where a is zero but for a[rows[n], columns[n]] = entries[0, n]."""
+
+    @abstractmethod
+    def noise(self, seed: int, out: Array) -> None:
+        """Fill a contiguous matrix with `noise_at` each of its positions."""
+
+    @abstractmethod
     def sum_of_squares(self, values: Array) -> float: ...
 
     @abstractmethod

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -21,25 +22,43 @@ def _equations(activation: str | None) -> tuple[Callable[..., Number], Callable[
 
 
 class Dense:
-    def __init__(self, backend: Backend, input_size: int, output_size: int, activation: str | None = None) -> None:
+    """With `tied`, another layer's (outputs, inputs) parameter, W is its transpose (Press and Wolf, 2017)."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        input_size: int,
+        output_size: int,
+        activation: str | None = None,
+        tied: Parameter | None = None,
+    ) -> None:
         positive(input_size=input_size, output_size=output_size)
-        self.backend, self.buffers = backend, Buffers(backend)
+        if tied and tied.shape != (output_size, input_size):
+            raise ValueError(
+                f"tied weights need an embedding of size {input_size}, like the last layer, not {tied.shape[1]}"
+            )
+        self.backend, self.buffers, self.tied = backend, Buffers(backend), tied
         self.activate, self.deactivate = _equations(activation)
         self.W, self.b = Parameter(input_size, output_size), Parameter(1, output_size, is_bias=True)
 
     def parameters(self) -> dict[str, Parameter]:
-        return {"W": self.W, "b": self.b}
+        return {"b": self.b} if self.tied else {"W": self.W, "b": self.b}
+
+    @property
+    def weights(self) -> Array:
+        return self.tied.value.T if self.tied else self.W.value
 
     def initialise(self, rng: np.random.Generator, init: str = "uniform") -> None:
         check_init(init, None)
         shape = self.W.shape
-        self.W.value[...] = orthogonal(rng, *shape) if init == "orthogonal" else uniform(rng, shape, fan=shape[0])
+        if not self.tied:
+            self.W.value[...] = orthogonal(rng, *shape) if init == "orthogonal" else uniform(rng, shape, fan=shape[0])
         self.b.value[...] = 0
 
-    def forward(self, x: Array) -> Array:
+    def forward(self, x: Any) -> Array:
         """(rows, inputs) → (rows, outputs)."""
-        self.x, self.y = x, self.buffers.get("y", len(x), self.W.shape[1])
-        self.backend.matmul(x, self.W.value, self.y)
+        self.x, self.y = x, self.buffers.get("y", x.shape[0], self.W.shape[1])
+        self._product()
         self.backend.map(self.activate, (self.y, self.b.value), (self.y,))
         return self.y
 
@@ -49,7 +68,16 @@ class Dense:
             self.backend.map(self.deactivate, (dy, self.y), (dy,))
         ones = self.buffers.get("ones", 1, len(dy))
         ones.fill(1)
-        self.backend.matmul(self.x.T, dy, self.W.gradient, add)
+        self._weight_gradient(dy, add)
         self.backend.matmul(ones, dy, self.b.gradient, add)
         if dx is not None:
-            self.backend.matmul(dy, self.W.value.T, dx)
+            self.backend.matmul(dy, self.weights.T, dx)
+
+    def _product(self) -> None:
+        self.backend.matmul(self.x, self.weights, self.y)
+
+    def _weight_gradient(self, dy: Array, add: bool) -> None:
+        if self.tied:
+            self.backend.matmul(dy.T, self.x, self.tied.gradient, add)
+        else:
+            self.backend.matmul(self.x.T, dy, self.W.gradient, add)

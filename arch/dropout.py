@@ -22,7 +22,7 @@ class Dropout:
         self.draws = None
         if rng is not None and self.rate:
             self.draws = self.buffers.get("draws", *x.shape)
-            self.draws[...] = rng.random(x.shape, np.float32)
+            self.backend.noise(int(rng.integers(2**32)), self.draws)
         return self._mask(x, "y")
 
     def backward(self, dy: Array) -> Array:

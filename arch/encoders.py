@@ -23,7 +23,8 @@ class Encoder(ABC):
         """Most encoders learn nothing."""
 
     @abstractmethod
-    def check(self, inputs: Array) -> Array: ...
+    def check(self, inputs: Array) -> tuple[Array, int, int]:
+        """The inputs, their steps and their batch size."""
 
     @abstractmethod
     def forward(self, inputs: Array, lengths: Indices | None) -> Array:
@@ -36,8 +37,9 @@ class Encoder(ABC):
 class Features(Encoder):
     """Inputs that are numbers already: (time, batch, size)."""
 
-    def check(self, inputs: Array) -> Array:
-        return checks.shaped("inputs", inputs, time=None, batch=None, features=self.size)
+    def check(self, inputs: Array) -> tuple[Array, int, int]:
+        inputs = checks.shaped("inputs", inputs, time=None, batch=None, features=self.size)
+        return inputs, inputs.shape[0], inputs.shape[1]
 
     def forward(self, inputs: Array, lengths: Indices | None) -> Array:
         return self.buffers.copy("x", inputs).reshape(-1, self.size)
@@ -54,16 +56,20 @@ class Lookup(Encoder):
     @abstractmethod
     def table(self) -> Array: ...
 
-    def check(self, inputs: Array) -> Array:
-        return checks.shaped("inputs", inputs, time=None, batch=None)
+    def check(self, inputs: Array) -> tuple[Array, int, int]:
+        inputs = checks.shaped("inputs", inputs, time=None, batch=None)
+        return inputs, inputs.shape[0], inputs.shape[1]
 
     def forward(self, inputs: Array, lengths: Indices | None) -> Array:
         if lengths is not None:
             inputs = np.where(np.arange(len(inputs))[:, None] < lengths, inputs, 0)  # padding may hold anything
-        self.ids = checks.within("token id", inputs, self.vocabulary - 1).ravel()
-        x = self.buffers.get("x", len(self.ids), self.size)
-        self.backend.gather(self.table(), self.ids, x)
+        self.ids = self._rows(checks.within("token id", inputs, self.vocabulary - 1), lengths).ravel()
+        x = self.buffers.get("x", inputs.size, self.size)
+        self.backend.gather(self.table(), self.ids, x.reshape(len(self.ids), -1))
         return x
+
+    def _rows(self, ids: Indices, lengths: Indices | None) -> Indices:
+        return ids
 
 
 class OneHot(Lookup):
@@ -76,22 +82,38 @@ class OneHot(Lookup):
 
 
 class Embedding(Lookup):
+    """A learnt vector for each token.
+
+    With `ahead`, the vectors of that many following tokens stand beside it: the side channel of the RNN-LU tagger
+    (Yao et al., 2013). With `tied`, the head uses the table too, and has already written its share of the gradient.
+    """
+
     learns = True
 
-    def __init__(self, backend: Backend, vocabulary: int, size: int) -> None:
-        super().__init__(backend, vocabulary, size)
-        self.E = Parameter(vocabulary, size)
+    def __init__(self, backend: Backend, vocabulary: int, size: int, ahead: int = 0, tied: bool = False) -> None:
+        super().__init__(backend, vocabulary, size * (1 + ahead))
+        self.ahead, self.tied = ahead, tied
+        self.E = Parameter(vocabulary + bool(ahead), size)  # one more row for what lies past the end
 
     def parameters(self) -> dict[str, Parameter]:
         return {"E": self.E}
 
     def initialise(self, rng: np.random.Generator) -> None:
         # Vectors a few units long whatever their size, so that the first layer starts out of saturation.
-        self.E.value[...] = rng.standard_normal(self.E.shape) * min(1, 3 / np.sqrt(self.size))
+        self.E.value[...] = rng.standard_normal(self.E.shape) * min(1, 3 / np.sqrt(self.E.shape[1]))
 
     def table(self) -> Array:
         return self.E.value
 
     def backward(self, dx: Array) -> None:
-        self.E.gradient.fill(0)
-        self.backend.scatter_add(dx, self.ids, self.E.gradient)
+        if not self.tied:
+            self.E.gradient.fill(0)
+        self.backend.scatter_add(dx.reshape(len(self.ids), -1), self.ids, self.E.gradient)
+
+    def _rows(self, ids: Indices, lengths: Indices | None) -> Indices:
+        if not self.ahead:
+            return ids
+        steps, batch = ids.shape
+        seen = np.arange(steps)[:, None, None] + np.arange(1 + self.ahead)  # (time, 1, 1 + ahead)
+        real = seen < (steps if lengths is None else lengths[:, None])
+        return np.where(real, ids[np.minimum(seen, steps - 1), np.arange(batch)[:, None]], self.vocabulary)

@@ -11,6 +11,8 @@ from seqlab.arch.parameters import Parameter, prefixed
 
 
 class WindowBody(Body):
+    """With one layer and no activation, this is the log-bilinear model (Mnih and Hinton, 2007)."""
+
     def __init__(
         self,
         backend: Backend,
@@ -18,13 +20,13 @@ class WindowBody(Body):
         hidden_size: int,
         window: int,
         num_layers: int = 1,
-        activation: str = "tanh",
+        activation: str | None = "tanh",
         dropout: float = 0.0,
     ) -> None:
-        positive(input_size=input_size, hidden_size=hidden_size, window=window, num_layers=num_layers)
+        positive(input_size=input_size, hidden_size=hidden_size, window=window)
         self.backend, self.buffers = backend, Buffers(backend)
-        self.input_size, self.output_size, self.window = input_size, hidden_size, window
-        sizes = [window * input_size] + [hidden_size] * (num_layers - 1)
+        *sizes, self.output_size = [window * input_size] + [hidden_size] * num_layers
+        self.input_size, self.window = input_size, window
         self.layers = [Dense(backend, size, hidden_size, activation) for size in sizes]
         self.dropouts = [Dropout(backend, dropout if depth else 0.0) for depth in range(num_layers)]
 

@@ -6,23 +6,60 @@ from collections.abc import Iterator
 import numpy as np
 
 from seqlab.arch import checks
-from seqlab.arch.backend import Array, Backend, Buffers
+from seqlab.arch.backend import Array, Backend, Buffers, Indices
 from seqlab.arch.dense import Dense
 from seqlab.arch.functions import Number, sigmoid, softplus
 from seqlab.arch.parameters import Parameter
 
 # Outputs held at a time, so that a large vocabulary never has all its logits in memory; but enough rows to be quick.
-OUTPUTS_AT_ONCE, FEWEST_ROWS = 2**20, 128
+OUTPUTS_AT_ONCE, FEWEST_ROWS = 2**22, 256
 
 
 class Head(ABC):
-    def __init__(self, backend: Backend, input_size: int, outputs: int) -> None:
-        self.backend, self.buffers, self.outputs = backend, Buffers(backend), outputs
-        self.dense = Dense(backend, input_size, outputs)
-        self.rows_at_once = max(FEWEST_ROWS, OUTPUTS_AT_ONCE // outputs)
+    """Features come a row for each answer."""
+
+    outputs: int
+
+    @abstractmethod
+    def parameters(self) -> dict[str, Parameter]: ...
+
+    @abstractmethod
+    def initialise(self, rng: np.random.Generator, prior: Array | None) -> None:
+        """With `prior`, the classes' frequencies, the model starts out predicting them."""
+
+    @abstractmethod
+    def numbers_held(self, answers: int) -> int: ...
 
     @abstractmethod
     def check(self, targets: Array, answers: int) -> Array: ...
+
+    @abstractmethod
+    def learn(self, features: Array, targets: Array, d_features: Array, weight: float) -> float:
+        """Return `weight` × the total loss, and write its gradient for `features` and for the parameters."""
+
+    @abstractmethod
+    def evaluate(self, features: Array, targets: Array) -> tuple[Array, Array]:
+        """Each answer's loss, and the answers themselves."""
+
+    @abstractmethod
+    def predict(self, features: Array) -> Array: ...
+
+    def probabilities(self, features: Array) -> Array:
+        """(answers, classes)."""
+        raise ValueError("this head predicts numbers, not classes")
+
+
+def checked_classes(targets: Array, answers: int, classes: int) -> Indices:
+    return checks.within("target class", checks.shaped("targets", targets, answers=answers), classes - 1)
+
+
+class LinearHead(Head):
+    """One dense layer and a loss. With `tied`, an embedding table, the layer's weights are that table transposed."""
+
+    def __init__(self, backend: Backend, input_size: int, outputs: int, tied: Parameter | None = None) -> None:
+        self.backend, self.buffers, self.outputs = backend, Buffers(backend), outputs
+        self.dense = Dense(backend, input_size, outputs, tied=tied)
+        self.rows_at_once = max(FEWEST_ROWS, OUTPUTS_AT_ONCE // outputs)
 
     @abstractmethod
     def _loss(self, outputs: Array, targets: Array, scale: float) -> Array:
@@ -35,7 +72,6 @@ class Head(ABC):
         return self.dense.parameters()
 
     def initialise(self, rng: np.random.Generator, prior: Array | None) -> None:
-        """With `prior`, the classes' frequencies, the model starts out predicting them."""
         self.dense.initialise(rng)
         if prior is not None:
             self.dense.b.value[...] = np.log(prior)
@@ -43,16 +79,14 @@ class Head(ABC):
     def numbers_held(self, answers: int) -> int:
         return min(answers, self.rows_at_once) * self.outputs
 
-    def learn(self, features: Array, targets: Array, d_features: Array) -> float:
-        """Return the mean loss, and write its gradient for `features` and for the parameters."""
+    def learn(self, features: Array, targets: Array, d_features: Array, weight: float) -> float:
         total = 0.0
         for rows, outputs in self._outputs(features):
-            total += float(self._loss(outputs, targets[rows], 1 / len(features)).sum(dtype=np.float64))
+            total += float(self._loss(outputs, targets[rows], weight).sum(dtype=np.float64))
             self.dense.backward(outputs, d_features[rows], add=rows.start > 0)
-        return total / len(features)
+        return weight * total
 
     def evaluate(self, features: Array, targets: Array) -> tuple[Array, Array]:
-        """Each answer's loss, and the answers themselves."""
         losses, answers = [], []
         for rows, outputs in self._outputs(features):
             answers.append(self._answers(outputs))
@@ -69,11 +103,11 @@ class Head(ABC):
             yield rows, self.dense.forward(features[rows])
 
 
-class SoftmaxHead(Head):
+class SoftmaxHead(LinearHead):
     """One class out of `outputs`; the loss is −log p(target)."""
 
     def check(self, targets: Array, answers: int) -> Array:
-        return checks.within("target class", checks.shaped("targets", targets, answers=answers), self.outputs - 1)
+        return checked_classes(targets, answers, self.outputs)
 
     def _loss(self, outputs: Array, targets: Array, scale: float) -> Array:
         losses = self.buffers.get("losses", len(outputs), 1)
@@ -83,8 +117,12 @@ class SoftmaxHead(Head):
     def _answers(self, outputs: Array) -> Array:
         return outputs.argmax(axis=1)
 
+    def probabilities(self, features: Array) -> Array:
+        logits = self.dense.forward(features).astype(np.float64)
+        return np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
 
-class ElementwiseHead(Head):
+
+class ElementwiseHead(LinearHead):
     """A loss that is a sum over the outputs, each with a target of its own."""
 
     @staticmethod
@@ -113,6 +151,10 @@ class SigmoidHead(ElementwiseHead):
     def _answers(self, outputs: Array) -> Array:
         return (outputs > 0).astype(np.intp)
 
+    def probabilities(self, features: Array) -> Array:
+        yes = sigmoid(self.dense.forward(features).astype(np.float64))
+        return np.hstack([1 - yes, yes])
+
 
 class SquaredErrorHead(ElementwiseHead):
     @staticmethod
@@ -124,4 +166,4 @@ class SquaredErrorHead(ElementwiseHead):
         return outputs.copy()
 
 
-HEADS: dict[str, type[Head]] = {"softmax": SoftmaxHead, "sigmoid": SigmoidHead, "squared": SquaredErrorHead}
+HEADS: dict[str, type[LinearHead]] = {"softmax": SoftmaxHead, "sigmoid": SigmoidHead, "squared": SquaredErrorHead}

@@ -1,5 +1,6 @@
 """A model is input encoding → body → head. Any body goes with any head."""
 
+from collections.abc import Mapping
 from typing import Protocol
 
 import numpy as np
@@ -96,10 +97,21 @@ class Model:
     def predict(self, batch: Examples) -> Array:
         return self.head.predict(self._features(batch, "evaluating", None))
 
+    def probabilities(self, batch: Examples) -> Array:
+        """(answers, classes)."""
+        return self.head.probabilities(self._features(batch, "evaluating", None))
+
+    def weights(self) -> dict[str, Array]:
+        return self.parameters.copy_out()
+
+    def load(self, weights: Mapping[str, Array]) -> None:
+        self.parameters = Parameters(self.backend, self.named_parameters())
+        self.parameters.load(weights)
+
     def _learn(self, batch: Examples, rng: np.random.Generator | None, to_inputs: bool) -> tuple[float, Array | None]:
         features = self._features(batch, "learning", rng)
         d_features = self.buffers.get("d_features", *features.shape)
-        loss = self.head.learn(features, self.head.check(batch.targets, len(features)), d_features)
+        loss = self.head.learn(features, self.head.check(batch.targets, len(features)), d_features, 1 / len(features))
         d_features = self.output_dropout.backward(d_features)
         if self.readout == "pooled":
             d_features = self._unpool(d_features)
@@ -110,8 +122,8 @@ class Model:
         return loss, dx
 
     def _features(self, batch: Examples, stream: str, rng: np.random.Generator | None) -> Array:
-        inputs = self.encoder.check(batch.inputs)
-        layout = self.layout = self._layout(batch, *inputs.shape[:2])
+        inputs, steps, size = self.encoder.check(batch.inputs)
+        layout = self.layout = self._layout(batch, steps, size)
         x = self.input_dropout.forward(self.encoder.forward(inputs, layout.lengths), rng)
         features = self.body.forward(x, layout, self._state(stream, layout.batch, batch.continues), rng)
         if self.readout == "pooled":

@@ -14,8 +14,16 @@ def _penalised(g: Number, w: Number, l1: Number, l2: Number) -> Number:
 
 class Optimiser(ABC):
     def __init__(
-        self, parameters: Parameters, momentum: float = 0.9, clip: float | None = None, l1: float = 0.0, l2: float = 0.0
+        self,
+        parameters: Parameters,
+        momentum: float = 0.9,
+        clip: float | None = None,
+        l1: float = 0.0,
+        l2: float = 0.0,
+        decay: float = 0.0,
     ) -> None:
+        """`l1` and `l2` join the loss. `decay` shrinks the weights directly, as in AdamW (Loshchilov and Hutter, 2019)."""
+        self.decay = decay
         self.parameters, self.backend = parameters, parameters.backend
         self.momentum, self.clip, self.l1, self.l2 = momentum, clip, l1, l2
         self.m = self.backend.zeros(*parameters.values.shape)
@@ -30,24 +38,30 @@ class Optimiser(ABC):
         if math.isfinite(norm):
             self.steps += 1
             # Clipping by global norm (Pascanu et al., 2013) keeps the direction and caps the length.
-            self._update(self.clip / norm if self.clip and norm > self.clip else 1.0, learning_rate)
+            self._update(
+                self.clip / norm if self.clip and norm > self.clip else 1.0,
+                learning_rate,
+                1 - learning_rate * self.decay,
+            )
         return norm
 
     @abstractmethod
-    def _update(self, clipping: float, learning_rate: float) -> None: ...
+    def _update(self, clipping: float, learning_rate: float, kept: float) -> None: ...
 
 
 class SGD(Optimiser):
     """Stochastic gradient descent with momentum."""
 
     @staticmethod
-    def equations(w: Number, g: Number, m: Number, clipping: Number, rate: Number, momentum: Number) -> Number:
+    def equations(
+        w: Number, g: Number, m: Number, clipping: Number, rate: Number, momentum: Number, kept: Number
+    ) -> Number:
         m = momentum * m + clipping * g
-        return w - rate * m, m
+        return kept * w - rate * m, m
 
-    def _update(self, clipping: float, learning_rate: float) -> None:
+    def _update(self, clipping: float, learning_rate: float, kept: float) -> None:
         w, g = self.parameters.values, self.parameters.gradients
-        self.backend.map(self.equations, (w, g, self.m), (w, self.m), clipping, learning_rate, self.momentum)
+        self.backend.map(self.equations, (w, g, self.m), (w, self.m), clipping, learning_rate, self.momentum, kept)
 
 
 class Adam(Optimiser):
@@ -57,20 +71,28 @@ class Adam(Optimiser):
 
     @staticmethod
     def equations(
-        w: Number, g: Number, m: Number, v: Number, clipping: Number, rate: Number, beta1: Number, v_scale: Number
+        w: Number,
+        g: Number,
+        m: Number,
+        v: Number,
+        clipping: Number,
+        rate: Number,
+        beta1: Number,
+        v_scale: Number,
+        kept: Number,
     ) -> Number:
         g = clipping * g
         m = beta1 * m + (1 - beta1) * g
         v = Adam.BETA2 * v + (1 - Adam.BETA2) * g * g
-        return w - rate * m / (sqrt(v * v_scale) + Adam.EPSILON), m, v
+        return kept * w - rate * m / (sqrt(v * v_scale) + Adam.EPSILON), m, v
 
-    def _update(self, clipping: float, learning_rate: float) -> None:
+    def _update(self, clipping: float, learning_rate: float, kept: float) -> None:
         w, g = self.parameters.values, self.parameters.gradients
         if self.steps == 1:
             self.v = self.backend.zeros(*w.shape)
         # Both averages start at 0, so early ones are too small by these factors.
         m_scale, v_scale = 1 / (1 - self.momentum**self.steps), 1 / (1 - self.BETA2**self.steps)
-        scalars = clipping, learning_rate * m_scale, self.momentum, v_scale
+        scalars = clipping, learning_rate * m_scale, self.momentum, v_scale, kept
         self.backend.map(self.equations, (w, g, self.m, self.v), (w, self.m, self.v), *scalars)
 
 

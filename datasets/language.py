@@ -6,13 +6,16 @@ answer  h e _ c a t _        answer  cat  sat  <eos> a
 
 import hashlib
 import itertools
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from seqlab.datasets.metrics import BITS_PER_CHARACTER, PERPLEXITY, Answers, Array
-from seqlab.datasets.task import Batch, Split, Task
+from seqlab.datasets.task import SPLITS, Batch, Split, Task
 from seqlab.datasets.text_split import split_text
 from seqlab.datasets.vocabulary import END_OF_LINE, Vocabulary, tokenise
 
@@ -23,57 +26,98 @@ HELD_OUT_STEPS = 1024  # read at a time; the state is carried, so this changes n
 
 
 @dataclass(frozen=True)
+class TextCodec:
+    tokens: list[str]
+    unit: str
+    kind: Literal["text"] = "text"
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.tokens)
+
+    @property
+    def line_end(self) -> int:
+        return int(self.encode("\n")[0])
+
+    def encode(self, text: str) -> Array:
+        return self.vocabulary.encode(tokenise(text, self.unit))
+
+    def decode(self, ids: Iterable[int]) -> str:
+        tokens = (self.tokens[n] for n in ids)
+        return "".join(tokens) if self.unit == "char" else re.sub(f" ?{END_OF_LINE} ?", "\n", " ".join(tokens))
+
+    def stream(self, targets: Array) -> Iterator[Batch]:
+        """One unbroken stream, as if after a line end, so that every token is scored once with all its context."""
+        inputs = np.concatenate([np.array([self.line_end], targets.dtype), targets[:-1]])[:, None]
+        for at in range(0, len(targets), HELD_OUT_STEPS):
+            yield Batch(inputs[at : at + HELD_OUT_STEPS], targets[at : at + HELD_OUT_STEPS], continues=at > 0)
+
+
+@dataclass(frozen=True, eq=False)
 class Corpus:
     """A text as token ids, in three parts."""
 
     name: str
-    unit: str
-    vocabulary: Vocabulary
-    parts: dict[str, Array]
+    codec: TextCodec
+    parts: dict[Split, Array]
     checksum: str
     notes: tuple[str, ...]
 
+    @cached_property
+    def counts(self) -> Array:
+        counts = np.zeros(len(self.codec.tokens), np.int64)
+        np.add.at(counts, self.parts["train"], 1)  # bincount would first widen the whole text to 64 bits
+        return counts
+
     @classmethod
-    def from_text(cls, name: str, text: str, unit: str) -> "Corpus":
-        if len(text) < FEWEST_CHARACTERS:
-            raise ValueError(f"{name} has {len(text)} characters; a language model needs at least {FEWEST_CHARACTERS}")
-        text = text.rstrip("\n") + "\n"
-        checksum = hashlib.sha256(text.encode()).hexdigest()
-        train, valid, test, note = split_text(text)
+    def from_texts(cls, name: str, given: Mapping[Split, str], unit: str, closed: bool = False) -> "Corpus":
+        """Parts that are not given are cut from the end of the training text. A `closed` vocabulary keeps every word."""
+        if (size := len(given["train"])) < FEWEST_CHARACTERS:
+            raise ValueError(f"{name} has {size} characters; a language model needs at least {FEWEST_CHARACTERS}")
+        texts = {split: text if text.endswith("\n") else text + "\n" for split, text in given.items()}
+        digest, note = hashlib.sha256(), ""
+        for split in filter(texts.__contains__, SPLITS):
+            digest.update(texts[split].encode())
+        if len(texts) < 3:
+            train, valid, test, note = split_text(texts["train"])
+            spare = valid + test
+            texts = {"valid": valid, "test": test} if len(texts) == 1 else {"valid": spare, "test": spare} | texts
+            texts["train"] = train
         # Words seen once stand in for those never seen, so that the model learns how likely an unknown word is.
-        limits = (1, None) if unit == "char" else (2, MOST_WORDS)
-        vocabulary = Vocabulary.count(tokenise(train, unit), *limits)
-        texts = {"train": train, "valid": valid, "test": test}
-        parts = {split: vocabulary.encode(tokenise(part, unit)) for split, part in texts.items()}
-        if min(map(len, parts.values())) == 0 or len(vocabulary) < 3:
+        limits = (1, None) if unit == "char" or closed else (2, MOST_WORDS)
+        codec = TextCodec(Vocabulary.count(tokenise(texts["train"], unit), *limits).tokens, unit)
+        parts = {split: codec.encode(texts[split]) for split in SPLITS}
+        if min(map(len, parts.values())) == 0 or len(codec.tokens) < 3:
             raise ValueError(f"{name} has too few different {UNITS[unit]}s to model")
-        return cls(name, unit, vocabulary, parts, checksum, (note,) if note else ())
+        return cls(name, codec, parts, digest.hexdigest(), (note,) if note else ())
 
 
 class LanguageModelling(Task):
     kind, loss, readout = "text", "softmax", "steps"
     baseline_name = "unigram"
+    codec: TextCodec
 
     def __init__(self, corpus: Corpus, length: int) -> None:
         self.corpus, self.length, self.name, self.checksum = corpus, length, corpus.name, corpus.checksum
-        self.summary = f"predict the next {UNITS[corpus.unit]}"
-        self.metric = BITS_PER_CHARACTER if corpus.unit == "char" else PERPLEXITY
-        self.vocabulary = self.outputs = len(corpus.vocabulary)
-        train, valid, test = (corpus.parts[split] for split in ("train", "valid", "test"))
-        counts = np.ones(self.outputs)  # one more than was seen, so that nothing is impossible
-        np.add.at(counts, train, 1)
+        self.codec = corpus.codec
+        self.sentence_end = corpus.codec.line_end if corpus.codec.unit == "word" else None
+        self.summary = f"predict the next {UNITS[corpus.codec.unit]}"
+        self.metric = BITS_PER_CHARACTER if corpus.codec.unit == "char" else PERPLEXITY
+        self.vocabulary = self.outputs = len(corpus.codec.tokens)
+        train, valid, test = (corpus.parts[split] for split in SPLITS)
+        counts = corpus.counts + 1  # so that nothing is impossible
         self.prior = counts / counts.sum()
-        self.baseline = self.metric.score(Answers(-np.log(self.prior[test]), test, test))
+        self.baseline = self.measure("test", Answers(-np.log(self.prior[test]), test, test))[self.metric.name]
         self.notes = (
-            f"{len(train):,} {UNITS[corpus.unit]}s train, {len(valid):,} validate and {len(test):,} test. "
-            f"The vocabulary has {self.outputs:,} entries; {np.mean(test == corpus.vocabulary.unknown):.1%} "
+            f"{len(train):,} {UNITS[corpus.codec.unit]}s train, {len(valid):,} validate and {len(test):,} test. "
+            f"The vocabulary has {self.outputs:,} entries; {np.mean(test == corpus.codec.vocabulary.unknown):.1%} "
             "of the test tokens are scored as its unknown token.",
             *corpus.notes,
         )
 
     @property
     def profiles(self) -> tuple[str, ...]:
-        return self.kind, self.corpus.unit
+        return self.kind, self.codec.unit
 
     def train_batches(self, batch_size: int, seed: int) -> Iterator[Batch]:
         """The text is a ring, with readers spaced evenly round it. Each pass starts them afresh at a random place."""
@@ -85,13 +129,11 @@ class LanguageModelling(Task):
                 window = tokens.take(places + (start + read), mode="wrap")
                 yield Batch(window[:-1], window[1:].ravel(), continues=read > 0)
 
-    def held_out(self, split: Split) -> Iterator[Batch]:
-        """One unbroken stream, as if after a line end, so that every token is scored once with all its context."""
-        targets = self.corpus.parts[split]
-        line_end = self.corpus.vocabulary.encode(["\n" if self.corpus.unit == "char" else END_OF_LINE])
-        inputs = np.concatenate([line_end, targets[:-1]])[:, None]
-        for at in range(0, len(targets), HELD_OUT_STEPS):
-            yield Batch(inputs[at : at + HELD_OUT_STEPS], targets[at : at + HELD_OUT_STEPS], continues=at > 0)
+    def epoch_steps(self, batch_size: int) -> int:
+        return -(-max(1, len(self.corpus.parts["train"]) // batch_size) // self.length)
+
+    def read(self, split: Split) -> Iterator[Batch]:
+        return self.codec.stream(self.corpus.parts[split])
 
     def batch_shapes(self, batch_size: int) -> list[tuple[int, int]]:
         return [(self.length, batch_size), (HELD_OUT_STEPS, 1)]

@@ -24,7 +24,7 @@ class Metric:
     name: str
     label: str
     higher_is_better: bool
-    score: Callable[[Answers], float]
+    score: Callable[[Answers], float] | None = None  # None if the task must work it out itself
 
     def better(self, a: float, b: float) -> bool:
         return a > b if self.higher_is_better else a < b
@@ -38,3 +38,11 @@ ACCURACY = Metric("accuracy", "accuracy", True, lambda a: float(np.mean(a.given.
 MSE = Metric("mse", "mean squared error", False, _mean_loss)
 BITS_PER_CHARACTER = Metric("bpc", "bits per character", False, lambda a: _mean_loss(a) / math.log(2))
 PERPLEXITY = Metric("perplexity", "perplexity", False, lambda a: float(np.exp(_mean_loss(a))))
+
+
+def macro_f1(answers: Answers) -> float:
+    """The mean F1 of the classes that were either given or right."""
+    given, right = answers.given.ravel(), answers.right.ravel()
+    mentions = np.bincount(np.concatenate([given, right]))
+    hits = np.bincount(right[given == right], minlength=len(mentions))
+    return float(np.mean(2 * hits[mentions > 0] / mentions[mentions > 0]))

@@ -32,7 +32,7 @@ class SyntheticTask(Task):
         while True:
             yield self.sample(rng, batch_size)
 
-    def held_out(self, split: Split) -> Iterator[Batch]:
+    def read(self, split: Split) -> Iterator[Batch]:
         rng = np.random.default_rng([STREAMS[split], 0])
         return (self.sample(rng, HELD_OUT_BATCH) for _ in range(HELD_OUT_BATCHES[split]))
 

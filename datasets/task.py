@@ -2,33 +2,48 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-from seqlab.datasets.metrics import Array, Metric
+from seqlab.datasets.metrics import Answers, Array, Metric
 
-Split: TypeAlias = Literal["valid", "test"]
+Split: TypeAlias = Literal["train", "valid", "test"]
+SPLITS: tuple[Split, ...] = ("train", "valid", "test")
 
 
 class Batch(NamedTuple):
-    inputs: Array  # token ids (time, batch), or numbers (time, batch, features)
+    inputs: Any  # token ids (time, batch), numbers (time, batch, features), or a sparse (batch, vocabulary)
     targets: Array  # one for each answer that is due, step by step and then sequence by sequence
     lengths: Array | None = None  # (batch,) real steps of each sequence, if not all
     due: Array | None = None  # (time, batch) True where an answer is due, if not at every real step
     continues: bool = False  # each sequence goes on from the same one in the batch before
+    words: int | None = None  # how many tokens went into a sparse matrix
+
+    @property
+    def tokens(self) -> int:
+        if self.words is not None:
+            return self.words
+        return self.inputs.shape[0] * self.inputs.shape[1] if self.lengths is None else int(self.lengths.sum())
 
 
-class Task(ABC):
-    name: str
-    summary: str
+class Ports:
+    """All that a model must know of its task, and so all that a saved model needs in place of the data."""
+
     kind: str  # tasks of one kind share default settings and a row of the report
-    length: int  # the lag of a synthetic task, or the steps of truncated BPTT on a stream
-
     vocabulary: int | None = None  # how many token ids there are, if inputs are tokens
     features: int = 0  # otherwise, how many numbers a step has
     outputs: int
     loss: Literal["softmax", "sigmoid", "squared"]
     readout: Literal["last", "steps", "pooled"]
     prior: Array | None = None  # the classes' frequencies in training data
+    sentence_end: int | None = None  # the token after which a language model's sentence starts
+    codec: Any = None  # turns new text or numbers into inputs as the training data were
+
+
+class Task(Ports, ABC):
+    name: str
+    summary: str
+    length: int  # the lag of a synthetic task, the steps of truncated BPTT on a stream, or the longest example
+    stretches = True  # whether the length is the user's to choose
 
     metric: Metric
     baseline: float  # the score of knowing nothing about the input
@@ -40,18 +55,32 @@ class Task(ABC):
     @property
     def profiles(self) -> tuple[str, ...]:
         """The names under which to look for settings that suit this task, broadest first."""
-        return self.kind, self.name
+        return (self.kind,)
 
     @abstractmethod
     def train_batches(self, batch_size: int, seed: int) -> Iterator[Batch]:
         """An endless stream that depends on nothing but the arguments."""
 
     @abstractmethod
-    def held_out(self, split: Split) -> Iterator[Batch]: ...
+    def read(self, split: Split) -> Iterator[Batch]:
+        """Every example of a split once, always in the same order."""
 
     @abstractmethod
     def batch_shapes(self, batch_size: int) -> list[tuple[int, int]]:
         """The largest (time, batch) of the training batches and of the held-out ones."""
+
+    def largest_batch(self, batch_size: int) -> Batch:
+        """A training batch that takes as much memory as any is likely to."""
+        return next(self.train_batches(batch_size, 0))
+
+    def epoch_steps(self, batch_size: int) -> int | None:
+        """Batches in one pass over the training data, if they have an end."""
+        return None
+
+    def measure(self, split: Split, answers: Answers) -> dict[str, float]:
+        """The scores of the answers to `read(split)`, by name; `metric` is among them."""
+        assert self.metric.score
+        return {self.metric.name: self.metric.score(answers)}
 
     def solved(self, score: float, margin: float = 0.0) -> bool:
         """With `margin`, the error must be smaller than the threshold's by that share."""

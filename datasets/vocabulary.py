@@ -1,8 +1,10 @@
 """Tokens and their ids. A vocabulary comes from training text alone."""
 
 import itertools
+import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -10,6 +12,14 @@ from seqlab.datasets.metrics import Array
 
 UNKNOWN, END_OF_LINE = "<unk>", "<eos>"
 BLOCK = 2**20  # characters tokenised at a time, so that a large file never becomes one list of strings
+
+PUNCTUATION = r"!-/:-@\[-`{-~\u00a1\u00ab\u00bb\u00bf\u2010-\u205e\u3001-\u303f\uff01-\uff0f\uff1a-\uff1f"
+UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\U0001f300-\U0001faff"  # scripts without spaces, and emoji
+WORD = re.compile(rf"[^\s{PUNCTUATION}{UNSPACED}]+|\S")
+TOKENISERS: dict[str, Callable[[str], list[str]]] = {
+    "spaces": lambda text: text.lower().split(),  # for text that is tokenised already
+    "words": lambda text: WORD.findall(unicodedata.normalize("NFC", text).lower()),
+}
 
 
 def _blocks(text: str) -> Iterator[str]:

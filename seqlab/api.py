@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
+    from seqlab.record import Record
     from seqlab.reports.results import Results
-    from seqlab.training import Record
 
 
 def train(arch: str, task: str | None = None, **settings: Any) -> "Record":

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from importlib.resources import files
 from typing import Any, TypeAlias
 
-from seqlab.models import bytes_needed, make_cell, sized
+from seqlab.models import bytes_needed, check_suits, is_counted, make_cell, sized
 from seqlab.settings import Settings, one_line_errors
 from seqlab.tasks import load_task
 
 Values: TypeAlias = Mapping[str, Any]  # some of a run's settings
 
 TABLES = tomllib.loads(files("seqlab").joinpath("defaults.toml").read_text("utf-8"))
-RIVALS = {"hidden": "params", "params": "hidden"}  # two ways to say one thing
+RIVALS = {"hidden": "params", "params": "hidden", "steps": "epochs", "epochs": "steps"}  # two ways to say one thing
 RATE_FACTORS = (1, 0.5, 0.25, 2)  # tried on the default learning rate where the initialisation is given
 
 
@@ -32,14 +32,18 @@ def overlay(*layers: Values) -> dict[str, Any]:
 def _defaults(given: Values) -> tuple[dict[str, Any], list[Values]]:
     with one_line_errors():
         settings = Settings(**given)
+    if is_counted(settings):
+        return {}, [{}]
     cell = make_cell(settings)
     families = [settings.arch] if cell is None else ["gated" if cell.forget_gate else "rnn", settings.arch]
     layers = []
-    for profile in load_task(settings).profiles:
+    for profile in (*load_task(settings).profiles, settings.task or ""):
         table = TABLES.get(profile, {})
         layers.append({key: value for key, value in table.items() if not isinstance(value, dict)})
         layers += [table.get(family, {}) for family in families]
     merged = overlay(*layers)
+    if given.get("classes"):
+        merged.pop("tied", None)
     return merged, merged.pop("trials", [{}])
 
 
@@ -61,6 +65,11 @@ def complete(given: Values) -> Settings:
     with one_line_errors():
         settings = Settings(**overlay(_defaults(given)[0], default_trials(given)[0], given))
     task = load_task(settings)
-    settings = sized(settings, task)
+    check_suits(settings, task)
+    settings = sized(settings, task).but(length=task.length)
+    if settings.epochs:
+        if (epoch := task.epoch_steps(settings.batch)) is None:
+            raise ValueError(f"{task.name} draws new examples for ever, so it has no epochs; give steps")
+        settings = settings.but(steps=settings.epochs * epoch, check_every=settings.check_every or epoch)
     bytes_needed(settings, task)
     return settings

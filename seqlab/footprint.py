@@ -29,10 +29,10 @@ def peak_bytes(build: Callable[[], Built], use: Callable[[Built], object]) -> in
 
 def compile_for(settings: Settings, task: Task) -> None:
     """Take a step with a tiny model of the same kind, so that the compiler's time and memory count towards nothing."""
-    Trainer(settings.but(hidden=1, batch=1), task).step()
+    Trainer(settings.but(hidden=1, embedding=settings.embedding and 1, vectors=None, batch=1), task).step()
 
 
 def training_peak(settings: Settings, task: Task) -> int:
     """Parameters, gradients, optimiser state, a batch and its activations."""
     compile_for(settings, task)
-    return peak_bytes(lambda: Trainer(settings, task), Trainer.step)
+    return peak_bytes(lambda: Trainer(settings, task), lambda trainer: trainer.step(task.largest_batch(settings.batch)))

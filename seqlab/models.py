@@ -1,55 +1,147 @@
 """From a run's settings and its task to a model."""
 
 import bisect
+from typing import NamedTuple
 
 import numpy as np
 
-from seqlab.arch import Embedding, Features, Model, OneHot, RecurrentBody, WindowBody, get_backend
+from seqlab import arch
+from seqlab.arch import Model, get_backend
 from seqlab.arch.backend import Backend
 from seqlab.arch.body import Body
 from seqlab.arch.cells import CELLS, Cell, ElmanCell
 from seqlab.arch.checks import fits_in_memory, known
+from seqlab.arch.classical import Counted, HiddenMarkov, KneserNey, Majority
 from seqlab.arch.encoders import Encoder
-from seqlab.arch.heads import HEADS
+from seqlab.arch.heads import HEADS, Head
 from seqlab.arch.initialise import check_init
 from seqlab.datasets import Task
+from seqlab.datasets.task import Ports
+from seqlab.pretrained import pretrained_vectors
 from seqlab.settings import Settings
 
+
+class Architecture(NamedTuple):
+    summary: str
+    kinds: tuple[str, ...] = ()  # of task that it is for, if not all
+    counted: bool = False  # fitted by counting, not by gradients
+
+
 ARCHITECTURES = {
-    "ffnn": "feed-forward network over a fixed window of inputs",
-    "rnn": "Elman's plain recurrent network",
-    "lstm": "long short-term memory",
-    "gru": "gated recurrent unit",
+    "ffnn": Architecture("feed-forward network over a fixed window of inputs, or a bag of words"),
+    "rnn": Architecture("Elman's plain recurrent network"),
+    "lstm": Architecture("long short-term memory"),
+    "gru": Architecture("gated recurrent unit"),
+    "rnn-lu": Architecture("Elman tagger that also sees the next words", ("tagging",)),
+    "hlbl": Architecture("hierarchical log-bilinear language model", ("text",)),
+    "kn5": Architecture("modified Kneser-Ney 5-gram language model", ("text",), counted=True),
+    "hmm": Architecture("hidden Markov tagger", ("tagging",), counted=True),
+    "majority": Architecture("always the commonest label", ("classification", "tagging"), counted=True),
 }
+# Settings that mean something on some kinds of task only. On a language model, two would show it the answer.
+KINDS_FOR = {
+    "bidirectional": ("memory", "classification", "tagging", "forecasting"),
+    "ahead": ("tagging",),
+    "bag": ("classification",),
+    "readout": ("classification",),
+    "tied": ("text",),
+    "classes": ("text",),
+    "vectors": ("text", "classification", "tagging"),
+}
+KN_BYTES = 45  # at the peak, for each token and order
+
+
+def is_counted(settings: Settings) -> bool:
+    return ARCHITECTURES[known(settings.arch, ARCHITECTURES, "architecture")].counted
 
 
 def make_cell(settings: Settings) -> Cell | None:
-    if known(settings.arch, ARCHITECTURES, "architecture") not in CELLS:
-        return None
-    return ElmanCell(settings.activation) if settings.arch == "rnn" else CELLS[settings.arch]()
+    if known(settings.arch, ARCHITECTURES, "architecture") in ("rnn", "rnn-lu"):
+        return ElmanCell(settings.activation)
+    return CELLS[settings.arch]() if settings.arch in CELLS else None
 
 
-def outline_model(settings: Settings, task: Task, backend: Backend) -> Model:
-    """The model, with no memory behind its parameters yet."""
-    encoder: Encoder
+def counted_model(settings: Settings, task: Ports) -> Counted:
+    if settings.arch == "kn5":
+        return KneserNey(task.outputs, settings.order, task.sentence_end)
+    if settings.arch == "hmm":
+        return HiddenMarkov(task.vocabulary or 0, task.outputs)
+    return Majority(max(2, task.outputs), task.readout == "steps")
+
+
+def _encoder(settings: Settings, task: Ports, backend: Backend, hidden: int) -> Encoder:
     if task.vocabulary is None:
-        encoder = Features(backend, task.features)
-    elif settings.embedding is None:
-        encoder = OneHot(backend, task.vocabulary)
-    else:
-        encoder = Embedding(backend, task.vocabulary, settings.embedding)
+        return arch.Features(backend, task.features)
+    if settings.bag:
+        return arch.Bag(backend, task.vocabulary, hidden, settings.activation)
+    size = hidden if settings.tied else settings.embedding
+    if size is None:
+        return arch.OneHot(backend, task.vocabulary)
+    return arch.Embedding(backend, task.vocabulary, size, settings.ahead, settings.tied)
 
-    body: Body
-    cell, hidden, layers, dropout = make_cell(settings), settings.hidden or 1, settings.layers, settings.dropout
-    if cell is None:
-        body = WindowBody(backend, encoder.size, hidden, settings.window, layers, settings.activation, dropout)
+
+def _body(settings: Settings, size: int, backend: Backend, hidden: int) -> Body:
+    layers, dropout = settings.layers, settings.dropout
+    if cell := make_cell(settings):
+        return arch.RecurrentBody(backend, cell, size, hidden, layers, settings.bidirectional, dropout)
+    if settings.bag:  # which was the first layer
+        return arch.WindowBody(backend, size, hidden, 1, layers - 1, settings.activation, dropout)
+    activation = None if settings.arch == "hlbl" else settings.activation
+    return arch.WindowBody(backend, size, hidden, settings.window, layers, activation, dropout)
+
+
+def outline_model(settings: Settings, task: Ports, backend: Backend) -> Model:
+    """The model, with no memory behind its parameters yet."""
+    encoder = _encoder(settings, task, backend, settings.hidden or 1)
+    body = _body(settings, encoder.size, backend, settings.hidden or 1)
+    head: Head
+    if settings.classes and task.prior is not None:
+        head = arch.ClassSoftmaxHead(backend, body.output_size, task.prior, settings.classes)
     else:
-        body = RecurrentBody(backend, cell, encoder.size, hidden, layers, settings.bidirectional, dropout)
-    return Model(encoder, body, HEADS[task.loss](backend, body.output_size, task.outputs), task.readout, dropout)
+        tied = encoder.parameters()["E"] if settings.tied else None
+        head = HEADS[task.loss](backend, body.output_size, task.outputs, tied)
+    return Model(encoder, body, head, settings.readout or task.readout, settings.dropout)
+
+
+def build_model(settings: Settings, task: Task, backend: Backend) -> Model:
+    model = outline_model(settings, task, backend)
+    rng = np.random.default_rng([3, settings.seed])  # 0 to 2 begin the seeds of the data
+    model.initialise(rng, settings.init, horizon=task.length, prior=task.prior)
+    if settings.vectors:
+        rows, vectors = pretrained_vectors(settings.vectors, task)
+        model.encoder.parameters()["E"].value[rows] = vectors
+    return model
+
+
+def check_suits(settings: Settings, task: Task) -> None:
+    cell, kinds = make_cell(settings), ARCHITECTURES[settings.arch].kinds
+    if kinds and task.kind not in kinds:
+        raise ValueError(f"{settings.arch} is for {' and '.join(kinds)} tasks, and {task.name} is a {task.kind} task")
+    if is_counted(settings):
+        if settings.bag:
+            raise ValueError(f"only an ffnn reads a bag of words, not {settings.arch}")
+        return
+    check_init(settings.init, cell)
+    if task.kind == "text" and (settings.bidirectional or settings.ahead):
+        raise ValueError("a language model that looks ahead would read the token that it has to predict")
+    for key, kinds in KINDS_FOR.items():
+        if getattr(settings, key) and task.kind not in kinds:
+            raise ValueError(f"{key} is for {' and '.join(kinds)} tasks, and {task.name} is a {task.kind} task")
+    if settings.bidirectional and cell is None:
+        raise ValueError(f"only recurrent architectures can be bidirectional, not {settings.arch}")
+    if settings.bag and (cell or settings.vectors):
+        raise ValueError("a bag of words is for an ffnn without word vectors")
+    if settings.tied and settings.classes:
+        raise ValueError("tied weights need the full softmax; set classes = 0 or tied = false")
 
 
 def sized(settings: Settings, task: Task) -> Settings:
     """The settings with a hidden size: the one whose parameter count is nearest the budget, if none was given."""
+    if is_counted(settings):
+        return settings.but(hidden=None, params=None)
+    if settings.vectors:
+        size = pretrained_vectors(settings.vectors, task)[1].shape[1]
+        settings = settings.but(embedding=size, **{"hidden": size} if settings.tied else {})
     if settings.hidden is not None:
         return settings.but(params=None)
     budget, backend = settings.params or 1, get_backend("numpy")
@@ -66,23 +158,15 @@ def sized(settings: Settings, task: Task) -> Settings:
 
 
 def bytes_needed(settings: Settings, task: Task) -> int:
-    """Having checked that the settings make a model that suits the task, about how much memory a run takes."""
-    cell = make_cell(settings)
-    check_init(settings.init, cell)
-    if settings.bidirectional and cell is None:
-        raise ValueError(f"only recurrent architectures can be bidirectional, not {settings.arch}")
-    if settings.bidirectional and task.kind == "text":
-        raise ValueError("a bidirectional language model would read the token that it has to predict")
-    reference = get_backend("numpy")  # sizing must not wait for kernels to compile
-    model = outline_model(settings, task, reference)
-    needed = max(model.bytes_needed(*shape) for shape in task.batch_shapes(settings.batch))
-    needed //= 1 if settings.backend == reference.name else 2  # the others are float32
-    fits_in_memory(f"{settings.arch} with {model.size:,} parameters on {task.name} at length {task.length:,}", needed)
+    """About how much memory a run takes, having checked that there is as much."""
+    if is_counted(settings):
+        tokens = (task.epoch_steps(1) or 0) * task.length if settings.arch == "kn5" else 0
+        needed, what = tokens * settings.order * KN_BYTES, f"{settings.arch} on {task.name}"
+    else:
+        reference = get_backend("numpy")  # sizing must not wait for kernels to compile
+        model = outline_model(settings, task, reference)
+        needed = max(model.bytes_needed(*shape) for shape in task.batch_shapes(settings.batch))
+        needed //= 1 if settings.backend == reference.name else 2  # the others are float32
+        what = f"{settings.arch} with {model.size:,} parameters on {task.name} at length {task.length:,}"
+    fits_in_memory(what, needed)
     return needed
-
-
-def build_model(settings: Settings, task: Task, backend: Backend) -> Model:
-    model = outline_model(settings, task, backend)
-    rng = np.random.default_rng([3, settings.seed])  # 0 to 2 begin the seeds of the data
-    model.initialise(rng, settings.init, horizon=task.length, prior=task.prior)
-    return model

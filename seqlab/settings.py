@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -13,6 +13,7 @@ from seqlab.arch.functions import ACTIVATIONS
 from seqlab.arch.initialise import INITS
 from seqlab.arch.optimisers import OPTIMISERS
 from seqlab.datasets.language import UNITS
+from seqlab.datasets.readers import KINDS
 
 SCHEDULES = ("constant", "cosine")
 
@@ -20,6 +21,7 @@ Name = Annotated[str, AfterValidator(str.lower)]
 Size = Annotated[int, Field(ge=1, le=10**12)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, lt=1)]
+Column = Annotated[str, BeforeValidator(str)]
 File = Annotated[str, BeforeValidator(lambda path: str(path) if isinstance(path, Path) else path)]
 
 
@@ -47,18 +49,28 @@ class Checked(BaseModel):
 class Settings(Checked):
     """The values here are the last resort: `defaults.toml` has those that suit each architecture and task."""
 
-    FILES: ClassVar[frozenset[str]] = frozenset({"data"})  # the settings that are paths
+    FILES: ClassVar[frozenset[str]] = frozenset({"data", "valid_data", "test_data", "vectors"})
 
     arch: Name = Field(description="an architecture")
-    task: Name | None = Field(None, description="a built-in task; or give data")
-    data: File | None = Field(None, description="a file of your own")
-    length: Size = Field(50, description="the lag, or for text the steps of truncated BPTT")
+    task: Name | None = Field(None, description="a built-in task or corpus; or give data")
+    length: Size = Field(50, description="the lag; for text the steps of truncated BPTT; for a series the window")
     symbols: Size | None = Field(None, description="how many symbols the copy task has")
-    unit: Annotated[str, one_of(UNITS, "unit")] = Field(
-        "char", description="char or word: what a language model predicts"
+    unit: Annotated[str, one_of(UNITS, "unit")] | None = Field(
+        None, description="what to predict of a text: char or word"
     )
+    horizon: Size = Field(1, description="how many steps ahead a series is forecast")
     seed: int = Field(0, ge=0, description="fixes the initial weights, the batches and dropout")
     backend: Annotated[str, one_of(BACKENDS, "back end")] = Field("cpu", description=", ".join(BACKENDS))
+
+    data: File | None = Field(None, description="a file of your own")
+    valid_data: File | None = Field(None, description="your own validation split")
+    test_data: File | None = Field(None, description="your own test split")
+    split_seed: int = Field(0, ge=0, description="fixes which examples are held out")
+    kind: Annotated[str, one_of(KINDS, "kind")] | None = Field(None, description="the file's job: " + ", ".join(KINDS))
+    text_column: Column | None = Field(None, description="a name, or a number from 1")
+    label_column: Column | None = Field(None, description="the labels, the tags, or the series to forecast")
+    header: bool | None = Field(None, description="whether the first row names the columns")
+    decimal: Literal[".", ","] | None = Field(None, description="the decimal mark")
 
     hidden: Size | None = Field(None, description="units in a layer; or give params")
     params: Size | None = Field(None, description="a budget of parameters, which sets the hidden size")
@@ -68,10 +80,22 @@ class Settings(Checked):
         "tanh", description="of an FFNN or RNN: tanh, sigmoid or relu"
     )
     window: Size = Field(20, description="inputs that an FFNN sees")
+    bag: Annotated[str, one_of(("counts", "tfidf"), "bag")] | None = Field(
+        None, description="how an FFNN classifier reads: counts or tfidf"
+    )
+    readout: Annotated[str, one_of(("last", "pooled"), "readout")] | None = Field(
+        None, description="what a classifier reads: the last state, or all pooled"
+    )
+    ahead: int = Field(0, ge=0, le=100, description="following words that a tagger sees")
     embedding: Size | None = Field(None, description="size of a token's learnt vector; without it, tokens are one-hot")
+    vectors: File | None = Field(None, description="embeddings to start from: a saved model or a word-vector text file")
+    tied: bool = Field(False, description="use the embeddings as the softmax's weights too")
+    classes: int = Field(0, ge=0, description="classes of a two-level softmax; 0 is the full softmax")
+    order: int = Field(5, ge=1, le=20, description="of the n-gram model")
     init: Annotated[str, one_of(INITS, "initialisation")] = Field("uniform", description=", ".join(INITS))
 
-    steps: Size = Field(2000, description="most training steps")
+    steps: Size = Field(2000, description="most training steps; or give epochs")
+    epochs: Size | None = Field(None, description="passes over the training data, which sets the steps")
     batch: Size = Field(32, description="sequences in a batch")
     optimiser: Annotated[str, one_of(OPTIMISERS, "optimiser")] = Field("adam", description=", ".join(OPTIMISERS))
     learning_rate: float = Field(0.001, gt=0, allow_inf_nan=False, description="at its highest")
@@ -82,6 +106,7 @@ class Settings(Checked):
     clip: Amount = Field(1.0, description="largest gradient norm; 0 turns clipping off")
     l1: Amount = Field(0.0, description="penalty on the weights' sizes")
     l2: Amount = Field(0.0, description="penalty on half the weights' squares")
+    decay: Amount = Field(0.0, description="weight decay apart from the loss, as in AdamW")
     dropout: Share = Field(0.0, description="share of embeddings and layer outputs dropped in training")
     check_every: Size | None = Field(None, description="steps between validation scores")
 

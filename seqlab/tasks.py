@@ -5,37 +5,67 @@ from functools import lru_cache
 from pathlib import Path
 
 from seqlab.arch.checks import known
-from seqlab.datasets import SYNTHETIC, Corpus, LanguageModelling, Task
-from seqlab.datasets.files import read_text
+from seqlab.datasets import SYNTHETIC, Classification, Corpus, Forecasting, LanguageModelling, Tagging, Task
+from seqlab.datasets.corpora import CORPORA, load_corpus
+from seqlab.datasets.forecasting import Series
+from seqlab.datasets.labelled import Labelled
 from seqlab.datasets.manual import manual_text
+from seqlab.datasets.readers import Hints, load_files
+from seqlab.datasets.task import SPLITS, Split
 from seqlab.settings import Settings
 
-TEXTS = {"pydoc": "predict the next character or word of the Python manual in the standard library"}
-TASKS = {**{name: task.summary for name, task in SYNTHETIC.items()}, **TEXTS}
+BUILT_IN = {name: task.summary for name, task in SYNTHETIC.items()}
+BUILT_IN["pydoc"] = "predict the next character of the Python manual in the standard library"
+TASKS = BUILT_IN | {name: entry["summary"] for name, entry in CORPORA.items()}
+
+Data = Corpus | Labelled | Series
 
 
 def load_task(settings: Settings) -> Task:
     if (settings.task is None) == (settings.data is None):
-        raise ValueError(f"give either a task ({', '.join(TASKS)}) or a data file")
-    if settings.data is not None:
-        path = Path(settings.data)
-        status = path.stat() if path.is_file() else None
-        return LanguageModelling(
-            _read(path, settings.unit, status and (status.st_mtime_ns, status.st_size)), settings.length
-        )
-    name = known(str(settings.task), TASKS, "task")
-    if name in TEXTS:
-        return LanguageModelling(_manual(settings.unit), settings.length)
-    options = settings.model_dump(include=set(inspect.signature(SYNTHETIC[name]).parameters), exclude_none=True)
-    return SYNTHETIC[name](**options)
+        raise ValueError("give either a task (see `seqlab list`) or a data file")
+    if settings.task is None:
+        files = zip(SPLITS, (settings.data, settings.valid_data, settings.test_data))
+        versions = tuple((split, Path(name), file_version(Path(name))) for split, name in files if name is not None)
+        data = _read(versions, hints(settings), settings.unit, settings.split_seed)
+    elif settings.valid_data or settings.test_data:
+        raise ValueError(f"{settings.task} has held-out data of its own; valid_data and test_data go with a data file")
+    elif (name := known(settings.task, TASKS, "task")) in SYNTHETIC:
+        options = settings.model_dump(include=set(inspect.signature(SYNTHETIC[name]).parameters), exclude_none=True)
+        return SYNTHETIC[name](**options)
+    else:
+        data = _built_in(name, settings.unit)
+
+    if isinstance(data, Labelled):
+        return _labelled(data, settings.bag)
+    if isinstance(data, Series):
+        return Forecasting(data, settings.length, settings.horizon)
+    return LanguageModelling(data, settings.length)
 
 
-@lru_cache(maxsize=2)
-def _manual(unit: str) -> Corpus:
-    return Corpus.from_text("pydoc", manual_text(), unit)
+def hints(settings: Settings) -> Hints:
+    return Hints(**settings.model_dump(include=set(Hints.__annotations__)))
 
 
-@lru_cache(maxsize=2)
-def _read(path: Path, unit: str, version: object) -> Corpus:
-    """`version` is only for the cache: an edited file is read again."""
-    return Corpus.from_text(path.name, read_text(path), unit)
+def file_version(path: Path) -> object:
+    """For caches: an edited file is read again."""
+    return path.is_file() and (path.resolve(), path.stat().st_mtime_ns, path.stat().st_size)
+
+
+@lru_cache(maxsize=8)
+def _built_in(name: str, unit: str | None) -> Data:
+    return (
+        load_corpus(name, unit)
+        if name in CORPORA
+        else Corpus.from_texts(name, {"train": manual_text()}, unit or "char")
+    )
+
+
+@lru_cache(maxsize=4)
+def _read(files: tuple[tuple[Split, Path, object], ...], hints: Hints, unit: str | None, seed: int) -> Data:
+    return load_files({split: path for split, path, _ in files}, hints, unit, seed)
+
+
+@lru_cache(maxsize=16)
+def _labelled(data: Labelled, bag: str | None) -> Task:
+    return Classification(data, bag) if isinstance(data.parts["train"][0].label, str) else Tagging(data)

@@ -53,6 +53,12 @@ class CpuBackend(Backend):
     def scatter_add(self, values: Array, rows: Indices, table: Array) -> None:
         row_kernels.scatter(values, rows, table, True)
 
+    def sparse_matmul(self, rows: Indices, columns: Indices, entries: Array, b: Array, out: Array) -> None:
+        row_kernels.sparse_matmul(rows, columns, entries, b, out)
+
+    def noise(self, seed: int, out: Array) -> None:
+        row_kernels.fill_with_noise(seed, out.reshape(-1))
+
     def sum_of_squares(self, values: Array) -> float:
         return row_kernels.sum_of_squares(values)
 

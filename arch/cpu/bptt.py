@@ -178,7 +178,7 @@ def _add_partials(total: Array, partials: Array, thread: int, threads: int) -> N
     mode = flush_denormals()
     for row in range(len(total) * thread // threads, len(total) * (thread + 1) // threads):
         for group in range(len(partials)):
-            add_row(partials[group], row, total, row)
+            add_row(partials[group], row, total, row, 1.0)
     restore_mode(mode)
 
 

@@ -45,7 +45,8 @@ REGISTERS = 32 if LANES == 16 or IS_ARM else 16
 def _cache_folder() -> str:
     # Numba notices an edit only in the file that defines a kernel, so the folder is named after all of them.
     here = Path(__file__).parent
-    sources = b"".join(path.read_bytes() for path in (*sorted(here.glob("*.py")), here.parent / "functions.py"))
+    inlined = here.parent / "functions.py", here.parent / "noise.py"
+    sources = b"".join(path.read_bytes() for path in (*sorted(here.glob("*.py")), *inlined))
     root = config.CACHE_DIR or platformdirs.user_cache_dir("seqlab")
     return str(Path(root, f"kernels-{hashlib.sha256(sources).hexdigest()[:16]}-{LANES}"))
 

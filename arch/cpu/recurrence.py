@@ -35,6 +35,8 @@ class CpuRecurrence:
         self.cell, self.reverse, self.threads = cell, reverse, threads
         self.buffers = Buffers(backend)
         self.advance, self.retreat = _compile(cell)
+        self.forward_scratch: bptt.Arrays
+        self.backward_scratch: bptt.Arrays
         self._planned_for: tuple[int, int, bytes | None] | None = None
 
     def forward(self, weights: CellWeights, x: Array, lengths: Indices | None, state: Array, y: Array | None) -> None:

@@ -14,28 +14,30 @@ from numba.extending import intrinsic
 from seqlab.arch.backend import Array, Indices
 from seqlab.arch.cpu.denormals import flush_denormals, restore_mode
 from seqlab.arch.cpu.elementwise import share
-from seqlab.arch.cpu.jit import LANES, Flag, Index, Int, Matrix, kernel
+from seqlab.arch.cpu.jit import LANES, Flag, Index, Int, Matrix, inline, kernel
 from seqlab.arch.cpu.simd import INT32, INT64, Value, Vector, broadcast, constant, for_each_vector, unpack_array
 from seqlab.arch.cpu.simd_math import exp
+from seqlab.arch.noise import noise_at
 
 
-def _row_update(update: Callable[[Vector, Callable[[], Vector]], Vector]) -> Any:
-    """Make f(source, i, target, j), which sets target[j] = update(source[i], old target[j])."""
+def _row_update(update: Callable[[Vector, Callable[[], Vector], Vector], Vector]) -> Any:
+    """Make f(source, i, target, j, s), which sets target[j] = update(source[i], old target[j], s)."""
 
     @intrinsic
-    def apply(typing: Any, source: Any, i: Any, target: Any, j: Any) -> Any:
+    def apply(typing: Any, source: Any, i: Any, target: Any, j: Any, scalar: Any) -> Any:
         def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
             source, (_, columns), (source_stride, _) = unpack_array(context, builder, Matrix, arguments[0])
             target, _, (target_stride, _) = unpack_array(context, builder, Matrix, arguments[2])
             source, target = source.offset(source_stride, arguments[1]), target.offset(target_stride, arguments[3])
+            scalar = broadcast(builder, arguments[4])
 
             def body(column: Value, mask: Value | None) -> None:
                 place = target.offset(column)
-                place.store(update(source.offset(column).load(mask), lambda: place.load(mask)), mask)
+                place.store(update(source.offset(column).load(mask), lambda: place.load(mask), scalar), mask)
 
             for_each_vector(builder, INT64(0), columns, body)
 
-        return types.none(Matrix, Int, Matrix, Int), emit
+        return types.none(Matrix, Int, Matrix, Int, float32), emit
 
     return apply
 
@@ -72,14 +74,22 @@ def _row_fold(
     return apply
 
 
-copy_row = _row_update(lambda new, old: new)
-add_row = _row_update(lambda new, old: old() + new)
+_copy_row = _row_update(lambda new, old, _: new)
+add_row = _row_update(lambda new, old, scale: old() + scale * new)
 _largest = _row_fold(lambda x, _: x, Vector.at_least, -math.inf, keep=False)
 _sum_of_squares = _row_fold(lambda x, _: x * x, operator.add, 0.0, keep=False)
 _exponentiate = _row_fold(lambda x, shift: exp(x - shift), operator.add, 0.0, keep=True)
 _scale = _row_fold(operator.mul, operator.add, 0.0, keep=True)
 
 SUMMED_IN_FLOAT32 = 4096  # numbers at a time; longer sums go on in float64
+
+
+_noise_at = inline(noise_at)
+
+
+@inline
+def copy_row(source: Array, i: int, target: Array, j: int) -> None:
+    _copy_row(source, i, target, j, 1.0)
 
 
 @kernel(Matrix, Index, Matrix)
@@ -93,10 +103,24 @@ def scatter(values: Array, rows: Indices, table: Array, add: bool) -> None:
     mode = flush_denormals()
     for n in range(len(rows)):
         if add:
-            add_row(values, n, table, rows[n])
+            add_row(values, n, table, rows[n], 1.0)
         else:
             copy_row(values, n, table, rows[n])
     restore_mode(mode)
+
+
+@kernel(Index, Index, Matrix, Matrix, Matrix)
+def sparse_matmul(rows: Indices, columns: Indices, entries: Array, b: Array, out: Array) -> None:
+    mode = flush_denormals()
+    for n in range(len(rows)):
+        add_row(b, columns[n], out, rows[n], entries[0, n])
+    restore_mode(mode)
+
+
+@kernel(types.uint32, float32[::1])
+def fill_with_noise(seed: int, out: Array) -> None:
+    for position in range(len(out)):
+        out[position] = _noise_at(np.uint32(position), seed)
 
 
 @kernel(Matrix, returns=types.float64)

@@ -7,6 +7,7 @@ import numpy as np
 
 from seqlab.arch.backend import Array, Backend, Indices
 from seqlab.arch.cells import Cell
+from seqlab.arch.noise import noise_at
 from seqlab.arch.numpy.bptt import ReferenceRecurrence
 
 
@@ -32,6 +33,12 @@ class NumpyBackend(Backend):
 
     def scatter_add(self, values: Array, rows: Indices, table: Array) -> None:
         np.add.at(table, rows, values)
+
+    def sparse_matmul(self, rows: Indices, columns: Indices, entries: Array, b: Array, out: Array) -> None:
+        np.add.at(out, rows, entries.T * b[columns])
+
+    def noise(self, seed: int, out: Array) -> None:
+        out[...] = noise_at(np.arange(out.size, dtype=np.uint32), np.uint32(seed)).reshape(out.shape)
 
     def sum_of_squares(self, values: Array) -> float:
         return float(np.sum(values**2))

@@ -10,10 +10,24 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from seqlab.arch.checks import known
 from seqlab.datasets.files import read_text
+from seqlab.datasets.readers import Hints
 from seqlab.defaults import overlay
 from seqlab.settings import Checked, Settings, Size, one_line_errors, one_of
 
 LADDERS = ("all", "climb")
+TASK_KEYS: tuple[str, ...] = (
+    "arch",
+    "task",
+    "length",
+    "unit",
+    "symbols",
+    "horizon",
+    "data",
+    "valid_data",
+    "test_data",
+    "split_seed",
+)
+TASK_KEYS += tuple(Hints.__annotations__)
 MOST_TRIALS = MOST_SEEDS = 10_000
 STUDIES = {Path(file.name).stem: file for file in sorted(files("seqlab").joinpath("studies").iterdir(), key=str)}
 
@@ -57,7 +71,7 @@ class Scope(Checked):
                 raise ValueError("a study picks each run's seed; say how many with `seeds`")
             with one_line_errors():
                 Settings(**{"arch": "lstm"} | values)
-        for key in ("arch", "task", "data", "length", "unit", "symbols"):
+        for key in TASK_KEYS:
             if any(key in trial for trial in self.search or ()):
                 raise ValueError(f"{key} cannot be searched: trials would not be comparable")
         return self

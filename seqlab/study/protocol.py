@@ -13,7 +13,8 @@ from seqlab.settings import Settings
 from seqlab.study.contests import Contest
 from seqlab.study.file import Study
 from seqlab.tasks import load_task
-from seqlab.training import MARGIN, Record, run
+from seqlab.record import Record
+from seqlab.training import MARGIN, run
 
 
 class Job(NamedTuple):

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 
+from seqlab.record import Record
 from seqlab.study.contests import Contest
 from seqlab.study.file import Study
 from seqlab.study.protocol import Job, compete, most_runs
 from seqlab.study.store import RunStore, job_key
-from seqlab.training import Record
 
 
 class Scheduler:

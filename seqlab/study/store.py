@@ -12,11 +12,11 @@ import seqlab
 from seqlab import arch, datasets
 from seqlab.folder import write_atomically
 from seqlab.machine import describe_machine
+from seqlab.record import Record
 from seqlab.reports.results import Gradient, TaskFacts, Timing
 from seqlab.settings import Settings
 from seqlab.study.protocol import Job
 from seqlab.tasks import load_task
-from seqlab.training import Record
 
 FORMAT = 1
 MANIFEST = "study.json"

@@ -48,7 +48,7 @@ def test_a_score_is_total_loss_over_total_tokens_however_they_are_batched(arch, 
     for steps in (10**6, 777):
         monkeypatch.setattr(language, "HELD_OUT_STEPS", steps)
         scores.append(score(model, task, "valid"))
-    losses = np.concatenate([model.evaluate(batch)[0] for batch in task.held_out("valid")])
+    losses = np.concatenate([model.evaluate(batch)[0] for batch in task.read("valid")])
     assert scores == pytest.approx([losses.sum() / len(task.corpus.parts["valid"]) / math.log(2)] * 2, rel=1e-6)
 
 

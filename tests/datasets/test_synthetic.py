@@ -41,9 +41,9 @@ def test_the_trivial_baseline_is_the_best_constant_answers_score(name):
 @pytest.mark.parametrize("name", SYNTHETIC)
 def test_no_training_seed_replays_held_out_data(name):
     task = SYNTHETIC[name](100)
-    streams = [task.held_out("valid"), task.held_out("test"), *(task.train_batches(32, seed) for seed in range(4))]
+    streams = [task.read("valid"), task.read("test"), *(task.train_batches(32, seed) for seed in range(4))]
     assert len({next(stream).inputs.tobytes() for stream in streams}) == 6
-    assert np.array_equal(next(task.held_out("test")).inputs, next(task.held_out("test")).inputs)
+    assert np.array_equal(next(task.read("test")).inputs, next(task.read("test")).inputs)
 
 
 def test_signals_fall_where_the_papers_put_them():

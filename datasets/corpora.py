@@ -1,0 +1,48 @@
+"""The public corpora of `corpora.toml`."""
+
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from seqlab.datasets.download import Source, fetch
+from seqlab.datasets.labelled import Example, Labelled, complete_split
+from seqlab.datasets.language import Corpus
+from seqlab.datasets.readers.conll import read_conll
+
+CORPORA: dict[str, dict[str, Any]] = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+
+
+def _label_first(text: str) -> list[Example]:
+    return [Example(*reversed(line.split(maxsplit=1))) for line in text.strip().split("\n")]
+
+
+def _trec(text: str) -> list[Example]:
+    return [Example(question, label.partition(":")[0]) for question, label in _label_first(text)]
+
+
+def _atis(text: str) -> list[Example]:
+    """Opposite BOS stands a dummy tag, and opposite EOS the intent."""
+    return [Example(*(tuple(half.split()[1:-1]) for half in line.split("\t"))) for line in text.strip().split("\n")]
+
+
+LAYOUTS: dict[str, Callable[[str], list[Example]]] = {
+    "label-first": _label_first,
+    "trec": _trec,
+    "atis": _atis,
+    "conll": lambda text: read_conll("the corpus", text)[0],
+}
+
+
+def load_corpus(name: str, unit: str | None = None) -> Corpus | Labelled:
+    entry = CORPORA[name]
+    paths = {
+        split: fetch(Source(f"{name}/{file}", entry["url"] + file, sha256))
+        for split, (file, sha256) in entry["files"].items()
+    }
+    texts = {split: path.read_text(entry.get("encoding", "utf-8")) for split, path in paths.items()}
+    if entry["layout"] not in LAYOUTS:
+        words = entry["layout"] == "words"
+        return Corpus.from_texts(name, texts, unit or ("word" if words else "char"), closed=words)
+    parts, notes = complete_split(name, {split: LAYOUTS[entry["layout"]](text) for split, text in texts.items()})
+    return Labelled(name, parts, "spaces", notes)

@@ -1,0 +1,48 @@
+"""Numbers as people and spreadsheets write them."""
+
+import re
+
+import numpy as np
+
+from seqlab.datasets.metrics import Array
+
+DECORATION = re.compile(r"[\s'’$€£¥%]|^[A-Z]{3}(?=\s)|(?<=\s)[A-Z]{3}$")  # none changes a column's shape over time
+SPELLINGS = {
+    ".": re.compile(r"[-+]?(?:(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d+)\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"),
+    ",": re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d+)?(?:[eE][-+]?\d+)?"),
+}
+
+
+def _bare(cell: str) -> str:
+    bare = DECORATION.sub("", cell).replace("−", "-")
+    if bare.startswith("(") and bare.endswith(")"):  # an accountant's minus
+        return "-" + bare[1:-1]
+    return "-" + bare[:-1] if bare.endswith("-") else bare
+
+
+def is_number(cell: str) -> bool:
+    bare = _bare(cell)
+    return any(spelling.fullmatch(bare) for spelling in SPELLINGS.values())
+
+
+def read_numbers(where: str, cells: list[str], lines: list[int], decimal: str | None) -> Array:
+    """A whole column, with one decimal mark throughout."""
+    bare = [_bare(cell) for cell in cells]
+    marks = [decimal] if decimal else list(SPELLINGS)
+    misfits = {
+        mark: next((n for n, cell in enumerate(bare) if not SPELLINGS[mark].fullmatch(cell)), None) for mark in marks
+    }
+    fitting = [mark for mark in marks if misfits[mark] is None]
+    if not fitting:
+        n = max(misfit or 0 for misfit in misfits.values())
+        problem = f"{cells[n]!r} is not a number" if cells[n] else "the value is missing"
+        raise ValueError(f"{where}, line {lines[n]}: {problem}; fill it in or remove the row")
+    if len(fitting) > 1 and (n := next((n for n, cell in enumerate(bare) if "," in cell), -1)) >= 0:
+        raise ValueError(
+            f"{where}, line {lines[n]}: the comma in {cells[n]!r} is ambiguous; use --set decimal=, or --set decimal=."
+        )
+    table = str.maketrans({".": "", ",": "."} if fitting[0] == "," else {",": ""})
+    values = np.array([cell.translate(table) for cell in bare], np.float64)
+    if not np.isfinite(values).all():
+        raise ValueError(f"{where}, line {lines[int(np.argmin(np.isfinite(values)))]}: the number is too large")
+    return values

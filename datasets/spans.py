@@ -1,0 +1,32 @@
+"""Spans in a tagged sentence, by the rule of the CoNLL-2000 scoring script. It reads IOB1, IOB2, IOBES and BILOU."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+
+SPAN_TAG = re.compile(r"[BIESLU](-.+)?")
+
+
+def marks_spans(tags: Collection[str]) -> bool:
+    return all(tag == "O" or SPAN_TAG.fullmatch(tag) for tag in tags) and any(tag[0] in "BI" for tag in tags)
+
+
+def spans(tags: Sequence[str]) -> set[tuple[int, int, str]]:
+    """(start, stop, type). An I that does not continue a span of its type starts one."""
+    found, start, kind, closed = set(), None, "", True
+    for at, tag in enumerate([*tags, "O"]):
+        mark, _, new_kind = tag.partition("-")
+        if closed or mark in "OBSU" or new_kind != kind:
+            if start is not None:
+                found.add((start, at, kind))
+            start = None if mark == "O" else at
+        kind, closed = new_kind, mark in "OESLU"
+    return found
+
+
+def span_f1(sentences: Iterable[tuple[Sequence[str], Sequence[str]]]) -> float:
+    """From each sentence's given and right tags. A span counts only if its ends and its type are all right."""
+    hits = total = 0
+    for pair in sentences:
+        given, right = map(spans, pair)
+        hits, total = hits + len(given & right), total + len(given) + len(right)
+    return 2 * hits / max(total, 1)

@@ -1,0 +1,132 @@
+"""A trained model in use: on new text, as a source of text, or for its embeddings."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from seqlab.arch import checks, get_backend
+from seqlab.arch.backend import Array
+from seqlab.checkpoint import read_checkpoint
+from seqlab.datasets import Batch
+from seqlab.datasets.metrics import BITS_PER_CHARACTER, PERPLEXITY, Answers
+from seqlab.datasets.vocabulary import WORD
+from seqlab.models import counted_model, is_counted, outline_model
+
+TEXTS_AT_ONCE = 32
+NO_TARGETS = np.empty(0)
+
+
+def _groups(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    return (items[at : at + TEXTS_AT_ONCE] for at in range(0, len(items), TEXTS_AT_ONCE))
+
+
+class TrainedModel:
+    def __init__(self, path: str | Path, backend: str = "cpu") -> None:
+        self.checkpoint = self.settings, ports, weights = read_checkpoint(Path(path))
+        self.kind, self.codec = ports.kind, ports.codec
+        counted = is_counted(self.settings)
+        self.model = (
+            counted_model(self.settings, ports)
+            if counted
+            else outline_model(self.settings, ports, get_backend(backend))
+        )
+        self.model.load(weights)
+
+    def predict(self, inputs: Any) -> list[dict[str, Any]]:
+        """One answer for each text in `inputs`, whatever else is among them.
+
+        A classifier gives `label` and `probability`, a tagger `words` and `tags`, and a language model its score on the
+        text. A forecaster takes rows of its series, oldest first, and gives one answer: each target's next value.
+        """
+        if self.codec is None:
+            raise ValueError(f"this model learnt {self.settings.task}, which has no text or series to predict from")
+        if self.kind == "forecasting":
+            return [self._forecast(inputs)]
+        texts = [inputs] if isinstance(inputs, str) else list(inputs)
+        if self.kind == "text":
+            return [self._score(text) for text in texts]
+        answer = self._classify if self.kind == "classification" else self._tag
+        return list(itertools.chain.from_iterable(map(answer, _groups(texts))))
+
+    def _classify(self, texts: Sequence[str]) -> Iterable[dict[str, Any]]:
+        for p in self.model.probabilities(self.codec.batch(texts)):
+            yield {"label": self.codec.labels[p.argmax()], "probability": float(p.max())}
+
+    def _tag(self, texts: Sequence[str | Sequence[str]]) -> Iterable[dict[str, Any]]:
+        sentences = [self._words(text) if isinstance(text, str) else list(text) for text in texts]
+        encoded = self.codec.encode(words or [""] for words in sentences)
+        places, real = encoded.places(np.arange(len(sentences)))
+        tags = np.zeros(real.shape, np.intp)
+        tags[real] = self.model.predict(Batch(encoded.values[places], NO_TARGETS, encoded.lengths))
+        for words, own in zip(sentences, tags.T):
+            yield {"words": words, "tags": [self.codec.labels[tag] for tag in own[: len(words)]]}
+
+    def _words(self, text: str) -> list[str]:
+        """Split at spaces, and take closing punctuation off a word that is unknown with it."""
+        words = []
+        for piece in self._as_trained(text).split():
+            stem = piece.rstrip(".,;:!?")
+            words += (
+                [stem, *WORD.findall(piece[len(stem) :])]
+                if stem and piece not in self.codec.vocabulary.ids
+                else [piece]
+            )
+        return words
+
+    def _as_trained(self, text: str) -> str:
+        """In lower case, if the model has never seen a capital."""
+        known = "".join(self.codec.tokens).replace("N", "")  # the Penn Treebank writes numbers as N
+        return (
+            text
+            if known != known.lower()
+            else " ".join(w if w in self.codec.vocabulary.ids else w.lower() for w in text.split(" "))
+        )
+
+    def _score(self, text: str) -> dict[str, Any]:
+        ids = self.codec.encode(self._as_trained(text).removesuffix("\n") + "\n")
+        losses = np.concatenate([self.model.evaluate(batch)[0] for batch in self.codec.stream(ids)])
+        metric = BITS_PER_CHARACTER if self.codec.unit == "char" else PERPLEXITY
+        assert metric.score
+        unknown = int(np.sum(ids == self.codec.vocabulary.unknown))
+        return {metric.name: metric.score(Answers(losses, ids, ids)), "tokens": len(ids), "unknown": unknown}
+
+    def _forecast(self, rows: Any) -> dict[str, Any]:
+        codec, values = self.codec, np.asarray(rows)
+        values = checks.shaped(
+            "the series", values[:, None] if values.ndim == 1 else values, rows=None, columns=len(codec.columns)
+        )
+        (changes,) = self.model.predict(Batch(codec.windows(values, np.array([len(values) - 1])), NO_TARGETS))
+        return {
+            codec.columns[n]: float(values[-1, n] + change * codec.scales[n])
+            for n, change in zip(codec.targets, changes)
+        }
+
+    def sample(self, prompt: str = "", tokens: int = 200, temperature: float = 1.0, seed: int | None = None) -> str:
+        """`prompt` and its continuation. At temperature 0, each token is the likeliest."""
+        if self.kind != "text":
+            raise ValueError(f"only a language model can be sampled, and this is a {self.kind} model")
+        checks.positive(tokens=tokens)
+        if not 0 <= temperature < np.inf:
+            raise ValueError(f"the temperature must be 0 or more, not {temperature}")
+        rng, ids = np.random.default_rng(seed), [self.codec.line_end, *self.codec.encode(self._as_trained(prompt))]
+        given = len(ids)
+        for at in range(given + tokens - 1):
+            (p,) = self.model.probabilities(Batch(np.array([[ids[at]]]), NO_TARGETS, continues=at > 0))
+            if at >= given - 1:
+                ids.append(self._draw(p, temperature, rng))
+        continuation = self.codec.decode(ids[given:])
+        spaced = self.codec.unit == "word" and prompt[-1:].strip() and not continuation.startswith("\n")
+        return prompt + " " * bool(spaced) + continuation
+
+    def _draw(self, p: Array, temperature: float, rng: np.random.Generator) -> int:
+        with np.errstate(divide="ignore"):
+            log_p = np.log(p)
+        if self.codec.unit == "char":
+            log_p[self.codec.vocabulary.unknown] = -np.inf
+        return int(np.argmax(log_p + temperature * rng.gumbel(size=len(p))))  # a draw from p ^ (1 / temperature)
+
+    def embeddings(self) -> dict[str, Array]:
+        return self.checkpoint.embeddings()
