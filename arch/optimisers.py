@@ -22,7 +22,7 @@ class Optimiser(ABC):
         l2: float = 0.0,
         decay: float = 0.0,
     ) -> None:
-        """`l1` and `l2` join the loss. `decay` shrinks the weights directly, as in AdamW (Loshchilov and Hutter, 2019)."""
+        """`l1` and `l2` join the loss. `decay` shrinks the weights directly (Loshchilov and Hutter, 2019)."""
         self.decay = decay
         self.parameters, self.backend = parameters, parameters.backend
         self.momentum, self.clip, self.l1, self.l2 = momentum, clip, l1, l2

@@ -71,7 +71,7 @@ class Corpus:
 
     @classmethod
     def from_texts(cls, name: str, given: Mapping[Split, str], unit: str, closed: bool = False) -> "Corpus":
-        """Parts that are not given are cut from the end of the training text. A `closed` vocabulary keeps every word."""
+        """Parts that are not given come from the training text's end. A `closed` vocabulary keeps every word."""
         if (size := len(given["train"])) < FEWEST_CHARACTERS:
             raise ValueError(f"{name} has {size} characters; a language model needs at least {FEWEST_CHARACTERS}")
         texts = {split: text if text.endswith("\n") else text + "\n" for split, text in given.items()}
@@ -80,9 +80,9 @@ class Corpus:
             digest.update(texts[split].encode())
         if len(texts) < 3:
             train, valid, test, note = split_text(texts["train"])
-            spare = valid + test
-            texts = {"valid": valid, "test": test} if len(texts) == 1 else {"valid": spare, "test": spare} | texts
-            texts["train"] = train
+            if len(texts) == 2:  # the one part that is missing takes both cuts
+                valid = test = valid + test
+            texts = {"train": train, "valid": texts.get("valid", valid), "test": texts.get("test", test)}
         # Words seen once stand in for those never seen, so that the model learns how likely an unknown word is.
         limits = (1, None) if unit == "char" or closed else (2, MOST_WORDS)
         codec = TextCodec(Vocabulary.count(tokenise(texts["train"], unit), *limits).tokens, unit)

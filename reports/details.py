@@ -8,7 +8,7 @@ from seqlab.reports.results import Results, TaskFacts
 from seqlab.reports.text import counted
 
 OUTCOMES = {"status", "valid_score", "test_score", "params", "steps", "solved_step", "tokens", "train_seconds"}
-NOT_SETTINGS = OUTCOMES | {"compile_seconds", "peak_bytes", "curve", "machine", "role", "seed"}
+NOT_SETTINGS = OUTCOMES | {"compile_seconds", "peak_bytes", "curve", "machine", "role", "seed", "bag"}
 
 
 def lag_table(results: Results) -> Table:
@@ -43,6 +43,8 @@ def choice_table(results: Results) -> Table:
         entries = {}
         for label, runs in results.finals(task).items():
             run = runs.loc[runs["length"].idxmax()]
+            if pd.isna(run["hidden"]):
+                continue
             rivals = trials[
                 (trials["label"] == label) & (trials["task"] == task.name) & (trials["length"] == run["length"])
             ]
@@ -51,14 +53,18 @@ def choice_table(results: Results) -> Table:
     caption = (
         "At the longest lag that each architecture ran. results.csv and tuning.csv have every setting of every run."
     )
-    return Table("settings", "What tuning chose", ["", *results.labels], rows, caption)
+    return Table("settings", "The settings that were scored", ["", *results.labels], rows, caption)
 
 
 def _choice_entry(run: pd.Series, trials: pd.DataFrame, task: TaskFacts) -> Entry:
     varied = [key for key in trials if key not in NOT_SETTINGS and trials[key].nunique() > 1]
     extra = [f"{key} {run[key]}" for key in varied if key not in ("init", "learning_rate", "hidden")]
     shape = [f"{int(run['layers'])} × " * int(run["layers"] > 1) + counted(int(run["hidden"]), "unit")]
-    if run["arch"] == "ffnn":
-        shape.append(f"window {run['window']}")
+    if isinstance(run["bag"], str):
+        shape.append(f"reads {run['bag']}")
+    elif run["arch"] in ("ffnn", "hlbl"):
+        shape.append(f"window {int(run['window'])}")
+    shape += [key for key in ("bidirectional", "tied") if run[key]]
+    shape += [f"{int(run[key])} {key}" for key in ("ahead", "classes") if run[key]]
     lag = [f"lag {run['length']:,}"] if task.threshold else []
     return Entry(f"{run['init']}, rate {run['learning_rate']:g}", ", ".join(shape + extra + lag))

@@ -58,9 +58,12 @@ def _telling_lag(finals: dict[str, pd.DataFrame]) -> int:
     return max(telling, default=lags[0])
 
 
-def learning_curves(results: Results) -> Picture:
-    canvas = Canvas(results.labels, len(results.tasks))
-    for panel, task in zip(canvas.panels, results.tasks):
+def learning_curves(results: Results) -> Picture | None:
+    learnt = set(results.runs.loc[(results.runs["role"] == "final") & results.runs["curve"].map(bool), "task"])
+    if not (tasks := [task for task in results.tasks if task.name in learnt]):
+        return None
+    canvas = Canvas(results.labels, len(tasks))
+    for panel, task in zip(canvas.panels, tasks):
         finals = results.finals(task)
         lag = _telling_lag(finals) if task.threshold else None
         for label, runs in finals.items():

@@ -13,21 +13,24 @@ from seqlab.reports.figures import figures
 from seqlab.reports.headline import headline
 from seqlab.reports.method import machine, method
 from seqlab.reports.results import Results
+from seqlab.reports.scores import score_tables
 
 
 def document(results: Results) -> Document:
     trials = int((results.runs["role"] == "trial").sum())
     lead = f"Every figure comes from this study: {text.counted(len(results.runs) - trials, 'scored run')}"
     lead += f", with settings chosen in {text.counted(trials, 'tuning run')}." if trials else "."
-    details = [table for table in (lag_table(results), choice_table(results)) if table.rows]
+    single = results.without_mixtures()
+    details = [table for table in (lag_table(single), choice_table(single)) if table.rows]
     sections = [
-        Section("", tables=[headline(results)]),
-        Section("Figures", pictures=figures(results)),
+        Section("", tables=[headline(single)]),
+        Section("Scores", tables=score_tables(results)),
+        Section("Figures", pictures=figures(single)),
         Section("Details", tables=details),
-        method(results),
+        method(single),
         machine(results),
     ]
-    return Document(results.title, lead, sections)
+    return Document(results.title, lead, [s for s in sections if s.tables or s.pictures])
 
 
 def _template(name: str, escape: Callable[[str], str] | None = None) -> jinja2.Template:
@@ -48,10 +51,12 @@ def _template(name: str, escape: Callable[[str], str] | None = None) -> jinja2.T
 def _csv(table: pd.DataFrame) -> bytes:
     words = table.select_dtypes(exclude=["number", "bool"])
     safe = words.map(lambda value: text.spreadsheet(value) if isinstance(value, str) else value)
-    whole = [
-        key for key in table.select_dtypes(float) if key in ("solved_step", "symbols", "embedding", "params_budget")
-    ]
-    return table.assign(**dict(safe.items())).astype(dict.fromkeys(whole, "Int64")).to_csv(index=False).encode()
+    # Counts that some rows lack have become floats, and should not be written as 3.0.
+    return (
+        table.assign(**dict(safe.items()))
+        .to_csv(index=False, float_format=lambda x: repr(float(x)).removesuffix(".0"))
+        .encode()
+    )
 
 
 def report_files(results: Results) -> dict[str, bytes]:

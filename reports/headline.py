@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from seqlab.reports.document import Entry, Row, Table
 from seqlab.reports.entries import NOT_RUN, score_entry, score_text, spread_text
@@ -174,21 +176,35 @@ def _score_row(results: Results, task: TaskFacts) -> Row:
 def _footprint_rows(results: Results, task: TaskFacts) -> list[Row]:
     runs = {label: runs.loc[runs["length"].idxmin()] for label, runs in results.finals(task).items()}
     params, peaks = ({label: int(run[key]) for label, run in runs.items()} for key in ("params", "peak_bytes"))
-    sizes = {label: Entry(f"{params[label]:,}", f"{int(run['hidden']):,} units") for label, run in runs.items()}
+    networks = [label for label, run in runs.items() if pd.notna(run["hidden"])]
+    sizes = {
+        label: Entry(f"{params[label]:,}", f"{int(run['hidden']):,} units" if label in networks else "counted")
+        for label, run in runs.items()
+    }
     held = {label: Entry(with_prefix(peak, "B")) for label, peak in peaks.items()}
-    return [
-        _row(results, FOOTPRINT, Entry("Parameters", task.name), sizes, *_smallest(params, "has", "have", "fewest")),
+    lead = "Of the networks: " * (0 < len(networks) < len(runs))
+    rows = [
+        _row(
+            results,
+            FOOTPRINT,
+            Entry("Parameters", task.name),
+            sizes,
+            *_smallest({label: params[label] for label in networks}, "has", "have", "fewest"),
+        ),
         _row(
             results,
             FOOTPRINT,
             Entry("Peak bytes in training", task.name),
             held,
-            *_smallest(peaks, "holds", "hold", "least"),
+            *_smallest({label: peaks[label] for label in networks}, "holds", "hold", "least"),
         ),
     ]
+    return [replace(row, verdict=lead + row.verdict) for row in rows]
 
 
 def _smallest(sizes: Mapping[str, int], singular: str, plural: str, least: str) -> tuple[list[str], str]:
+    if not sizes:
+        return [], "There is no network to compare."
     low, largest = max(1, min(sizes.values())), max(sizes, key=lambda label: sizes[label])
     best = [label for label, size in sizes.items() if size <= ALIKE * low]
     if len(sizes) == 1:

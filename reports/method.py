@@ -18,14 +18,16 @@ def _span(values: Iterable[int]) -> Entry:
 def _budget_table(results: Results) -> Table:
     rows = []
     for task in results.tasks:
-        runs = results.runs[results.runs["task"] == task.name]
+        runs = results.runs[(results.runs["task"] == task.name) & results.runs["hidden"].notna()]
+        if runs.empty:
+            continue
         finals = runs[runs["role"] == "final"]
         roles = runs.groupby(["label", "length"])["role"]
         trials, seeds = (roles.agg(lambda role, name=name: (role == name).sum()) for name in ("trial", "final"))
         spans = [finals["params"], finals["max_steps"], finals["batch"], trials, seeds]
         rows.append(Row(Entry(task.name), [_span(values) for values in spans]))
     header = ["", "Parameters", "Most steps", "Batch", "Tuning trials", "Seeds"]
-    return Table("budgets", "What each architecture was given", header, rows, "A range spans the architectures.")
+    return Table("budgets", "What each network was given", header, rows, "A range spans the networks.")
 
 
 def _task_paragraph(task: TaskFacts) -> str:

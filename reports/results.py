@@ -1,10 +1,17 @@
 """What a report is made from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+@dataclass(frozen=True)
+class Published:
+    label: str  # an architecture's or a mixture's; any other is quoted in a row of its own
+    score: float
+    source: str = ""
 
 
 @dataclass(frozen=True)
@@ -20,6 +27,7 @@ class TaskFacts:
     threshold: float | None  # the score that counts as solved, on a task with a lag
     checksum: str | None
     notes: tuple[str, ...]
+    published: tuple[Published, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -73,6 +81,10 @@ class Results:
     def timed(self, task: TaskFacts, purpose: str, machine: str, length: int | None = None) -> dict[str, Timing]:
         wanted = [t for t in self.timings if (t.task, t.purpose, t.machine) == (task.name, purpose, machine)]
         return {t.label: t for t in wanted if length in (None, t.length)}
+
+    def without_mixtures(self) -> "Results":
+        runs = self.runs[self.runs["arch"] != "mixture"]
+        return replace(self, runs=runs, labels=[label for label in self.labels if label in set(runs["label"])])
 
     @property
     def told_the_length(self) -> list[str]:

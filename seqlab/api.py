@@ -8,18 +8,50 @@ if TYPE_CHECKING:
 
     from seqlab.record import Record
     from seqlab.reports.results import Results
+    from seqlab.trained import TrainedModel
 
 
-def train(arch: str, task: str | None = None, **settings: Any) -> "Record":
-    """Train one model on a built-in `task`, or on a file given as `data`. Other settings default to what suits both."""
+def train(arch: str, task: str | None = None, *, save: str | Path | None = None, **settings: Any) -> "Record":
+    """Train one model on a built-in `task`, or on a file given as `data`. Other settings default to what suits both.
+
+    With `save`, the model is written there for `load`.
+    """
+    from seqlab.checkpoint import Checkpoint, check_can_save, write_checkpoint
     from seqlab.defaults import complete
-    from seqlab.progress import Bar
+    from seqlab.progress import Bar, tell
+    from seqlab.tasks import load_task
     from seqlab.training import run
 
-    given = {key: value for key, value in {"arch": arch, "task": task, **settings}.items() if value is not None}
-    chosen = complete(given)
+    chosen = complete(
+        {key: value for key, value in {"arch": arch, "task": task, **settings}.items() if value is not None}
+    )
+    loaded = load_task(chosen)
+    if save is not None:
+        check_can_save(Path(save))
+    if chosen.data:
+        tell(f"{loaded.name}: {loaded.summary}.", *loaded.notes)
     with Bar(chosen.arch, chosen.steps, "steps") as bar:
-        return run(chosen, on_step=lambda score: bar.advance(1, "" if score is None else f"validation {score:.4g}"))
+        outcome = run(chosen, on_step=lambda score: bar.advance(1, "" if score is None else f"validation {score:.4g}"))
+    if save is not None and outcome.record.status == "diverged":
+        tell(f"The run diverged, so {save} was not written.")
+    elif save is not None:
+        write_checkpoint(Path(save), Checkpoint(chosen, loaded, outcome.model.weights()))
+    return outcome.record
+
+
+def load(path: str | Path, backend: str = "cpu") -> "TrainedModel":
+    """A model that `train` saved."""
+    from seqlab.trained import TrainedModel
+
+    return TrainedModel(path, backend)
+
+
+def inspect(path: str | Path, **settings: Any) -> dict[str, Any]:
+    """How a file is read: its `kind`, `examples`, `tokens`, `labels` and `notes`."""
+    from seqlab.inspection import inspect_file
+    from seqlab.tasks import reading_settings
+
+    return inspect_file(Path(path), *reading_settings(settings))
 
 
 def compare(

@@ -5,13 +5,14 @@ from seqlab.arch.initialise import INITS
 from seqlab.models import ARCHITECTURES
 from seqlab.settings import Settings
 from seqlab.study.file import STUDIES, load_study
-from seqlab.tasks import TASKS
+from seqlab.tasks import BUILT_IN, TASKS
 
 
 def catalogue(section: str | None) -> dict[str, dict[str, str]]:
     sections = {
-        "architectures": ARCHITECTURES,
-        "tasks": TASKS,
+        "architectures": {name: entry.summary for name, entry in ARCHITECTURES.items()},
+        "tasks": BUILT_IN,
+        "corpora": {name: summary for name, summary in TASKS.items() if name not in BUILT_IN},
         "studies": {name: load_study(name).summary for name in STUDIES},
     }
     if section is None:

@@ -20,6 +20,12 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=N
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 Data = Annotated[Path | None, Option(metavar="FILE", help="A file of your own.")]
+ValidData = Annotated[Path | None, Option("--valid", metavar="FILE", help="Your own validation split.")]
+TestData = Annotated[Path | None, Option("--test", metavar="FILE", help="Your own test split.")]
+Kind = Annotated[str | None, Option(metavar="JOB", help="text, classification, tagging or forecasting.")]
+TextColumn = Annotated[str | None, Option(metavar="NAME", help="The column of texts: a name, or a number from 1.")]
+LabelColumn = Annotated[str | None, Option(metavar="NAME", help="The column of labels or tags, or to forecast.")]
+Saved = Annotated[Path, Argument(metavar="MODEL", help="A file from `seqlab train --save`.")]
 Backend = Annotated[str | None, Option(metavar="NAME", help="cpu (the default), or numpy for the float64 reference.")]
 More = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting in `seqlab list settings`.")]
 
@@ -40,9 +46,11 @@ def _settings(pairs: list[str] | None, **options: Any) -> dict[str, Any]:
 
 def _show(results: "Results", folder: Path) -> None:
     from seqlab.reports.headline import headline
+    from seqlab.reports.scores import score_tables
     from seqlab.reports.terminal import print_table
 
-    print_table(headline(results))
+    for table in (headline(results.without_mixtures()), *score_tables(results)):
+        print_table(table)
     print(f"\nThe full report: {printable(str(folder / 'report.html'))}")
 
 
@@ -62,12 +70,24 @@ def compare(
     study: Annotated[str | None, Argument(help="A built-in study or a TOML file.  [default: default]")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="The results folder.  [default: results/NAME]")] = None,
     data: Data = None,
+    valid: ValidData = None,
+    test: TestData = None,
+    kind: Kind = None,
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
     backend: Backend = None,
     workers: Annotated[int | None, Option(help="Processes.  [default: one a core]")] = None,
     more: More = None,
 ) -> None:
     """Run a study and write its report."""
-    _show(*api.run_comparison(study, out, data, workers, _settings(more, backend=backend)))
+    reading = {
+        "valid_data": valid,
+        "test_data": test,
+        "kind": kind,
+        "text_column": text_column,
+        "label_column": label_column,
+    }
+    _show(*api.run_comparison(study, out, data, workers, _settings(more, backend=backend, **reading)))
 
 
 @app.command()
@@ -75,18 +95,33 @@ def train(
     arch: Annotated[str, Option(metavar="NAME", help="An architecture in `seqlab list`.")],
     task: Annotated[str | None, Option(metavar="NAME", help="A task in `seqlab list`.")] = None,
     data: Data = None,
+    valid: ValidData = None,
+    test: TestData = None,
+    kind: Kind = None,
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
     length: Annotated[int | None, Option(help="The lag; for text, the steps of truncated BPTT.")] = None,
     hidden: Annotated[int | None, Option(help="Units in a layer.")] = None,
     batch: Annotated[int | None, Option(help="Sequences in a batch.")] = None,
     steps: Annotated[int | None, Option(help="Most training steps.")] = None,
     seed: Annotated[int | None, Option(help="Fixes the initial weights and the batches.  [default: 0]")] = None,
+    save: Annotated[Path | None, Option(metavar="FILE", help="Where to save the model, as safetensors.")] = None,
     backend: Backend = None,
     more: More = None,
     as_json: Json = False,
 ) -> None:
     """Train one model, with settings that suit the task."""
+    reading = {
+        "valid_data": valid,
+        "test_data": test,
+        "kind": kind,
+        "text_column": text_column,
+        "label_column": label_column,
+    }
     sizes = {"length": length, "hidden": hidden, "batch": batch, "steps": steps}
-    record = api.train(**_settings(more, arch=arch, task=task, data=data, seed=seed, backend=backend, **sizes))
+    record = api.train(
+        **_settings(more, arch=arch, task=task, data=data, seed=seed, backend=backend, save=save, **sizes, **reading)
+    )
     print(json.dumps(record.row()) if as_json else "\n".join(map(printable, record.summary())))
 
 
@@ -97,6 +132,71 @@ def report(
 ) -> None:
     """Write the report again, from one or several results folders."""
     _show(*api.write_report(folders, out))
+
+
+@app.command()
+def inspect(
+    file: Annotated[Path, Argument(metavar="FILE")],
+    kind: Kind = None,
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
+    more: More = None,
+    as_json: Json = False,
+) -> None:
+    """Show how a file of your own is read."""
+    from seqlab.inspection import describe
+
+    facts = api.inspect(file, **_settings(more, kind=kind, text_column=text_column, label_column=label_column))
+    print(json.dumps(facts) if as_json else "\n".join(map(printable, describe(facts))))
+
+
+@app.command()
+def predict(
+    model: Saved,
+    texts: Annotated[list[str] | None, Argument(metavar="[TEXT]...", help="[default: standard input's lines]")] = None,
+    data: Annotated[Path | None, Option(metavar="FILE", help="Lines of text, a table, or a series.")] = None,
+    text_column: TextColumn = None,
+    more: More = None,
+    as_json: Json = False,
+) -> None:
+    """Label, tag or score new text, or forecast a series, with a saved model."""
+    from seqlab.prediction import prediction_line, read_inputs
+    from seqlab.tasks import reading_settings
+
+    trained = api.load(model)
+    if data and texts:
+        raise ValueError("give texts or --data, not both")
+    if not data and (trained.kind == "forecasting" or (not texts and sys.stdin.isatty())):
+        raise ValueError("give the series with --data" if trained.kind == "forecasting" else "give a text, or --data")
+    hints, _ = reading_settings(_settings(more, text_column=text_column))
+    answers = trained.predict(
+        read_inputs(trained, data, hints) if data else texts or [line.rstrip("\n") for line in sys.stdin]
+    )
+    if as_json:
+        return print(json.dumps({"predictions": answers}))
+    for answer in answers:
+        print(*map(printable, prediction_line(answer)), sep="\t")
+
+
+@app.command()
+def sample(
+    model: Saved,
+    prompt: Annotated[str, Option(help="Text to go on from.")] = "",
+    tokens: Annotated[int, Option(help="Characters or words to add.")] = 300,
+    temperature: Annotated[float, Option(help="0 takes the likeliest token; higher is wilder.")] = 1.0,
+    seed: Annotated[int | None, Option(min=0, help="Fixes the draw.")] = None,
+) -> None:
+    """Write text with a saved language model."""
+    text = api.load(model).sample(prompt, tokens, temperature, seed)
+    print(*map(printable, text.expandtabs().split("\n")), sep="\n")
+
+
+@app.command()
+def embeddings(model: Saved, out: Annotated[Path, Argument(metavar="FILE")]) -> None:
+    """Export a saved model's embeddings in word2vec's text format."""
+    from seqlab.prediction import export_embeddings
+
+    export_embeddings(api.load(model), out)
 
 
 @app.command()
@@ -118,7 +218,7 @@ def speed(
 
 @app.command("list")
 def list_names(what: Annotated[str | None, Argument(help="One section, or `settings`.")] = None) -> None:
-    """Show the architectures, tasks and studies."""
+    """Show the architectures, tasks, corpora and studies."""
     from seqlab.catalogue import catalogue
 
     for title, entries in catalogue(what).items():

@@ -1,5 +1,7 @@
 """A progress bar on standard error. In a log it becomes a line now and then."""
 
+import math
+import sys
 import time
 from typing import Self
 
@@ -11,6 +13,10 @@ from seqlab.reports.text import printable
 LOG_SECONDS = 10
 
 
+def tell(*sentences: str) -> None:
+    print(printable(" ".join(sentences)), file=sys.stderr)
+
+
 class Bar:
     def __init__(self, title: str, total: int, unit: str) -> None:
         self.title, self.total, self.unit, self.done = printable(title), total, unit, 0
@@ -20,7 +26,7 @@ class Bar:
         live = self.console.is_terminal or self.console.is_jupyter
         self.progress = Progress(*columns, console=self.console, transient=True, refresh_per_second=4, disable=not live)
         self.task = self.progress.add_task(self.title, total=total, note="")
-        self.logged = -float(LOG_SECONDS)
+        self.logged = -math.inf
 
     def __enter__(self) -> Self:
         self.progress.start()
@@ -29,6 +35,10 @@ class Bar:
     def __exit__(self, *_: object) -> None:
         if not self.progress.disable:
             self.progress.stop()
+
+    def extend(self, count: int) -> None:
+        self.total += count
+        self.progress.update(self.task, total=self.total)
 
     def advance(self, count: int, note: str) -> None:
         self.done += count

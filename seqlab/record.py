@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from seqlab.settings import Settings
+from seqlab.settings import TASK_KEYS, Settings
 
 
 class Record(BaseModel):
@@ -35,8 +35,12 @@ class Record(BaseModel):
         """The outcome and the settings as one flat table row."""
         settings, outcome = self.settings.model_dump(), self.model_dump(exclude={"settings", "curve", "other_scores"})
         leading = {key: settings[key] for key in ("arch", "task", "length", "seed", "backend")}
-        extra = {f"test_{name}": score for name, score in self.other_scores.items()}
+        extra: dict[str, Any] = {f"test_{name}": score for name, score in self.other_scores.items()}
         extra |= {"max_steps": settings["steps"], "params_budget": settings["params"]}
+        if self.settings.hidden is None:  # no network, so most settings did not apply
+            settings = {key: value if key in TASK_KEYS else None for key, value in settings.items()}
+            extra["max_steps"] = None
+        settings["order"] = self.settings.order if self.settings.arch == "kn5" else None
         return leading | outcome | extra | {key: value for key, value in settings.items() if key not in outcome}
 
     def summary(self) -> list[str]:
@@ -47,5 +51,6 @@ class Record(BaseModel):
             f"{self.settings.arch} on {self.task}: {self.status}",
             f"{self.metric}: {listed}",
             *(f"{name}: test {score:.4g}" for name, score in self.other_scores.items()),
-            f"{self.params:,} parameters, {steps} in {self.train_seconds:.2f} s, {self.peak_bytes / 1e6:.1f} MB at the peak",
+            f"{self.params:,} parameters, {steps} in {self.train_seconds:.2f} s, "
+            f"{self.peak_bytes / 1e6:.1f} MB at the peak",
         ]

@@ -13,8 +13,21 @@ from seqlab.arch.functions import ACTIVATIONS
 from seqlab.arch.initialise import INITS
 from seqlab.arch.optimisers import OPTIMISERS
 from seqlab.datasets.language import UNITS
-from seqlab.datasets.readers import KINDS
+from seqlab.datasets.readers import KINDS, Hints
 
+# The settings that say what the task is, rather than how it is learnt.
+TASK_KEYS = (
+    "task",
+    "length",
+    "unit",
+    "symbols",
+    "horizon",
+    "data",
+    "valid_data",
+    "test_data",
+    "split_seed",
+    *Hints.__annotations__,
+)
 SCHEDULES = ("constant", "cosine")
 
 Name = Annotated[str, AfterValidator(str.lower)]

@@ -1,8 +1,10 @@
 """From a run's settings to its task."""
 
 import inspect
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from seqlab.arch.checks import known
 from seqlab.datasets import SYNTHETIC, Classification, Corpus, Forecasting, LanguageModelling, Tagging, Task
@@ -12,7 +14,7 @@ from seqlab.datasets.labelled import Labelled
 from seqlab.datasets.manual import manual_text
 from seqlab.datasets.readers import Hints, load_files
 from seqlab.datasets.task import SPLITS, Split
-from seqlab.settings import Settings
+from seqlab.settings import Settings, one_line_errors
 
 BUILT_IN = {name: task.summary for name, task in SYNTHETIC.items()}
 BUILT_IN["pydoc"] = "predict the next character of the Python manual in the standard library"
@@ -45,6 +47,13 @@ def load_task(settings: Settings) -> Task:
 
 def hints(settings: Settings) -> Hints:
     return Hints(**settings.model_dump(include=set(Hints.__annotations__)))
+
+
+def reading_settings(given: Mapping[str, Any]) -> tuple[Hints, str | None]:
+    """From what a user said about a file, checked: the hints and the unit."""
+    with one_line_errors():
+        settings = Settings.model_validate({"arch": "", **given})
+    return hints(settings), settings.unit
 
 
 def file_version(path: Path) -> object:

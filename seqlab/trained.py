@@ -66,7 +66,7 @@ class TrainedModel:
 
     def _words(self, text: str) -> list[str]:
         """Split at spaces, and take closing punctuation off a word that is unknown with it."""
-        words = []
+        words: list[str] = []
         for piece in self._as_trained(text).split():
             stem = piece.rstrip(".,;:!?")
             words += (

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,7 +39,7 @@ class Reading(NamedTuple):
 
 
 def _sample_lines(text: str) -> list[str]:
-    return [line for line in text[: 2**20].split("\n")[:2000] if line.strip()]
+    return [line for line in text.lstrip("\n")[: 2**20].split("\n")[:2000] if line.strip()] or [text.strip()[:1000]]
 
 
 def _has_leading_labels(text: str) -> bool:
@@ -126,9 +126,7 @@ def load_files(paths: Mapping[Split, Path], hints: Hints, unit: str | None, seed
     name = paths["train"].name
     kind, first, notes = read_file(paths["train"], hints)
     contents = {"train": first} | {
-        split: read_file(path, Hints(**vars(hints) | {"kind": kind})).content
-        for split, path in paths.items()
-        if split != "train"
+        split: read_file(path, replace(hints, kind=kind)).content for split, path in paths.items() if split != "train"
     }
     given: dict[Split, Any] = {split: contents[split] for split in paths}
     if kind == "text":

@@ -67,7 +67,7 @@ def _choose(table: Table, role: str, given: str | None, names: set[str], *candid
         if len(options) == 1:
             return options[0]
     listed = ", ".join(
-        repr(table.columns[n]) for n in named or next(filter(None, candidates), range(len(table.columns)))
+        repr(table.columns[n]) for n in named or next(filter(None, candidates), list(range(len(table.columns))))
     )
     raise ValueError(
         f"{table.name}: cannot tell which column holds the {role} ({listed}); name it with --{role}-column"
@@ -155,7 +155,8 @@ def series_rows(table: Table, target: str | None, decimal: str | None) -> tuple[
         ]
     ):
         raise ValueError(
-            f"{table.name} has labels in {table.columns[classes[0]]!r} but no text; to forecast a column instead, name it with --label-column"
+            f"{table.name} has labels in {table.columns[classes[0]]!r} but no text; "
+            "to forecast a column instead, name it with --label-column"
         )
 
     order, notes = np.arange(len(table.lines)), []
@@ -170,9 +171,8 @@ def series_rows(table: Table, target: str | None, decimal: str | None) -> tuple[
         order = time_order(
             f"{table.name}, {table.columns[time]!r}", cells, table.lines, None if dates else numbers(time)
         )
-        notes.append(
-            f"Time is in {table.columns[time]!r}{'' if (np.diff(order) == 1).all() else '; the rows were sorted by it'}."
-        )
+        moved = "" if (np.diff(order) == 1).all() else "; the rows were sorted by it"
+        notes.append(f"Time is in {table.columns[time]!r}{moved}.")
     if unused := [repr(name) for n, name in enumerate(table.columns) if n not in (*series, *dates, *timed)]:
         notes.append(f"Not used: {', '.join(unused)}.")
     names = [name if table.columns.count(name) == 1 else f"{name} ({n + 1})" for n, name in enumerate(table.columns)]

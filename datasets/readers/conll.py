@@ -59,7 +59,8 @@ def read_conll(
     word = int(numbered) if word_column is None else column_number(word_column, names)
     tag = (3 if conllu else width - 1) if tag_column is None else column_number(tag_column, names)
 
-    sentences, rows, skipped = [], [], Counter[str]()
+    sentences, skipped = [], Counter[str]()
+    rows: list[tuple[str, str]] = []
     for number, line in enumerate([*text.split("\n"), ""], 1):
         fields = _fields(line, tabs)
         if not line.strip() or fields[0] == "-DOCSTART-":
@@ -70,9 +71,7 @@ def read_conll(
         elif line.startswith("#") and (numbered or len(fields) != width or (not rows and COMMENT.fullmatch(line))):
             skipped["comment lines"] += 1  # any other line that starts with # is a word
         elif len(fields) != width or not (fields[word] and fields[tag]):
-            raise ValueError(
-                f"{name}, line {number}: expected {width} columns and found {len(list(filter(None, fields)))}: {line[:60]!r}"
-            )
+            raise ValueError(f"{name}, line {number}: expected {width} columns in {line[:60]!r}")
         elif conllu and not fields[0].isdigit():
             skipped["multiword or empty-node lines"] += 1
         else:

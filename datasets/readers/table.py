@@ -78,7 +78,9 @@ def find_delimiter(text: str) -> tuple[str, float]:
     def regularity(delimiter: str) -> float:
         sample = text[: 2**20]
         quoted = csv.reader(io.StringIO(sample), delimiter=delimiter, skipinitialspace=True)
-        readings = [quoted, (line.split("\t") for line in sample.split("\n"))][: 1 + (delimiter == "\t")]
+        readings: list[Iterator[list[str]]] = [quoted]
+        if delimiter == "\t":
+            readings.append(line.split("\t") for line in sample.split("\n"))
         shares = [0.0]
         for rows in readings:
             widths = [len(row) for row in itertools.islice(rows, SAMPLE_ROWS) if any(map(str.strip, row))]

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,13 @@ DATE = re.compile(
     rf"\d+([-/.])\d+\1\d+|\d{{4}}[-/ ]?q\d|\d{{4}}[-/]\d|\d[-/]\d{{4}}|\d:\d\d|\b({MONTHS})[a-z]*\b.*\d|\d.*({MONTHS})",
     re.I,
 )
+# Arguments for pandas, strictest first. A later group is tried only if no reading in the earlier ones fits every row.
+FORMATS: list[list[dict[str, Any]]] = [
+    [{"format": "ISO8601"}],
+    [{"format": "%b-%y"}, {"format": "%b %y"}],
+    [{"dayfirst": False}, {"dayfirst": True}],
+    [{"format": "mixed", "dayfirst": False}, {"format": "mixed", "dayfirst": True}],
+]
 
 
 def is_date(cell: str) -> bool:
@@ -23,11 +31,7 @@ def _readings(cells: list[str]) -> tuple[list[Array], int]:
     import pandas as pd  # slow to import, and only dates need it
 
     readings, unread = [], 0
-    attempts = [{"format": "ISO8601"}, {"dayfirst": False}, {"dayfirst": True}]
-    fallbacks = [{"format": form} for form in ("%b-%y", "%b %y")] + [
-        {"format": "mixed", "dayfirst": first} for first in (False, True)
-    ]
-    for group in (attempts[:1], attempts[1:] + fallbacks[:2], fallbacks[2:]):
+    for group in FORMATS:
         for options in group:
             with warnings.catch_warnings(action="ignore"):
                 times = pd.to_datetime(pd.Series(cells), errors="coerce", utc=True, **options)
@@ -53,10 +57,12 @@ def time_order(where: str, cells: list[str], lines: list[int], numbers: Array | 
     if len(repeats := np.flatnonzero(np.diff(readings[0][order]) == 0)):
         first, second = order[repeats[0]], order[repeats[0] + 1]
         raise ValueError(
-            f"{where}: lines {lines[first]} and {lines[second]} are both {cells[first]!r}; a series has one row for each time"
+            f"{where}: lines {lines[first]} and {lines[second]} are both {cells[first]!r}; "
+            "a series has one row for each time"
         )
     if not np.array_equal(order, np.argsort(readings[-1], kind="stable")):
         raise ValueError(
-            f"{where}: the rows are not in time order and day and month are ambiguous; sort them, or write dates as 2024-01-31"
+            f"{where}: the rows are not in time order and day and month are ambiguous; "
+            "sort them, or write dates as 2024-01-31"
         )
     return order

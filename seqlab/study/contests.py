@@ -3,12 +3,16 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from seqlab.arch import get_backend
+from seqlab.arch.checks import known
 from seqlab.defaults import complete, default_trials, overlay
+from seqlab.models import ARCHITECTURES, is_counted, outline_model
+from seqlab.reports.results import Published
 from seqlab.settings import Settings
 from seqlab.study.file import Architecture, Study, StudyTask
 from seqlab.tasks import load_task
 
-DISPLAY_NAMES: dict[str, str] = {}  # of architectures that are not written in capitals
+DISPLAY_NAMES = {"majority": "Majority"}  # of architectures that are not written in capitals
 
 
 @dataclass(frozen=True)
@@ -18,13 +22,16 @@ class Contest:
     label: str
     task: str  # its label
     rungs: list[list[Settings]]  # for each length, shortest first, the trials
+    published: tuple[Published, ...] = ()
 
 
 def _contest(study: Study, architecture: Architecture, task: StudyTask) -> Contest:
     if "arch" not in architecture.settings:
         raise ValueError("each table in `architectures` needs an `arch`")
     given = overlay(study.settings, task.settings, architecture.settings)
-    search = architecture.search or task.search or study.search or default_trials(given)
+    search = architecture.search or task.search or study.search or default_trials(given)[: study.trials]
+    if given["arch"].lower() in ARCHITECTURES and ARCHITECTURES[given["arch"].lower()].counted:
+        search = architecture.search or [{}]
     lengths = task.lengths or (None if "length" in task.settings else study.lengths)
     rungs = [{"length": length} for length in sorted(set(lengths))] if lengths else [{}]
     trials = [
@@ -37,14 +44,33 @@ def _contest(study: Study, architecture: Architecture, task: StudyTask) -> Conte
             raise ValueError(f"{loaded.name} has no lag to vary: give it one `length`, not `lengths`")
         return _contest(study.but(lengths=None), architecture, task)
     label = architecture.label or DISPLAY_NAMES.get(first.arch, first.arch.upper())
-    return Contest(label, task.label or loaded.name, trials)
+    return Contest(label, task.label or loaded.name, trials, task.published)
+
+
+def _with_budget(study: Study, task: StudyTask) -> StudyTask:
+    if task.size_of is None or "params" in task.settings:
+        return task
+    yardstick = complete(overlay(study.settings, task.settings, {"arch": task.size_of}))
+    budget = outline_model(yardstick, load_task(yardstick), get_backend("numpy")).size
+    return task.but(settings=overlay(task.settings, {"params": budget}))
+
+
+def _check_mixtures(study: Study, contests: list[Contest]) -> None:
+    labels = [contest.label for contest in contests if load_task(contest.rungs[0][0]).kind == "text"]
+    if study.mixtures and not labels:
+        raise ValueError("only language models can be mixed, and the study has no text to model")
+    for mixture in study.mixtures:
+        for label in mixture.of:
+            known(label, dict.fromkeys(labels), "label")
+        if [*labels, *(other.name for other in study.mixtures)].count(mixture.name) > 1:
+            raise ValueError(f"the study has {mixture.name} twice; give each entry a `label` of its own")
 
 
 def make_contests(study: Study) -> list[Contest]:
     contests = []
     for task in study.tasks:
-        rivals = [_contest(study, architecture, task) for architecture in study.architectures]
-        counts = {contest.label: len(contest.rungs[0]) for contest in rivals}
+        rivals = [_contest(study, architecture, _with_budget(study, task)) for architecture in study.architectures]
+        counts = {contest.label: len(contest.rungs[0]) for contest in rivals if not is_counted(contest.rungs[0][0])}
         if len(set(counts.values())) > 1:
             listed = ", ".join(f"{label} has {count}" for label, count in counts.items())
             raise ValueError(f"every architecture must have as many trials; on {rivals[0].task}, {listed}")
@@ -52,4 +78,5 @@ def make_contests(study: Study) -> list[Contest]:
     (label, task_label), times = Counter((contest.label, contest.task) for contest in contests).most_common(1)[0]
     if times > 1:
         raise ValueError(f"the study has {label} on {task_label} {times} times; give each entry a `label` of its own")
+    _check_mixtures(study, contests)
     return contests

@@ -10,24 +10,12 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from seqlab.arch.checks import known
 from seqlab.datasets.files import read_text
-from seqlab.datasets.readers import Hints
-from seqlab.defaults import overlay
-from seqlab.settings import Checked, Settings, Size, one_line_errors, one_of
+from seqlab.defaults import RIVALS, overlay
+from seqlab.reports.results import Published
+from seqlab.settings import TASK_KEYS, Checked, Settings, Size, one_line_errors, one_of
+from seqlab.tasks import load_task
 
 LADDERS = ("all", "climb")
-TASK_KEYS: tuple[str, ...] = (
-    "arch",
-    "task",
-    "length",
-    "unit",
-    "symbols",
-    "horizon",
-    "data",
-    "valid_data",
-    "test_data",
-    "split_seed",
-)
-TASK_KEYS += tuple(Hints.__annotations__)
 MOST_TRIALS = MOST_SEEDS = 10_000
 STUDIES = {Path(file.name).stem: file for file in sorted(files("seqlab").joinpath("studies").iterdir(), key=str)}
 
@@ -70,8 +58,8 @@ class Scope(Checked):
             if "seed" in values:
                 raise ValueError("a study picks each run's seed; say how many with `seeds`")
             with one_line_errors():
-                Settings(**{"arch": "lstm"} | values)
-        for key in TASK_KEYS:
+                Settings.model_validate({"arch": "lstm"} | values)
+        for key in ("arch", *TASK_KEYS):
             if any(key in trial for trial in self.search or ()):
                 raise ValueError(f"{key} cannot be searched: trials would not be comparable")
         return self
@@ -84,6 +72,19 @@ class Architecture(Scope):
 class StudyTask(Scope):
     label: str | None = Field(None, min_length=1)
     lengths: list[Size] | None = Field(None, min_length=1)
+    size_of: str | None = None  # an architecture whose parameter count on this task is the budget
+    published: tuple[Published, ...] = ()
+
+
+class Mixture(Checked):
+    """Language models by their labels. A label that is repeated stands for that model with another seed."""
+
+    of: list[str] = Field(min_length=2)
+    label: str | None = Field(None, min_length=1)
+
+    @property
+    def name(self) -> str:
+        return self.label or " + ".join(self.of)
 
 
 def _named(key: str) -> BeforeValidator:
@@ -106,6 +107,8 @@ class Study(Scope):
     tasks: list[Annotated[StudyTask, _named("task")]] = Field(min_length=1)
     seeds: Annotated[list[Annotated[int, Field(ge=0)]], BeforeValidator(_seed_list), Field(min_length=1)] = [1, 2, 3]
     lengths: list[Size] | None = Field(None, min_length=1)  # for every task that has none of its own
+    mixtures: list[Mixture] = []
+    trials: Size | None = None  # how many of the default trials to run, if not all
     ladder: Annotated[str, one_of(LADDERS, "ladder")] = "all"
     speed_lengths: list[Size] = [16, 64, 256, 1024]
 
@@ -115,18 +118,24 @@ class Study(Scope):
         return next(seed for seed in itertools.count() if seed not in self.seeds)
 
     def overridden(self, settings: dict[str, Any]) -> Self:
-        """With settings, or a number of `seeds`, that win over the file's."""
-        values = {key: value for key, value in settings.items() if key != "seeds"}
+        """With settings, or a number of `seeds` or `trials`, that win over the file's."""
+        counts = {key: settings.get(key, getattr(self, key)) for key in ("seeds", "trials")}
+        values = {
+            key: str(value) if isinstance(value, Path) else value
+            for key, value in settings.items()
+            if key not in counts
+        }
         lone = {"lengths": None} if "length" in values else {}
         with one_line_errors():
             Scope(**values)
-            seeds = Study(
-                architectures=self.architectures, tasks=self.tasks, seeds=settings.get("seeds", self.seeds)
-            ).seeds
-        architectures = [entry.but(settings=overlay(entry.settings, values)) for entry in self.architectures]
-        return self.but(
-            architectures=architectures, tasks=[task.but(**lone) for task in self.tasks], seeds=seeds, **lone
+            counts = Study(architectures=self.architectures, tasks=self.tasks, **counts).model_dump(include=set(counts))
+        replaced = {*values, *(RIVALS[key] for key in values if key in RIVALS)}
+        kept = (
+            {key: value for key, value in entry.settings.items() if key not in replaced} for entry in self.architectures
         )
+        architectures = [entry.but(settings=own) for entry, own in zip(self.architectures, kept)]
+        tasks = [task.but(settings=overlay(task.settings, values), **lone) for task in self.tasks]
+        return self.but(architectures=architectures, tasks=tasks, **counts, **lone)
 
 
 def load_study(source: str | Path) -> Study:
@@ -141,7 +150,7 @@ def load_study(source: str | Path) -> Study:
     except tomllib.TOMLDecodeError as error:
         raise ValueError(f"{source} is not valid TOML: {error}") from None
     with one_line_errors(f"{source}: "):
-        study = Study(**{"name": path.stem} | values)
+        study = Study.model_validate({"name": path.stem} | values)
     for scope in (study, *study.tasks, *study.architectures):
         for key in Settings.FILES & scope.settings.keys():
             scope.settings[key] = str(path.parent / Path(scope.settings[key]).expanduser())
@@ -149,10 +158,10 @@ def load_study(source: str | Path) -> Study:
 
 
 def study_of_data(path: Path, settings: dict[str, Any]) -> Study:
-    """The default study's comparison on text, on a user's file."""
-    default = load_study("default")
-    budget = {key: value for key, value in default.tasks[-1].settings.items() if key != "task"}
-    if settings.get("unit") == "word":
-        budget["params"] = 2_000_000
-    task = StudyTask(settings=budget | {"data": str(path)})
-    return default.but(name=path.name, title=f"Architectures compared on {path.name}", tasks=[task])
+    """The comparison that suits a user's file."""
+    with one_line_errors():
+        reading = {key: value for key, value in settings.items() if key in TASK_KEYS}
+        profile = load_task(Settings.model_validate(reading | {"arch": "lstm", "data": path})).profiles[-1]
+    template = tomllib.loads(Path(__file__).with_name("for_data.toml").read_text("utf-8"))[profile]
+    template["tasks"][0]["data"] = str(path)
+    return Study.model_validate(template | {"name": path.name, "title": f"Architectures compared on {path.name}"})

@@ -1,14 +1,17 @@
 """What a study measures besides scores: speed and bytes, with nothing else running, and the gradient's decay."""
 
 import time
+from collections import defaultdict
 from collections.abc import Mapping
+from concurrent.futures import Executor
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
 from seqlab.arch import get_backend
 from seqlab.footprint import training_peak
-from seqlab.models import build_model, bytes_needed
+from seqlab.models import build_model, bytes_needed, is_counted
 from seqlab.reports.results import Gradient, Timing
 from seqlab.settings import Settings
 from seqlab.tasks import load_task
@@ -16,7 +19,14 @@ from seqlab.trainer import Trainer
 
 ROUNDS, FEWEST_ROUNDS = 7, 3
 ROUND_SECONDS, MOST_SECONDS = 0.004, 1.0  # the shortest round for a model; and for all, when to stop early
-GRADIENT_LAG = 200
+GRADIENT_LAG, GRADIENT_SEEDS = 200, 3
+
+
+class Scored(NamedTuple):
+    label: str
+    task: str
+    settings: Settings
+    status: str
 
 
 def time_steps(entrants: Mapping[str, Settings], task: str, purpose: str) -> list[Timing]:
@@ -67,9 +77,49 @@ def gradient_decay(label: str, task: str, settings: Settings, seeds: list[int]) 
             if loaded.readout == "steps":
                 due = np.zeros(batch.inputs.shape[:2], bool)
                 due[-1] = True
-                batch = batch._replace(due=due, targets=batch.targets[-due.shape[1] :])
+                batch = batch._replace(due=due, targets=batch.targets[-len(due[-1]) :])
             with np.errstate(all="ignore"):
                 dx = build_model(probe, loaded, get_backend("numpy")).input_gradient(batch)
                 norms = np.nan_to_num(np.linalg.norm(dx, axis=2).mean(axis=1))[::-1]
             traces.append(Gradient(label, task, tuned, init, [float(f"{norm:.4g}") for norm in norms]))
     return traces
+
+
+def _entrants(scored: list[Scored]) -> dict[tuple[str, int], dict[str, Settings]]:
+    """The networks on each task; and where it has lags, on each lag."""
+    heats: dict[tuple[str, int], dict[str, Settings]] = defaultdict(dict)
+    for label, task, settings, _ in scored:
+        if not is_counted(settings):
+            heats[task, settings.length if load_task(settings).threshold else 0].setdefault(label, settings)
+    return heats
+
+
+def time_all(scored: list[Scored], lengths: list[int], pool: Executor) -> list[Timing]:
+    """One heat at a time, so that the rest of the pool is idle."""
+    if not (scored_heats := _entrants(scored)):
+        return []
+    heats = [(entrants, task, "scored") for (task, _), entrants in scored_heats.items()]
+    # Sizes and lengths are varied on real data, where the study has any.
+    task, lag = next((heat for heat in scored_heats if not heat[1]), next(iter(scored_heats)))
+    entrants = scored_heats[task, lag]
+    hidden = min(settings.hidden or 1 for settings in entrants.values())
+    if any(settings.hidden != hidden for settings in entrants.values()) and not any(
+        s.tied and s.vectors for s in entrants.values()
+    ):
+        heats.append(({label: s.but(hidden=hidden) for label, s in entrants.items()}, task, "equal-hidden"))
+    loaded = load_task(next(iter(entrants.values())))
+    for length in lengths if loaded.stretches else ():
+        if length >= getattr(loaded, "shortest", 1):
+            heats.append(({label: s.but(length=length) for label, s in entrants.items()}, task, "scaling"))
+    return [timing for heat in heats for timing in pool.submit(time_steps, *heat).result()]
+
+
+def trace_all(scored: list[Scored], seeds: list[int], pool: Executor) -> list[Gradient]:
+    """On the first task that can be stretched, with each network's settings at the longest lag that it solved."""
+    networks = [run for run in scored if not is_counted(run.settings) and load_task(run.settings).stretches]
+    chosen: dict[str, Scored] = {}
+    for run in networks:
+        if run.task == networks[0].task and (run.status == "solved" or run.label not in chosen):
+            chosen[run.label] = run
+    futures = [pool.submit(gradient_decay, *run[:3], seeds[:GRADIENT_SEEDS]) for run in chosen.values()]
+    return [trace for future in futures for trace in future.result()]

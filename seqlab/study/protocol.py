@@ -8,12 +8,13 @@ import math
 from collections.abc import Generator
 from typing import NamedTuple, TypeAlias
 
+from seqlab.arch.backend import Array
 from seqlab.datasets import Task
+from seqlab.record import Record
 from seqlab.settings import Settings
 from seqlab.study.contests import Contest
 from seqlab.study.file import Study
 from seqlab.tasks import load_task
-from seqlab.record import Record
 from seqlab.training import MARGIN, run
 
 
@@ -22,8 +23,9 @@ class Job(NamedTuple):
     test: bool
     give_up_at: int | None = None
 
-    def run(self) -> Record:
-        return run(self.settings, self.test, self.give_up_at)
+    def run(self) -> tuple[Record, dict[str, Array]]:
+        outcome = run(self.settings, self.test, self.give_up_at)
+        return outcome.record, outcome.losses
 
 
 Jobs: TypeAlias = Generator[list[Job], list[Record], None]

@@ -6,12 +6,17 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+import numpy as np
 from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
 
 import seqlab
 from seqlab import arch, datasets
+from seqlab.datasets.metrics import BITS_PER_CHARACTER, PERPLEXITY, Array
 from seqlab.folder import write_atomically
 from seqlab.machine import describe_machine
+from seqlab.pretrained import vectors_checksum
 from seqlab.record import Record
 from seqlab.reports.results import Gradient, TaskFacts, Timing
 from seqlab.settings import Settings
@@ -20,7 +25,15 @@ from seqlab.tasks import load_task
 
 FORMAT = 1
 MANIFEST = "study.json"
-SCORING_MODULES = ("models", "tasks", "trainer", "training")  # with arch/ and datasets/, all that decides a score
+SCORING_MODULES = (
+    "models",
+    "pretrained",
+    "tasks",
+    "trainer",
+    "training",
+)  # with arch/ and datasets/, all that decides a score
+
+Losses = dict[str, Array]  # of a language model: each validation and test token's
 
 
 class Stored(BaseModel):
@@ -75,7 +88,14 @@ def _code_checksum() -> str:
 def job_key(job: Job) -> str:
     """Runs with one key have the same settings, data and code. Where the data file lies does not matter."""
     settings = job.settings.model_dump(exclude=set(Settings.FILES))
-    facts = [settings, job.test, job.give_up_at, load_task(job.settings).checksum, _code_checksum()]
+    facts = [
+        settings,
+        job.test,
+        job.give_up_at,
+        load_task(job.settings).checksum,
+        vectors_checksum(job.settings.vectors),
+        _code_checksum(),
+    ]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:20]
 
 
@@ -89,10 +109,21 @@ class RunStore:
     def load(self, key: str) -> Record | None:
         """A run that is missing or damaged is run again."""
         try:
-            return self.read(key).record
-        except (FileNotFoundError, ValueError):
+            record = self.read(key).record
+            if record.test_score is not None and record.metric in (PERPLEXITY.name, BITS_PER_CHARACTER.name):
+                self.losses(key)
+            return record
+        except (FileNotFoundError, ValueError, SafetensorError):
             return None
 
-    def save(self, key: str, record: Record) -> None:
+    def losses(self, key: str) -> Losses:
+        return load_file(self.folder / f"{key}.safetensors")
+
+    def save(self, key: str, record: Record, losses: Losses) -> None:
+        if losses:  # first, so that a run that is stored has them
+            write_atomically(
+                self.folder / f"{key}.safetensors",
+                save({split: own.astype(np.float32) for split, own in losses.items()}),
+            )
         stored = StoredRun(machine=describe_machine(), record=record)
         write_atomically(self.folder / f"{key}.json", stored.model_dump_json().encode())

@@ -78,7 +78,7 @@ def test_a_report_is_a_pure_function_of_its_folder(finished, copy):
 
 def test_only_new_work_is_run_and_a_divergence_is_a_result(finished, copy):
     before = stored_runs(copy)
-    wild = '{ arch = "rnn", activation = "relu", optimiser = "sgd", clip = 0, search = { learning_rate = [1e20, 1e21] } }, '
+    wild = '{arch = "rnn", activation = "relu", optimiser = "sgd", clip = 0, search.learning_rate = [1e20, 1e21]}, '
     (copy / "study.toml").write_text(STUDY.replace("architectures = [", "architectures = [" + wild))
     results = seqlab.compare(copy / "study.toml", out=copy / "out", workers=1)
     assert before.items() < stored_runs(copy).items()

@@ -1,0 +1,50 @@
+"""How a user's file is read."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from seqlab.datasets.readers import Hints, merge_spellings, read_file
+from seqlab.datasets.vocabulary import END_OF_LINE, TOKENISERS, tokenise
+
+MOST_LABELS_SHOWN = 20
+
+
+def inspect_file(path: Path, hints: Hints, unit: str | None) -> dict[str, Any]:
+    """`examples` counts texts, sentences, rows of a series, or a plain text's lines that are not empty."""
+    kind, content, notes = read_file(path, hints)
+    labels: Counter[str] = Counter()
+    more: dict[str, Any] = {}
+    if kind == "text":
+        lines = content.rstrip("\n") + "\n"
+        words = sum(token != END_OF_LINE for token in tokenise(lines, "word"))
+        more = {"unit": unit or "char", "characters": len(lines), "words": words}
+        examples = sum(1 for _ in re.finditer(r"\S.*", lines))
+        tokens = words + lines.count("\n") if unit == "word" else len(lines)
+    elif kind == "forecasting":
+        examples, tokens = len(content.values), content.values.size
+        ends = {name: [column[0], column[-1]] for name, column in zip(content.columns, content.values.T.tolist())}
+        more = {"targets": content.targets, "first_and_last": ends}
+    elif kind == "tagging":
+        labels.update(tag for example in content for tag in example.label)
+        examples, tokens = len(content), labels.total()
+    else:
+        merged, merges = merge_spellings({"train": content})
+        labels.update(example.label for example in merged["train"])
+        examples, tokens, notes = len(content), sum(len(TOKENISERS["words"](e.text)) for e in content), notes + merges
+    ranked = dict(sorted(labels.items(), key=lambda item: (-item[1], item[0])))
+    return {"kind": kind, "examples": examples, "tokens": tokens, "labels": ranked, **more, "notes": notes}
+
+
+def describe(facts: dict[str, Any]) -> list[str]:
+    lines = [
+        f"{key}: {value:,}" if isinstance(value, int) else f"{key}: {value}"
+        for key, value in facts.items()
+        if key in ("kind", "examples", "tokens", "unit")
+    ]
+    if labels := list(facts["labels"].items()):
+        lines.append(f"labels: {len(labels):,}")
+        lines += [f"  {count:>9,}  {label}" for label, count in labels[:MOST_LABELS_SHOWN]]
+        lines += ["  and more; --json lists them all"] * (len(labels) > MOST_LABELS_SHOWN)
+    return lines + facts["notes"]

@@ -1,0 +1,53 @@
+"""Mix a study's language models, from the token losses that their runs stored."""
+
+import hashlib
+from collections.abc import Mapping
+
+import numpy as np
+
+from seqlab.arch.mixing import mixed_losses, mixture_weights
+from seqlab.datasets.metrics import Answers
+from seqlab.record import Record
+from seqlab.settings import Settings
+from seqlab.study.file import Mixture
+from seqlab.study.protocol import Job
+from seqlab.study.store import RunStore, job_key
+from seqlab.tasks import load_task
+
+COPY_SEEDS = 1_000_000  # a model's second copy in a mixture has its seed raised by this, and so on
+
+
+def member_jobs(mixture: Mixture, chosen: Mapping[str, Settings], seed: int) -> list[Job]:
+    """`chosen` has each architecture's scored settings."""
+    copies = [mixture.of[:n].count(label) for n, label in enumerate(mixture.of)]
+    return [Job(chosen[label].but(seed=seed + copy * COPY_SEEDS), test=True) for label, copy in zip(mixture.of, copies)]
+
+
+def mix(mixture: Mixture, jobs: list[Job], store: RunStore) -> str:
+    """Store the record of the mixture of these finished jobs, and return its key."""
+    keys, settings = [job_key(job) for job in jobs], jobs[0].settings
+    members, task = [store.read(key).record for key in keys], load_task(settings)
+    scores, recipe = dict.fromkeys(("valid", "test")), None
+    if all(member.status != "diverged" for member in members):
+        stored = [store.losses(key) for key in keys]
+        weights = mixture_weights(np.stack([own["valid"] for own in stored]))
+        for split in ("valid", "test"):
+            losses = mixed_losses(np.stack([own[split] for own in stored]), weights)
+            scores[split] = task.measure(split, Answers(losses, losses[:0], losses[:0]))[task.metric.name]
+        recipe = " + ".join(f"{weight:.2f} {label}" for weight, label in zip(weights, mixture.of))
+    summed = ("params", "steps", "tokens", "train_seconds", "compile_seconds")
+    record = Record(
+        settings=settings.but(arch="mixture", hidden=None, params=None),
+        status="finished" if recipe else "diverged",
+        valid_score=scores["valid"],
+        test_score=scores["test"],
+        solved_step=None,
+        peak_bytes=max(member.peak_bytes for member in members),
+        curve=[],
+        mixture=recipe,
+        **members[0].model_dump(include={"task", "checksum", "metric", "baseline"}),
+        **{key: sum(getattr(member, key) for member in members) for key in summed},
+    )
+    key = hashlib.sha256(repr((keys, mixture.of)).encode()).hexdigest()[: len(keys[0])]
+    store.save(key, record, {})
+    return key
