@@ -6,7 +6,11 @@ from typing import Any
 from seqlab.reports.document import Entry, Row, Table
 from seqlab.reports.text import figures
 
-TITLES = {"layer": "Forward and backward through a layer", "step": "A whole training step on the adding task"}
+TITLES = {
+    "layer": "Forward and backward through a layer",
+    "step": "A whole training step on the adding task",
+    "epoch": "Ten steps of an epoch",
+}
 
 
 def race_tables(outcome: Mapping[str, Any]) -> list[Table]:

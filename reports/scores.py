@@ -5,7 +5,7 @@ import itertools
 import pandas as pd
 
 from seqlab.reports.document import Entry, Row, Table
-from seqlab.reports.entries import NOT_RUN, score_entry, score_text
+from seqlab.reports.entries import NOT_RUN, SHARES, score_entry, score_text
 from seqlab.reports.results import Results, TaskFacts
 from seqlab.reports.statistics import leaders, seed_scores
 from seqlab.reports.text import figures, listed, slug
@@ -29,7 +29,7 @@ def _score_table(name: str, task: TaskFacts, finals: dict[str, pd.DataFrame], ot
     scores = {label: seed_scores(runs, task) for label, runs in finals.items()}
     best, behind = leaders(scores, task.higher_is_better)
     quoted = {
-        entry.label: Entry(score_text(entry.score, task).replace(".0", "", entry.score % 1 == 0), entry.source)
+        entry.label: Entry(f"{100 * entry.score:g}%" if task.metric in SHARES else f"{entry.score:g}", entry.source)
         for entry in task.published
     }
     rows = []

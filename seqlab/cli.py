@@ -201,6 +201,7 @@ def embeddings(model: Saved, out: Annotated[Path, Argument(metavar="FILE")]) -> 
 
 @app.command()
 def speed(
+    kinds: Annotated[list[str] | None, Argument(help="layer, step or epoch.  [default: layer step]")] = None,
     quick: Annotated[bool, Option("--quick", help="Only the smallest case of each kind.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -209,7 +210,7 @@ def speed(
     from seqlab.reports.terminal import print_table
     from seqlab.speed.race import race
 
-    outcome = race(quick)
+    outcome = race(kinds or ("layer", "step"), quick)
     if as_json:
         return print(json.dumps(outcome))
     for table in race_tables(outcome):

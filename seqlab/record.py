@@ -38,7 +38,7 @@ class Record(BaseModel):
         extra: dict[str, Any] = {f"test_{name}": score for name, score in self.other_scores.items()}
         extra |= {"max_steps": settings["steps"], "params_budget": settings["params"]}
         if self.settings.hidden is None:  # no network, so most settings did not apply
-            settings = {key: value if key in TASK_KEYS else None for key, value in settings.items()}
+            settings = {key: value if key in (*TASK_KEYS, *leading) else None for key, value in settings.items()}
             extra["max_steps"] = None
         settings["order"] = self.settings.order if self.settings.arch == "kn5" else None
         return leading | outcome | extra | {key: value for key, value in settings.items() if key not in outcome}

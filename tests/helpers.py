@@ -3,6 +3,12 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
+
+from seqlab.datasets.corpora import CORPORA
+from seqlab.datasets.download import cache_folder
+from seqlab.settings import Settings
+from seqlab.tasks import load_task
 
 
 def assert_close(actual, expected, tolerance):
@@ -35,3 +41,10 @@ def python(*arguments, cwd=None, **env):
 
 def command(*arguments, **options):
     return python("-m", "seqlab", *arguments, **options)
+
+
+def corpus(name):
+    """The task, if its files are in SEQLAB_DATA: tests download nothing."""
+    if not all((cache_folder() / name / file).exists() for file, _ in CORPORA[name]["files"].values()):
+        pytest.skip(f"{name} is not in SEQLAB_DATA")
+    return load_task(Settings(arch="lstm", task=name))

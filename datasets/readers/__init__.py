@@ -18,7 +18,7 @@ from seqlab.datasets.readers.table import Table, find_delimiter, read_delimited,
 from seqlab.datasets.task import Split
 
 KINDS = ("text", "classification", "tagging", "forecasting")
-LEADING_LABEL = re.compile(r"__label__\S+|[-+]?\d{1,2}|[A-Z]+:[a-z]+")  # fastText's, a class number, or TREC's
+LEADING_LABEL = re.compile(r"[-+]?\d{1,2}|[A-Z]+:[a-z]+")  # a class number, or TREC's
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,8 @@ def _sample_lines(text: str) -> list[str]:
 
 
 def _has_leading_labels(text: str) -> bool:
+    if text.lstrip().startswith("__label__"):  # fastText's
+        return True
     firsts = [line.split()[0] for line in _sample_lines(text) if len(line.split()) > 1]
     labels = [first for first in firsts if LEADING_LABEL.fullmatch(first)]
     return len(labels) >= 0.99 * len(_sample_lines(text)) and 1 < len(set(labels)) <= len(labels) / 4
@@ -63,15 +65,24 @@ def _leading_labels(name: str, text: str) -> Reading:
     return Reading("classification", examples, ["Read as one text a line, with its label as the first word."])
 
 
+def _spaced(line: str, delimiter: str) -> bool:
+    return line.count(delimiter) == line.count(f"{delimiter} ") + line.endswith(delimiter) and any(
+        map(str.isalpha, line)
+    )
+
+
 def find_table(path: Path, text: str, hints: Hints) -> Table | None:
     suffix, lines = path.suffix.lower(), _sample_lines(text)
     if suffix in (".json", ".jsonl", ".ndjson") or all(re.fullmatch(r'\s*\{\s*".*\}\s*', line) for line in lines[:3]):
         return read_json(path.name, text)
     if suffix not in (".csv", ".tsv", ".tab") and 2 * sum(map(is_number, lines)) <= len(lines):
         delimiter, regularity = find_delimiter(text)
-        indented = delimiter == "\t" and 2 * sum(line.startswith("\t") for line in lines) > len(lines)
+        # Prose has a space after its commas, and tabs only to indent.
+        prose = 2 * sum(
+            line.startswith("\t") if delimiter == "\t" else _spaced(line, delimiter) for line in lines
+        ) > len(lines)
         asked = hints.kind == "forecasting" or hints.text_column or hints.label_column or hints.header
-        if not asked and (indented or regularity < 0.9 or len(lines) < 5):
+        if not asked and (prose or regularity < 0.9 or len(lines) < 5):
             return None
     return read_delimited(path.name, text, hints.header)
 

@@ -1,15 +1,18 @@
 """The work that is timed. The race and the asv suite both take it from here."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+import platformdirs
 
 from seqlab.arch import Recurrent, get_backend
 from seqlab.arch.backend import Array
 from seqlab.arch.body import RecurrentBody
 from seqlab.arch.cells import CELLS
+from seqlab.arch.checks import known
 from seqlab.arch.torch_names import TorchNames
 from seqlab.defaults import complete
 from seqlab.models import build_model
@@ -74,10 +77,43 @@ class StepCase:
         return {name: array.astype(np.float32) for name, array in layer.items()}, W, b[0]
 
 
-Case: TypeAlias = LayerCase | StepCase
+@dataclass(frozen=True)
+class EpochCase:
+    """The opening steps of an epoch on a corpus, with the settings of `seqlab train`."""
+
+    arch: str
+    shape: tuple[str]
+
+    kind, axes = "epoch", "data"
+    STEPS = 10
+
+    def settings(self) -> Settings:
+        (corpus,) = self.shape
+        return complete(
+            {"arch": self.arch, "schedule": "constant"}
+            | ({"data": _series()} if corpus == "series" else {"task": corpus})
+        )
 
 
-def race_cases(quick: bool) -> list[Case]:
+def _series() -> Path:
+    """There is no corpus to forecast, and a step's time does not depend on the values."""
+    path = platformdirs.user_cache_path("seqlab") / "sine.csv"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    np.savetxt(path, np.sin(np.arange(2000) / 10))
+    return path
+
+
+EPOCHS = [EpochCase("ffnn", ("r8",)), EpochCase("rnn", ("ptb",))]
+EPOCHS += [EpochCase("lstm", (data,)) for data in ("ptb", "tinyshakespeare", "r8", "sst2", "atis", "series")]
+
+Case: TypeAlias = LayerCase | StepCase | EpochCase
+
+
+def race_cases(kinds: Sequence[str], quick: bool) -> list[Case]:
     count = 1 if quick else None
-    layers = [LayerCase(arch, shape) for arch in RECURRENT for shape in LAYER_SHAPES[:count]]
-    return [*layers, *(StepCase(arch, shape) for arch in RECURRENT for shape in STEP_SHAPES[:count])]
+    cases: dict[str, Sequence[Case]] = {
+        "layer": [LayerCase(arch, shape) for arch in RECURRENT for shape in LAYER_SHAPES[:count]],
+        "step": [StepCase(arch, shape) for arch in RECURRENT for shape in STEP_SHAPES[:count]],
+        "epoch": EPOCHS[:count],
+    }
+    return [case for kind in dict.fromkeys(kinds) for case in cases[known(kind, cases, "kind of race")]]

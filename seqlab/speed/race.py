@@ -4,7 +4,7 @@ import statistics
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack
 from importlib import import_module
@@ -80,9 +80,9 @@ def _race_case(case: Case, pools: Mapping[str, Executor]) -> dict[str, Any]:
     }
 
 
-def race(quick: bool = False) -> dict[str, Any]:
+def race(kinds: Sequence[str] = ("layer", "step"), quick: bool = False) -> dict[str, Any]:
     """A case's ratio is the faster peer's time over ours. Each summary is a geometric mean of ratios."""
-    peers, cases = [peer for peer in PEERS if find_spec(peer)], race_cases(quick)
+    peers, cases = [peer for peer in PEERS if find_spec(peer)], race_cases(kinds, quick)
     if not peers:
         print('Neither PyTorch nor JAX is installed; in the checkout, pip install ".[peers]"', file=sys.stderr)
     get_backend("cpu")
@@ -91,12 +91,16 @@ def race(quick: bool = False) -> dict[str, Any]:
         pools = {library: stack.enter_context(local_pool(1, one_thread=False)) for library in ("seqlab", *peers)}
         bar = stack.enter_context(Bar("speed", len(cases), "cases"))
         for case in cases:
-            rows.append(_race_case(case, pools))
+            rows.append(
+                _race_case(
+                    case, {library: pool for library, pool in pools.items() if (library, case.kind) != ("jax", "epoch")}
+                )
+            )
             bar.advance(1, f"{case.arch} {case.kind} {case.shape}")
 
     ratios: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for row in rows if peers else ():
-        for group in ("all", row["arch"]):
+    for row in rows:
+        for group in ("all", row["arch"]) if row["ratio"] else ():
             ratios[row["kind"]][group].append(row["ratio"])
     means = {kind: {group: statistics.geometric_mean(r) for group, r in own.items()} for kind, own in ratios.items()}
     return {"machine": describe_machine() | {peer: version(peer) for peer in peers}, "cases": rows, "summary": means}

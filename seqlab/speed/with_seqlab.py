@@ -1,10 +1,11 @@
 """The cases in seqlab."""
 
+from itertools import islice
 from typing import Any
 
 from seqlab.arch import Recurrent
 from seqlab.arch.cells import CELLS
-from seqlab.speed.cases import LayerCase, StepCase, Variants
+from seqlab.speed.cases import EpochCase, LayerCase, StepCase, Variants
 from seqlab.tasks import load_task
 from seqlab.trainer import Trainer
 
@@ -25,3 +26,17 @@ def step(case: StepCase) -> Variants:
     settings = case.settings()
     trainer = Trainer(settings, load_task(settings))
     return {"default": lambda: {"loss": trainer.step()}}
+
+
+def epoch(case: EpochCase) -> Variants:
+    settings = case.settings()
+    task = load_task(settings)
+    trainer = Trainer(settings, task)
+    loss = trainer.model.learn(next(trainer.batches))  # without dropout, so that peers can match it
+
+    def work() -> dict[str, Any]:
+        for batch in islice(task.train_batches(settings.batch, settings.seed), case.STEPS):
+            trainer.step(batch)
+        return {"loss": loss}
+
+    return {"default": work}

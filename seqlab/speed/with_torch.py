@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import torch
 
+from seqlab.arch import get_backend
 from seqlab.arch.backend import Array
-from seqlab.speed.cases import LayerCase, StepCase, Variants, Work
+from seqlab.models import build_model
+from seqlab.speed.cases import EpochCase, LayerCase, StepCase, Variants, Work
+from seqlab.speed.jobs_with_torch import LAYERS, BagClassifier, RecurrentModel
 from seqlab.tasks import load_task
 
-LAYERS = {"rnn": torch.nn.RNN, "lstm": torch.nn.LSTM, "gru": torch.nn.GRU}
 THREADS = sorted({1, max(1, torch.get_num_threads() // 2), torch.get_num_threads()})
 
 torch.set_flush_denormal(True)  # before any thread starts, so that all inherit it
@@ -29,6 +32,13 @@ def _network(arch: str, weights: dict[str, Array]) -> Any:
     network = LAYERS[arch](weights["weight_ih_l0"].shape[1], weights["weight_hh_l0"].shape[1])
     network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
     return network
+
+
+def _update(loss: Any, parameters: list[Any], optimiser: Any, clip: float) -> None:
+    optimiser.zero_grad()
+    loss.backward()
+    torch.nn.utils.clip_grad_norm_(parameters, clip, foreach=True)
+    optimiser.step()
 
 
 def layer(case: LayerCase) -> Variants:
@@ -56,12 +66,38 @@ def step(case: StepCase) -> Variants:
             batch = next(batches)
             y, _ = network(torch.from_numpy(batch.inputs))
             loss = torch.nn.functional.mse_loss(torch.addmm(b, y[-1], W)[:, 0], torch.from_numpy(batch.targets))
-            optimiser.zero_grad()
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(parameters, settings.clip, foreach=True)
-            optimiser.step()
+            _update(loss, parameters, optimiser, settings.clip)
             return {"loss": loss.item()}
 
         return work
 
     return _on_each_thread_count(make_work)
+
+
+def epoch(case: EpochCase) -> Variants:
+    settings = case.settings()
+    task = load_task(settings)
+    ours, first = (
+        build_model(settings, task, get_backend("numpy")),
+        next(task.train_batches(settings.batch, settings.seed)),
+    )
+
+    def make_work(packed: bool) -> Work:
+        model = BagClassifier(ours, settings, task) if settings.bag else RecurrentModel(ours, settings, task, packed)
+        loss = model.eval()(first).item()
+        parameters = list(model.train().parameters())
+        optimiser = torch.optim.AdamW(parameters, settings.learning_rate, weight_decay=settings.decay, fused=True)
+
+        def work() -> dict[str, Any]:
+            for batch in islice(task.train_batches(settings.batch, settings.seed), case.STEPS):
+                _update(model(batch), parameters, optimiser, settings.clip)
+            return {"loss": loss}
+
+        return work
+
+    packings = [False] if first.lengths is None else [True] if settings.bidirectional else [False, True]
+    return {
+        f"{name}, {packed=}": work
+        for packed in packings
+        for name, work in _on_each_thread_count(partial(make_work, packed)).items()
+    }

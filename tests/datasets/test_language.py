@@ -23,13 +23,13 @@ def test_repeated_passages_stay_on_one_side():
 
 
 def test_the_vocabulary_comes_from_training_text_alone():
-    corpus = Corpus.from_text("lines", "".join(LINES) + "zebra zebra zebra\n", "word")
-    assert "zebra" not in corpus.vocabulary.ids
-    assert corpus.parts["test"][-4:-1].tolist() == [corpus.vocabulary.unknown] * 3
+    corpus = Corpus.from_texts("lines", {"train": "".join(LINES) + "zebra zebra zebra\n"}, "word")
+    assert "zebra" not in corpus.codec.tokens
+    assert corpus.parts["test"][-4:-1].tolist() == [corpus.codec.vocabulary.unknown] * 3
 
 
 def test_training_batches_continue_each_other_and_predict_the_next_token():
-    batches = LanguageModelling(Corpus.from_text("lines", "".join(LINES), "char"), 7).train_batches(3, 0)
+    batches = LanguageModelling(Corpus.from_texts("lines", {"train": "".join(LINES)}, "char"), 7).train_batches(3, 0)
     first, second = next(batches), next(batches)
     assert (first.continues, second.continues) == (False, True)
     assert np.array_equal(first.targets.reshape(7, 3), np.vstack([first.inputs[1:], second.inputs[:1]]))
@@ -37,7 +37,9 @@ def test_training_batches_continue_each_other_and_predict_the_next_token():
 
 def test_the_unigram_baseline_is_the_entropy_of_the_characters():
     text = "".join(random.Random(0).choices("abcd", [4, 2, 1, 1], k=200_000))
-    assert LanguageModelling(Corpus.from_text("dice", text, "char"), 5).baseline == pytest.approx(1.75, abs=0.02)
+    assert LanguageModelling(Corpus.from_texts("dice", {"train": text}, "char"), 5).baseline == pytest.approx(
+        1.75, abs=0.02
+    )
 
 
 @pytest.mark.parametrize("arch", ["lstm", "ffnn"])
@@ -47,7 +49,7 @@ def test_a_score_is_total_loss_over_total_tokens_however_they_are_batched(arch, 
     model, scores = Trainer(settings, task).model, []
     for steps in (10**6, 777):
         monkeypatch.setattr(language, "HELD_OUT_STEPS", steps)
-        scores.append(score(model, task, "valid"))
+        scores.append(score(model, task, "valid")[0]["bpc"])
     losses = np.concatenate([model.evaluate(batch)[0] for batch in task.read("valid")])
     assert scores == pytest.approx([losses.sum() / len(task.corpus.parts["valid"]) / math.log(2)] * 2, rel=1e-6)
 
