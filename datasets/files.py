@@ -1,5 +1,6 @@
 """Users' files as text."""
 
+import unicodedata
 from pathlib import Path
 
 import charset_normalizer
@@ -9,7 +10,7 @@ ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 def read_text(path: Path) -> str:
-    """The file's text, with `\\n` line ends and no byte order mark."""
+    """The file's text, with `\\n` line ends, composed accents and no byte order mark."""
     if not path.is_file():
         raise ValueError(f"{path} is a folder, not a file" if path.is_dir() else f"there is no file {path}")
     if (size := path.stat().st_size) > LARGEST_FILE:
@@ -17,8 +18,8 @@ def read_text(path: Path) -> str:
     match = charset_normalizer.from_path(
         path, cp_isolation=ENCODINGS, threshold=10.0, preemptive_behaviour=False
     ).best()
-    if match is None or "\0" in (text := str(match)):
+    if match is None or (text := str(match)).count("\0") > len(text) / 100:
         raise ValueError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8 text")
     if not text.strip():
         raise ValueError(f"{path} is empty")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", ""))

@@ -16,9 +16,17 @@ BLOCK = 2**20  # characters tokenised at a time, so that a large file never beco
 PUNCTUATION = r"!-/:-@\[-`{-~\u00a1\u00ab\u00bb\u00bf\u2010-\u205e\u3001-\u303f\uff01-\uff0f\uff1a-\uff1f"
 UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\U0001f300-\U0001faff"  # scripts without spaces, and emoji
 WORD = re.compile(rf"[^\s{PUNCTUATION}{UNSPACED}]+|\S")
+TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")  # what word processors put in
+
+
+def plain_spelling(text: str) -> str:
+    """One spelling for what looks alike: curly quotes, full-width letters, no-break spaces."""
+    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(TYPOGRAPHY)
+
+
 TOKENISERS: dict[str, Callable[[str], list[str]]] = {
     "spaces": lambda text: text.lower().split(),  # for text that is tokenised already
-    "words": lambda text: WORD.findall(unicodedata.normalize("NFC", text).lower()),
+    "words": lambda text: WORD.findall(plain_spelling(text).lower()),
 }
 
 

@@ -16,6 +16,7 @@ from seqlab.datasets.readers.conll import looks_like_conll, read_conll
 from seqlab.datasets.readers.numbers import is_number
 from seqlab.datasets.readers.table import Table, find_delimiter, read_delimited, read_json
 from seqlab.datasets.task import Split
+from seqlab.datasets.vocabulary import plain_spelling
 
 KINDS = ("text", "classification", "tagging", "forecasting")
 LEADING_LABEL = re.compile(r"[-+]?\d{1,2}|[A-Z]+:[a-z]+")  # a class number, or TREC's
@@ -72,6 +73,8 @@ def _spaced(line: str, delimiter: str) -> bool:
 
 
 def find_table(path: Path, text: str, hints: Hints) -> Table | None:
+    if text.startswith("```") and text.rstrip().endswith("\n```"):  # pasted from Markdown
+        text = text[text.index("\n") : text.rindex("```")]
     suffix, lines = path.suffix.lower(), _sample_lines(text)
     if suffix in (".json", ".jsonl", ".ndjson") or all(re.fullmatch(r'\s*\{\s*".*\}\s*', line) for line in lines[:3]):
         return read_json(path.name, text)
@@ -104,7 +107,7 @@ def read_file(path: Path, hints: Hints) -> Reading:
             return _leading_labels(path.name, text)
         return Reading("text", text, ["Read as plain text."])
 
-    kind = hints.kind or table_kind(table)
+    kind = hints.kind or table_kind(table, hints.text_column is not None)
     if kind == "forecasting":
         content, notes = series_rows(table, hints.label_column, hints.decimal)
         return Reading(kind, content, table.notes + notes)
@@ -117,13 +120,13 @@ def read_file(path: Path, hints: Hints) -> Reading:
 
 
 def merge_spellings(parts: Mapping[Split, list[Example]]) -> tuple[dict[Split, list[Example]], list[str]]:
-    """Class labels that differ only in letter case, or as 1 and 1.0 do, take their commonest spelling.
+    """Class labels that differ only in letter case, a full stop, or as 1 and 1.0 do, take their commonest spelling.
 
     Single letters are left alone, since A and a may well be two classes.
     """
 
     def folded(label: str) -> str:
-        return label if len(label) == 1 else re.sub(r"^(-?\d+)\.0+$", r"\1", label).casefold()
+        return label if len(label) == 1 else re.sub(r"(?<=\d)\.0+$|(?<=\w)\.$", "", plain_spelling(label)).casefold()
 
     counts = Counter(example.label for examples in parts.values() for example in examples)
     usual = {folded(label): label for label, _ in reversed(counts.most_common())}

@@ -32,12 +32,12 @@ def _type(cells: list[str]) -> str:
     return "words"
 
 
-def table_kind(table: Table) -> str:
+def table_kind(table: Table, has_text: bool) -> str:
     types = [_type(cells) for cells in table.cells]
     if types.count("list") >= 2:
         return "tagging"
     words = [n for n, kind in enumerate(types) if kind in ("words", "list") and not is_id(table.columns[n])]
-    if not any(
+    if not has_text and not any(
         _is_wordy(table.cells[n]) or plain(table.columns[n]) in TEXT_NAMES or not _repeats(table.cells[n])
         for n in words
     ):
@@ -143,10 +143,11 @@ def series_rows(table: Table, target: str | None, decimal: str | None) -> tuple[
         if n != wanted and (plain(table.columns[n]) in TIME_NAMES or is_id(table.columns[n]) or counts_rows(n))
     ]
     series = [n for n in numeric if n not in clocks]
-    if not 1 <= len(series) <= MOST_SERIES:
-        raise ValueError(
-            f"{table.name} has no column of text and {len(series):,} of numbers; expected 1 to {MOST_SERIES:,}"
-        )
+    if not series:
+        listed = ", ".join(map(repr, table.columns))
+        raise ValueError(f"{table.name}: no column holds texts or a series ({listed}); name one with --text-column")
+    if len(series) > MOST_SERIES:
+        raise ValueError(f"{table.name} has {len(series):,} columns of numbers; the limit is {MOST_SERIES:,}")
     if wanted is None and (
         classes := [
             n

@@ -28,7 +28,7 @@ def _layout(text: str) -> tuple[bool, int, list[list[str]]]:
 
 def looks_like_conll(text: str) -> bool:
     """Blocks of lines of one width, whose first column is single words and another a small set of tags."""
-    _, width, rows = _layout(text)
+    tabs, width, rows = _layout(text)
     regular = [row for row in rows if len(row) == width]
     if (
         width < 2
@@ -39,7 +39,7 @@ def looks_like_conll(text: str) -> bool:
     blocks = len(re.findall(r"\n[ \t]*\n+(?=\S)", text[:SAMPLE].strip()))
     tags = {row[-1] for row in regular}
     numeric = all(re.fullmatch(r"[-+\d.,e]+", tag) for tag in tags) and len(tags) > 20
-    if _is_conllu(width, regular) or marks_spans(tags):
+    if (tabs and _is_conllu(width, regular)) or marks_spans(tags):
         return True
     return not numeric and 1 < len(regular) / (blocks + 1) < 150 and blocks > 2 and len(tags) < len(regular) / 2
 

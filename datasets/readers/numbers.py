@@ -5,8 +5,9 @@ import re
 import numpy as np
 
 from seqlab.datasets.metrics import Array
+from seqlab.datasets.vocabulary import plain_spelling
 
-DECORATION = re.compile(r"[\s'’$€£¥%]|^[A-Z]{3}(?=\s)|(?<=\s)[A-Z]{3}$")  # none changes a column's shape over time
+DECORATION = re.compile(r"[\s'$€£¥%]|^[A-Z]{3}(?=\s)|(?<=\s)[A-Z]{3}$")  # none changes a column's shape over time
 SPELLINGS = {
     ".": re.compile(r"[-+]?(?:(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d+)\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"),
     ",": re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d+)?(?:[eE][-+]?\d+)?"),
@@ -14,7 +15,7 @@ SPELLINGS = {
 
 
 def _bare(cell: str) -> str:
-    bare = DECORATION.sub("", cell).replace("−", "-")
+    bare = DECORATION.sub("", plain_spelling(cell)).replace("−", "-")
     if bare.startswith("(") and bare.endswith(")"):  # an accountant's minus
         return "-" + bare[1:-1]
     return "-" + bare[:-1] if bare.endswith("-") else bare
