@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 
 from seqlab.arch.cells import Cell
 from seqlab.arch.checks import fits_in_memory, known
+from seqlab.arch.peak import Built, traced_peak
 
 Array: TypeAlias = NDArray[Any]
-Indices: TypeAlias = NDArray[np.intp]
+Indices: TypeAlias = NDArray[np.intp]  # always on the host
+Scalar: TypeAlias = Any  # a float, or one that is still on the GPU: float() waits for it
 
-BACKENDS = ("cpu", "numpy")
+BACKENDS = ("cpu", "numpy", "cuda")
 CACHE_LINE = 64  # bytes
 
 
@@ -43,6 +45,8 @@ class Recurrence(Protocol):
 class Backend(ABC):
     name: str
     dtype: np.dtype[Any]
+    on_host = True  # whether its arrays are NumPy's. If not, they meet NumPy's only through `put` and `host`
+    device_name: str | None = None
 
     def empty(self, *shape: int) -> Array:
         """An array that starts on a cache line."""
@@ -56,6 +60,24 @@ class Backend(ABC):
         array.fill(0)
         return array
 
+    def owns(self, values: object) -> bool:
+        return isinstance(values, np.ndarray)
+
+    def put(self, values: Any, out: Array) -> None:
+        """Copy a NumPy array, or one of the back end's, to `out`."""
+        out[...] = values
+
+    def host(self, array: Array) -> Array:
+        """The array in NumPy, copied only if it lies elsewhere."""
+        return array
+
+    def synchronise(self) -> None:  # noqa: B027
+        """Wait for the work that has been asked for."""
+
+    def peak_bytes(self, build: Callable[[], Built], use: Callable[[Built], object]) -> int:
+        """The most memory that `build` and then `use` hold."""
+        return traced_peak(build, use)
+
     @abstractmethod
     def recurrence(self, cell: Cell, reverse: bool) -> Recurrence: ...
 
@@ -65,7 +87,7 @@ class Backend(ABC):
 
     @abstractmethod
     def map(
-        self, equation: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], *scalars: float
+        self, equation: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], *scalars: Scalar
     ) -> None:
         """outputs = equation(*inputs, *scalars), element by element, on matrices. An input of one row is repeated."""
 
@@ -86,7 +108,8 @@ class Backend(ABC):
         """Fill a contiguous matrix with `noise_at` each of its positions."""
 
     @abstractmethod
-    def sum_of_squares(self, values: Array) -> float: ...
+    def norm(self, values: Array) -> Scalar:
+        """The root of the sum of a contiguous matrix's squares."""
 
     @abstractmethod
     def softmax_loss(self, logits: Array, targets: Indices, losses: Array, scale: float) -> None:
@@ -129,5 +152,5 @@ class Buffers:
     def copy(self, name: str, values: Array) -> Array:
         """`values`, contiguous and in the back end's precision."""
         view = self.get(name, *values.shape)
-        view[...] = values
+        self._backend.put(values, view)
         return view

@@ -32,7 +32,10 @@ def positive(**sizes: Any) -> None:
 
 def shaped(name: str, values: ArrayLike, /, **axes: int | None) -> NDArray[Any]:
     """Return `values` as an array of real numbers with the named axes. None allows any size but 0."""
-    array = np.asarray(values)
+    return of_shape(name, np.asarray(values), **axes)
+
+
+def of_shape(name: str, array: NDArray[Any], /, **axes: int | None) -> NDArray[Any]:
     if array.dtype.kind not in "fiub":
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
     if array.ndim == len(axes):

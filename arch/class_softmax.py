@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from seqlab.arch.backend import Array, Backend, Buffers, Indices
+from seqlab.arch.backend import Array, Backend, Buffers, Indices, Scalar
 from seqlab.arch.heads import Head, SoftmaxHead, checked_classes
 from seqlab.arch.parameters import Parameter, prefixed
 
@@ -50,13 +50,13 @@ class ClassSoftmaxHead(Head):
     def check(self, targets: Array, answers: int) -> Array:
         return checked_classes(targets, answers, self.outputs)
 
-    def learn(self, features: Array, targets: Array, d_features: Array, weight: float) -> float:
+    def learn(self, features: Array, targets: Array, d_features: Array, weight: float) -> Scalar:
         total = self.top.learn(features, self.class_of[targets], d_features, weight)
         order, ordered = self._by_class(features, targets)
         d_ordered, places = self.buffers.zeros("d_ordered", *features.shape), self.place[targets[order]]
         for head, rows in self._second_level(targets):
             if rows.start < rows.stop:
-                total += head.learn(ordered[rows], places[rows], d_ordered[rows], weight)
+                total = total + head.learn(ordered[rows], places[rows], d_ordered[rows], weight)
             else:
                 for parameter in head.parameters().values():
                     parameter.gradient.fill(0)

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-Number: TypeAlias = Any  # an array, a SIMD vector or a float
+Number: TypeAlias = Any  # an array, a SIMD vector, one GPU thread's value or a float
+
+NO_BRANCHES = "an equation cannot branch on a value; multiply by a comparison instead, as in (x > 0) * y"
 
 
 @singledispatch

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from seqlab.arch import checks
-from seqlab.arch.backend import Array, Backend, Buffers, Indices
+from seqlab.arch.backend import Array, Backend, Buffers, Indices, Scalar
 from seqlab.arch.dense import Dense
 from seqlab.arch.functions import Number, sigmoid, softplus
 from seqlab.arch.parameters import Parameter
@@ -34,7 +34,7 @@ class Head(ABC):
     def check(self, targets: Array, answers: int) -> Array: ...
 
     @abstractmethod
-    def learn(self, features: Array, targets: Array, d_features: Array, weight: float) -> float:
+    def learn(self, features: Array, targets: Array, d_features: Array, weight: float) -> Scalar:
         """Return `weight` × the total loss, and write its gradient for `features` and for the parameters."""
 
     @abstractmethod
@@ -79,10 +79,10 @@ class LinearHead(Head):
     def numbers_held(self, answers: int) -> int:
         return min(answers, self.rows_at_once) * self.outputs
 
-    def learn(self, features: Array, targets: Array, d_features: Array, weight: float) -> float:
+    def learn(self, features: Array, targets: Array, d_features: Array, weight: float) -> Scalar:
         total = 0.0
         for rows, outputs in self._outputs(features):
-            total += float(self._loss(outputs, targets[rows], weight).sum(dtype=np.float64))
+            total = total + self._loss(outputs, targets[rows], weight).sum()
             self.dense.backward(outputs, d_features[rows], add=rows.start > 0)
         return weight * total
 
@@ -90,7 +90,7 @@ class LinearHead(Head):
         losses, answers = [], []
         for rows, outputs in self._outputs(features):
             answers.append(self._answers(outputs))
-            losses.append(self._loss(outputs, targets[rows], 0.0).sum(axis=1, dtype=np.float64))
+            losses.append(self.backend.host(self._loss(outputs, targets[rows], 0.0)).sum(axis=1, dtype=np.float64))
         return np.concatenate(losses), np.concatenate(answers)
 
     def predict(self, features: Array) -> Array:
@@ -115,10 +115,10 @@ class SoftmaxHead(LinearHead):
         return losses
 
     def _answers(self, outputs: Array) -> Array:
-        return outputs.argmax(axis=1)
+        return self.backend.host(outputs.argmax(axis=1))
 
     def probabilities(self, features: Array) -> Array:
-        logits = self.dense.forward(features).astype(np.float64)
+        logits = self.backend.host(self.dense.forward(features)).astype(np.float64)
         return np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
 
 
@@ -149,10 +149,10 @@ class SigmoidHead(ElementwiseHead):
         return softplus(y) - target * y, scale * (sigmoid(y) - target)
 
     def _answers(self, outputs: Array) -> Array:
-        return (outputs > 0).astype(np.intp)
+        return (self.backend.host(outputs) > 0).astype(np.intp)
 
     def probabilities(self, features: Array) -> Array:
-        yes = sigmoid(self.dense.forward(features).astype(np.float64))
+        yes = sigmoid(self.backend.host(self.dense.forward(features)).astype(np.float64))
         return np.hstack([1 - yes, yes])
 
 
@@ -163,7 +163,7 @@ class SquaredErrorHead(ElementwiseHead):
         return error * error, scale * 2 * error
 
     def _answers(self, outputs: Array) -> Array:
-        return outputs.copy()
+        return self.backend.host(outputs).copy()
 
 
 HEADS: dict[str, type[LinearHead]] = {"softmax": SoftmaxHead, "sigmoid": SigmoidHead, "squared": SquaredErrorHead}

@@ -36,46 +36,48 @@ class Recurrent:
         self.backend = get_backend(backend)
         self._stack = RecurrentStack(self.backend, cell, input_size, hidden_size, num_layers, bidirectional)
         self.parameters = Parameters(self.backend, self._stack.parameters())
-        self._stack.initialise(np.random.default_rng(seed), init, horizon)
-        self._names = [TorchNames(cell, direction) for direction in self._stack.directions]
+        with self.parameters.on_host():
+            self._stack.initialise(np.random.default_rng(seed), init, horizon)
+            self._names = [TorchNames(cell, direction) for direction in self._stack.directions]
         self._buffers = Buffers(self.backend)
         self._shape: tuple[int, int] | None = None  # time and batch of a forward pass that can be taken back
         self._most_tokens = 0
         self._d_state: Array | None = None
+        self._to_host = True
 
     def forward(self, x: ArrayLike, state: State = None, lengths: ArrayLike | None = None) -> tuple[Array, State]:
         """Run `x` (time, batch, features). Return y (time, batch, directions × hidden) and the final state.
 
         `lengths` (batch,) gives each sequence's real steps. Past them, `x` is never read and y is 0.
+        On the cuda back end, results stay on the GPU if `x` is a CuPy array.
         """
-        stack = self._stack
-        x = checks.shaped("x", x, time=None, batch=None, features=stack.input_size)
+        stack, backend = self._stack, self.backend
+        x = self._checked("x", x, time=None, batch=None, features=stack.input_size)
         steps, batch, _ = x.shape
         tokens = steps * batch
         real_steps = checks.sequence_lengths(lengths, steps, batch)
-        if tokens > self._most_tokens:
-            needed = (tokens - self._most_tokens) * stack.numbers_per_token() * self.backend.dtype.itemsize
+        if tokens > self._most_tokens and backend.on_host:
+            needed = (tokens - self._most_tokens) * stack.numbers_per_token() * backend.dtype.itemsize
             checks.fits_in_memory(f"a batch of {batch:,} sequences of {steps:,} steps", needed)
             self._most_tokens = tokens
-        joined = self._join("state", state, batch)
-        y = np.empty((tokens, stack.output_size), self.backend.dtype)
+        joined, y = self._join("state", state, batch), backend.empty(tokens, stack.output_size)
         stack.forward(self._buffers.copy("x", x).reshape(tokens, -1), real_steps, joined, y)
-        self._shape = steps, batch
-        return y.reshape(steps, batch, -1), self._split(joined)
+        self._shape, self._to_host = (steps, batch), not backend.owns(x)
+        return self._returned(y.reshape(steps, batch, -1)), self._split(joined)
 
     def backward(self, dy: ArrayLike, d_state: State = None) -> Array:
         """Given the gradients of the last forward pass's y and final state, return the gradient of x."""
         if self._shape is None:
             raise ValueError("backward needs a forward pass with the current weights; call forward first")
-        stack, (steps, batch) = self._stack, self._shape
-        dy = checks.shaped("dy", dy, time=steps, batch=batch, features=stack.output_size)
+        stack, backend, (steps, batch) = self._stack, self.backend, self._shape
+        dy = self._checked("dy", dy, time=steps, batch=batch, features=stack.output_size)
         joined = self._join("d_state", d_state, batch)
-        if dy.dtype != self.backend.dtype or not dy.flags.carray:
+        if not (backend.on_host and dy.dtype == backend.dtype and dy.flags.carray):
             dy = self._buffers.copy("dy", dy)
-        dx = np.empty((steps * batch, stack.input_size), self.backend.dtype)
+        dx = backend.empty(steps * batch, stack.input_size)
         stack.backward(dy.reshape(steps * batch, -1), joined, dx)
         self._d_state = joined
-        return dx.reshape(steps, batch, -1)
+        return self._returned(dx.reshape(steps, batch, -1))
 
     def state_grad(self) -> State:
         """The gradient of the initial state, from the last backward pass."""
@@ -84,33 +86,43 @@ class Recurrent:
         return self._split(self._d_state.copy())
 
     def state_dict(self) -> dict[str, Array]:
-        return {name: array for names in self._names for name, array in names.weights().items()}
+        with self.parameters.on_host():
+            return {name: array for names in self._names for name, array in names.weights().items()}
 
     def grad_dict(self) -> dict[str, Array]:
         """The gradients from the last backward pass alone, under the names of `state_dict`."""
-        return {name: array for names in self._names for name, array in names.gradients().items()}
+        with self.parameters.on_host():
+            return {name: array for names in self._names for name, array in names.gradients().items()}
 
     def load_state_dict(self, weights: Mapping[str, ArrayLike]) -> None:
         checked = matching(weights, {name: shape for names in self._names for name, shape in names.shapes.items()})
-        for names in self._names:
-            names.load(checked)
+        with self.parameters.on_host():
+            for names in self._names:
+                names.load(checked)
         self._shape = None
+
+    def _checked(self, name: str, values: Any, **axes: int | None) -> Array:
+        return checks.of_shape(name, values if self.backend.owns(values) else np.asarray(values), **axes)
+
+    def _returned(self, array: Array) -> Array:
+        return self.backend.host(array) if self._to_host else array
 
     def _join(self, name: str, state: State, batch: int) -> Array:
         """A new array with the cell's states side by side."""
         layers, _, width = shape = self._stack.state_shape(batch)
-        joined = np.zeros(shape, self.backend.dtype)
+        joined = self.backend.zeros(*shape)
         if state is not None:
             names, hidden = self._stack.cell.states, self._stack.hidden_size
             parts = state if len(names) > 1 else (state,)
             if not isinstance(parts, tuple | list) or len(parts) != len(names):
                 raise ValueError(f"{name} must be a tuple ({', '.join(names)})")
             for at, part in zip(range(0, width, hidden), parts):
-                joined[..., at : at + hidden] = checks.shaped(name, part, layers=layers, batch=batch, hidden=hidden)
+                checked = self._checked(name, part, layers=layers, batch=batch, hidden=hidden)
+                self.backend.put(checked, joined[..., at : at + hidden])
         return joined
 
     def _split(self, joined: Array) -> State:
-        hidden, width = self._stack.hidden_size, joined.shape[2]
+        joined, hidden, width = self._returned(joined), self._stack.hidden_size, joined.shape[2]
         if width == hidden:
             return joined
         return tuple([joined[..., at : at + hidden].copy() for at in range(0, width, hidden)])

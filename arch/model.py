@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from seqlab.arch import checks
-from seqlab.arch.backend import Array, Buffers
+from seqlab.arch.backend import Array, Buffers, Scalar
 from seqlab.arch.body import Body, Layout
 from seqlab.arch.dropout import Dropout
 from seqlab.arch.encoders import Encoder
@@ -75,11 +75,12 @@ class Model:
         self, rng: np.random.Generator, init: str = "uniform", horizon: int | None = None, prior: Array | None = None
     ) -> None:
         self.parameters = Parameters(self.backend, self.named_parameters())
-        self.encoder.initialise(rng)
-        self.body.initialise(rng, init, horizon)
-        self.head.initialise(rng, prior)
+        with self.parameters.on_host():
+            self.encoder.initialise(rng)
+            self.body.initialise(rng, init, horizon)
+            self.head.initialise(rng, prior)
 
-    def learn(self, batch: Examples, rng: np.random.Generator | None = None) -> float:
+    def learn(self, batch: Examples, rng: np.random.Generator | None = None) -> Scalar:
         """Return the mean loss of the batch's answers, and leave its gradient in `parameters`. `rng` draws dropout."""
         return self._learn(batch, rng, self.encoder.learns)[0]
 
@@ -87,7 +88,7 @@ class Model:
         """The loss's gradient at each step's encoded input: (time, batch, features)."""
         _, dx = self._learn(batch, None, True)
         assert dx is not None
-        return dx.reshape(self.layout.steps, self.layout.batch, -1).copy()
+        return self.backend.host(dx).reshape(self.layout.steps, self.layout.batch, -1).copy()
 
     def evaluate(self, batch: Examples) -> tuple[Array, Array]:
         """Each answer's loss, and the answers."""
@@ -108,7 +109,7 @@ class Model:
         self.parameters = Parameters(self.backend, self.named_parameters())
         self.parameters.load(weights)
 
-    def _learn(self, batch: Examples, rng: np.random.Generator | None, to_inputs: bool) -> tuple[float, Array | None]:
+    def _learn(self, batch: Examples, rng: np.random.Generator | None, to_inputs: bool) -> tuple[Scalar, Array | None]:
         features = self._features(batch, "learning", rng)
         d_features = self.buffers.get("d_features", *features.shape)
         loss = self.head.learn(features, self.head.check(batch.targets, len(features)), d_features, 1 / len(features))
@@ -154,8 +155,8 @@ class Model:
     def _pool(self, features: Array) -> Array:
         rows, batch = self.layout.rows, self.layout.batch
         self._owners = (np.arange(len(features)) if rows is None else rows) % batch
-        self._shares = self.buffers.get("shares", batch, features.shape[1])
-        self._shares[...] = 1 / np.maximum(np.bincount(self._owners, minlength=batch), 1)[:, None]
+        shares = 1 / np.maximum(np.bincount(self._owners, minlength=batch), 1)
+        self._shares = self.buffers.copy("shares", np.broadcast_to(shares[:, None], (batch, features.shape[1])))
         pooled = self.buffers.zeros("pooled", *self._shares.shape)
         self.backend.scatter_add(features, self._owners, pooled)
         self.backend.map(_product, (pooled, self._shares), (pooled,))

@@ -1,15 +1,20 @@
 """From a gradient to new weights: penalties, clipping, and the update."""
 
-import math
 from abc import ABC, abstractmethod
 
-from seqlab.arch.functions import Number, sign, sqrt
+from seqlab.arch.backend import Scalar
+from seqlab.arch.functions import Number, relu, sign, sqrt
 from seqlab.arch.parameters import Parameters
 
 
 def _penalised(g: Number, w: Number, l1: Number, l2: Number) -> Number:
     """The gradient with that of l1 |w| + l2 w² / 2 added."""
     return g + l1 * sign(w) + l2 * w
+
+
+def _clipped(g: Number, excess: Number) -> Number:
+    """Clipping by global norm (Pascanu et al., 2013) caps the length, not the direction. `excess` is norm / cap."""
+    return g * (1 / (1 + relu(excess - 1)))
 
 
 class Optimiser(ABC):
@@ -23,45 +28,37 @@ class Optimiser(ABC):
         decay: float = 0.0,
     ) -> None:
         """`l1` and `l2` join the loss. `decay` shrinks the weights directly (Loshchilov and Hutter, 2019)."""
-        self.decay = decay
         self.parameters, self.backend = parameters, parameters.backend
-        self.momentum, self.clip, self.l1, self.l2 = momentum, clip, l1, l2
+        self.momentum, self.clip, self.l1, self.l2, self.decay = momentum, clip, l1, l2, decay
         self.m = self.backend.zeros(*parameters.values.shape)
         self.steps = 0
 
-    def step(self, learning_rate: float) -> float:
-        """Update the weights and return the gradient's norm before clipping. If that is not finite, change nothing."""
+    def step(self, learning_rate: float) -> Scalar:
+        """Update the weights, and return the gradient's norm before clipping."""
         w, g, penalised = self.parameters.values, self.parameters.gradients, self.parameters.penalised
         if self.l1 or self.l2:
             self.backend.map(_penalised, (g[:, :penalised], w[:, :penalised]), (g[:, :penalised],), self.l1, self.l2)
-        norm = math.sqrt(self.backend.sum_of_squares(g))
-        if math.isfinite(norm):
-            self.steps += 1
-            # Clipping by global norm (Pascanu et al., 2013) keeps the direction and caps the length.
-            self._update(
-                self.clip / norm if self.clip and norm > self.clip else 1.0,
-                learning_rate,
-                1 - learning_rate * self.decay,
-            )
+        norm = self.backend.norm(g)
+        self.steps += 1
+        self._update(norm * (1 / self.clip if self.clip else 0.0), learning_rate, 1 - learning_rate * self.decay)
         return norm
 
     @abstractmethod
-    def _update(self, clipping: float, learning_rate: float, kept: float) -> None: ...
+    def _update(self, excess: Scalar, rate: float, kept: float) -> None: ...
 
 
 class SGD(Optimiser):
     """Stochastic gradient descent with momentum."""
 
     @staticmethod
-    def equations(
-        w: Number, g: Number, m: Number, clipping: Number, rate: Number, momentum: Number, kept: Number
-    ) -> Number:
-        m = momentum * m + clipping * g
+    def equations(w: Number, g: Number, m: Number, *scalars: Number) -> Number:
+        excess, rate, kept, momentum = scalars
+        m = momentum * m + _clipped(g, excess)
         return kept * w - rate * m, m
 
-    def _update(self, clipping: float, learning_rate: float, kept: float) -> None:
+    def _update(self, excess: Scalar, rate: float, kept: float) -> None:
         w, g = self.parameters.values, self.parameters.gradients
-        self.backend.map(self.equations, (w, g, self.m), (w, self.m), clipping, learning_rate, self.momentum, kept)
+        self.backend.map(self.equations, (w, g, self.m), (w, self.m), excess, rate, kept, self.momentum)
 
 
 class Adam(Optimiser):
@@ -70,29 +67,20 @@ class Adam(Optimiser):
     BETA2, EPSILON = 0.999, 1e-8
 
     @staticmethod
-    def equations(
-        w: Number,
-        g: Number,
-        m: Number,
-        v: Number,
-        clipping: Number,
-        rate: Number,
-        beta1: Number,
-        v_scale: Number,
-        kept: Number,
-    ) -> Number:
-        g = clipping * g
+    def equations(w: Number, g: Number, m: Number, v: Number, *scalars: Number) -> Number:
+        excess, rate, kept, beta1, v_scale = scalars
+        g = _clipped(g, excess)
         m = beta1 * m + (1 - beta1) * g
         v = Adam.BETA2 * v + (1 - Adam.BETA2) * g * g
         return kept * w - rate * m / (sqrt(v * v_scale) + Adam.EPSILON), m, v
 
-    def _update(self, clipping: float, learning_rate: float, kept: float) -> None:
+    def _update(self, excess: Scalar, rate: float, kept: float) -> None:
         w, g = self.parameters.values, self.parameters.gradients
         if self.steps == 1:
             self.v = self.backend.zeros(*w.shape)
         # Both averages start at 0, so early ones are too small by these factors.
         m_scale, v_scale = 1 / (1 - self.momentum**self.steps), 1 / (1 - self.BETA2**self.steps)
-        scalars = clipping, learning_rate * m_scale, self.momentum, v_scale, kept
+        scalars = excess, rate * m_scale, kept, self.momentum, v_scale
         self.backend.map(self.equations, (w, g, self.m, self.v), (w, self.m, self.v), *scalars)
 
 

@@ -1,7 +1,8 @@
 """Learnt arrays and their gradients."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 
 from numpy.typing import ArrayLike
 
@@ -30,20 +31,41 @@ class Parameters:
         biases = [parameter for parameter in named.values() if parameter.is_bias]
         size = _room(weights + biases)
         fits_in_memory(f"a model of {size:,} parameters", 2 * size * backend.dtype.itemsize)
+        self._in_order = weights + biases
         self.values, self.gradients = backend.zeros(1, size), backend.zeros(1, size)
         self.penalised = _room(weights)  # L1 and L2 act on this many leading numbers: not on biases
+        self._point_at(self.values, self.gradients)
+
+    def _point_at(self, values: Array, gradients: Array) -> None:
         at = 0
-        for parameter in weights + biases:
-            parameter.value = self.values[0, at : at + parameter.size].reshape(parameter.shape)
-            parameter.gradient = self.gradients[0, at : at + parameter.size].reshape(parameter.shape)
+        for parameter in self._in_order:
+            parameter.value = values[0, at : at + parameter.size].reshape(parameter.shape)
+            parameter.gradient = gradients[0, at : at + parameter.size].reshape(parameter.shape)
             at += _room([parameter])
 
+    @contextmanager
+    def on_host(self) -> Iterator[None]:
+        """Meanwhile every parameter is a NumPy array, to read or to set, whatever the back end."""
+        if self.backend.on_host:
+            yield
+            return
+        values = self.backend.host(self.values)
+        self._point_at(values, self.backend.host(self.gradients))
+        try:
+            yield
+            self.backend.put(values, self.values)
+        finally:
+            self._point_at(self.values, self.gradients)
+
     def copy_out(self) -> dict[str, Array]:
-        return {name: parameter.value.copy() for name, parameter in self.named.items()}
+        with self.on_host():
+            return {name: parameter.value.copy() for name, parameter in self.named.items()}
 
     def load(self, values: Mapping[str, ArrayLike]) -> None:
-        for name, array in matching(values, {name: parameter.shape for name, parameter in self.named.items()}).items():
-            self.named[name].value[...] = array
+        checked = matching(values, {name: parameter.shape for name, parameter in self.named.items()})
+        with self.on_host():
+            for name, array in checked.items():
+                self.named[name].value[...] = array
 
 
 def matching(values: Mapping[str, ArrayLike], shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Array]:

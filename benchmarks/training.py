@@ -6,15 +6,18 @@ from seqlab.speed import with_seqlab
 from seqlab.speed.cases import RECURRENT, STEP_SHAPES, StepCase
 from seqlab.tasks import load_task
 
+from .common import BACKENDS, skip_unless_timeable
+
 NETWORKS = ("ffnn", *RECURRENT)
 
 
 class Step:
-    params = (NETWORKS, STEP_SHAPES)
-    param_names = ("arch", "shape")
+    params = (NETWORKS, STEP_SHAPES, BACKENDS)
+    param_names = ("arch", "shape", "backend")
 
-    def setup(self, arch: str, shape: tuple[int, int, int]) -> None:
-        self.case = StepCase(arch, shape)
+    def setup(self, arch: str, shape: tuple[int, int, int], backend: str) -> None:
+        skip_unless_timeable(backend)
+        self.case = StepCase(arch, shape, backend)
         self.work = with_seqlab.step(self.case)["default"]
         self.work()
 

@@ -32,9 +32,10 @@ def spread_text(values: ArrayLike, like: str) -> str:
 
 def score_entry(runs: pd.DataFrame, task: TaskFacts) -> Entry:
     scores = seed_scores(runs, task)
-    diverged = int((runs["status"] == "diverged").sum())
-    if diverged == len(runs):
-        return Entry("diverged")
+    lost = runs.loc[runs["status"].isin(("diverged", "failed")), "status"]
+    fate = " or ".join(sorted(set(lost))).replace("failed", "ran out of memory")
+    if len(lost) == len(runs):
+        return Entry(fate)
     value = score_text(scores.mean(), task)
-    details = [spread_text(scores, value), f"{diverged} of {len(runs)} diverged" if diverged else ""]
+    details = [spread_text(scores, value), f"{len(lost)} of {len(runs)} {fate}" if fate else ""]
     return Entry(value, ", ".join(filter(None, details)))

@@ -124,5 +124,5 @@ def cost_against_length(results: Results) -> Picture | None:
         canvas.log_x(panel, sorted({timing.length for timing in timings}))
         canvas.name_axes(panel, title, "sequence length (steps)", y)
         panel.yaxis.set_major_formatter(EngFormatter(unit))
-    caption = f"Training steps on {task}, on one thread of {machine}. Bands span the timing rounds."
+    caption = f"Training steps on {task}, with one CPU thread, on {machine}. Bands span the timing rounds."
     return canvas.finish("cost-against-length", "What do longer sequences cost?", caption)

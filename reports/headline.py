@@ -175,6 +175,7 @@ def _score_row(results: Results, task: TaskFacts) -> Row:
 
 def _footprint_rows(results: Results, task: TaskFacts) -> list[Row]:
     runs = {label: runs.loc[runs["length"].idxmin()] for label, runs in results.finals(task).items()}
+    runs = {label: run for label, run in runs.items() if run["status"] != "failed"}
     params, peaks = ({label: int(run[key]) for label, run in runs.items()} for key in ("params", "peak_bytes"))
     networks = [label for label, run in runs.items() if pd.notna(run["hidden"])]
     sizes = {

@@ -49,8 +49,8 @@ def _scoring(results: Results) -> str:
         "For a given seed and batch size, every architecture sees the same batches. "
         f"{tuning if len(finals) < len(results.runs) else 'No setting was tuned.'} "
         "A run keeps the weights that were best on validation data and is scored once on test data. "
-        "A run that diverges counts as a failure, at no better than the trivial baseline; "
-        f"{(finals['status'] == 'diverged').sum()} of {len(finals):,} scored runs did. "
+        "A run that diverges or finds too little memory counts as a failure, at no better than the trivial baseline; "
+        f"{finals['test_score'].isna().sum()} of {len(finals):,} scored runs did. "
         f"A difference is called noise unless Welch's t-test gives p < {SIGNIFICANCE}; "
         f"times must also differ by {TIMING_NOISE:.0%}."
     )
@@ -70,7 +70,7 @@ def _horizons(results: Results) -> str:
 def _costs(results: Results) -> str:
     return (
         f"Speed is that of whole training steps on the {listed(results.runs['backend'].unique())} back end, with one "
-        "thread, timed in interleaved rounds with nothing else running. It leaves out loading and compiling kernels, "
+        "CPU thread, timed in interleaved rounds with nothing else running. It leaves out compiling and warming up, "
         f"which took at most {results.runs['compile_seconds'].max():.1f} s in a run. Peak bytes are measured, and "
         "cover parameters, gradients, optimiser state, a batch and its activations."
     )

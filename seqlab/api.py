@@ -16,8 +16,10 @@ def train(arch: str, task: str | None = None, *, save: str | Path | None = None,
 
     With `save`, the model is written there for `load`.
     """
+    from seqlab.arch import get_backend
     from seqlab.checkpoint import Checkpoint, check_can_save, write_checkpoint
     from seqlab.defaults import complete
+    from seqlab.models import is_counted
     from seqlab.progress import Bar, tell
     from seqlab.tasks import load_task
     from seqlab.training import run
@@ -26,6 +28,8 @@ def train(arch: str, task: str | None = None, *, save: str | Path | None = None,
         {key: value for key, value in {"arch": arch, "task": task, **settings}.items() if value is not None}
     )
     loaded = load_task(chosen)
+    if not is_counted(chosen):
+        get_backend(chosen.backend)  # so that it is compiled, or found missing, before the bar appears
     if save is not None:
         check_can_save(Path(save))
     if chosen.data:

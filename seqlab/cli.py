@@ -26,7 +26,9 @@ Kind = Annotated[str | None, Option(metavar="JOB", help="text, classification, t
 TextColumn = Annotated[str | None, Option(metavar="NAME", help="The column of texts: a name, or a number from 1.")]
 LabelColumn = Annotated[str | None, Option(metavar="NAME", help="The column of labels or tags, or to forecast.")]
 Saved = Annotated[Path, Argument(metavar="MODEL", help="A file from `seqlab train --save`.")]
-Backend = Annotated[str | None, Option(metavar="NAME", help="cpu (the default), or numpy for the float64 reference.")]
+Backend = Annotated[
+    str | None, Option(metavar="NAME", help="cpu (the default), cuda, or numpy for the float64 reference.")
+]
 More = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting in `seqlab list settings`.")]
 
 
@@ -203,6 +205,7 @@ def embeddings(model: Saved, out: Annotated[Path, Argument(metavar="FILE")]) -> 
 def speed(
     kinds: Annotated[list[str] | None, Argument(help="layer, step or epoch.  [default: layer step]")] = None,
     quick: Annotated[bool, Option("--quick", help="Only the smallest case of each kind.")] = False,
+    backend: Annotated[str, Option(metavar="NAME", help="cpu, or cuda to race cuDNN.")] = "cpu",
     as_json: Json = False,
 ) -> None:
     """Time layers and training steps beside PyTorch and JAX."""
@@ -210,7 +213,7 @@ def speed(
     from seqlab.reports.terminal import print_table
     from seqlab.speed.race import race
 
-    outcome = race(kinds or ("layer", "step"), quick)
+    outcome = race(kinds or ("layer", "step"), quick, backend)
     if as_json:
         return print(json.dumps(outcome))
     for table in race_tables(outcome):

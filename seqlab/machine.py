@@ -20,10 +20,10 @@ def _processor() -> str:
 
 
 @cache
-def describe_machine() -> dict[str, str]:
+def describe_machine(gpu: str | None = None) -> dict[str, str]:
     memory = psutil.virtual_memory().total / 2**30
     return {
-        "machine": f"{_processor()}, {loky.cpu_count()} cores, {memory:.0f} GiB",
+        "machine": f"{_processor()}, {loky.cpu_count()} cores, {memory:.0f} GiB" + (f"; GPU: {gpu}" if gpu else ""),
         "system": f"{platform.system()} {platform.machine()}",
         "Python": platform.python_version(),
         "seqlab": seqlab.__version__,

@@ -48,6 +48,7 @@ KINDS_FOR = {
     "classes": ("text",),
     "vectors": ("text", "classification", "tagging"),
 }
+HOST_BYTES = 24  # for each such number, with its copies
 KN_BYTES = 45  # at the peak, for each token and order
 
 
@@ -109,7 +110,8 @@ def build_model(settings: Settings, task: Task, backend: Backend) -> Model:
     model.initialise(rng, settings.init, horizon=task.length, prior=task.prior)
     if settings.vectors:
         rows, vectors = pretrained_vectors(settings.vectors, task)
-        model.encoder.parameters()["E"].value[rows] = vectors
+        with model.parameters.on_host():
+            model.encoder.parameters()["E"].value[rows] = vectors
     return model
 
 
@@ -165,8 +167,11 @@ def bytes_needed(settings: Settings, task: Task) -> int:
     else:
         reference = get_backend("numpy")  # sizing must not wait for kernels to compile
         model = outline_model(settings, task, reference)
-        needed = max(model.bytes_needed(*shape) for shape in task.batch_shapes(settings.batch))
+        shapes = task.batch_shapes(settings.batch)
+        needed = max(model.bytes_needed(*shape) for shape in shapes)
         needed //= 1 if settings.backend == reference.name else 2  # the others are float32
+        if settings.backend == "cuda":  # the host holds only a batch and, at the start, the weights
+            needed = HOST_BYTES * (model.size + max(steps * batch for steps, batch in shapes) * max(1, task.features))
         what = f"{settings.arch} with {model.size:,} parameters on {task.name} at length {task.length:,}"
     fits_in_memory(what, needed)
     return needed

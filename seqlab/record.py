@@ -8,14 +8,14 @@ from seqlab.settings import TASK_KEYS, Settings
 
 
 class Record(BaseModel):
-    """A score is None where the run diverged, and `test_score` is None in tuning."""
+    """A score is None where the run diverged or failed, and `test_score` is None in tuning."""
 
     model_config = ConfigDict(frozen=True)
 
     settings: Settings
     task: str
     checksum: str | None
-    status: Literal["solved", "unsolved", "finished", "diverged"]
+    status: Literal["solved", "unsolved", "finished", "diverged", "failed"]
     metric: str
     baseline: float
     valid_score: float | None
@@ -30,6 +30,7 @@ class Record(BaseModel):
     peak_bytes: int
     curve: list[tuple[int, float]]  # (step, validation score)
     mixture: str | None = None  # of a mixture, its members and their weights
+    error: str | None = None  # why it failed
 
     def row(self) -> dict[str, Any]:
         """The outcome and the settings as one flat table row."""

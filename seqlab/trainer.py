@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from seqlab.arch import Model, get_backend
-from seqlab.arch.backend import Array
+from seqlab.arch.backend import Array, Scalar
 from seqlab.arch.classical import Counted
 from seqlab.arch.optimisers import OPTIMISERS
 from seqlab.datasets import Batch, Task
@@ -26,15 +26,16 @@ class Trainer:
         self.dropout_rng = np.random.default_rng([4, settings.seed])
         self.steps = self.tokens = 0
 
-    def step(self, batch: Batch | None = None) -> float:
-        """Learn from the next batch and return its loss, which is NaN if the loss or the gradient was not finite."""
+    def step(self, batch: Batch | None = None) -> Scalar:
+        """Learn from the next batch and return its loss, which is not finite if the gradient was not."""
         batch = batch or next(self.batches)
         with np.errstate(all="ignore"):  # divergence is a result, reported by the caller
             loss = self.model.learn(batch, self.dropout_rng)
             norm = self.optimiser.step(self.learning_rate())
+            loss = loss + 0.0 * norm
         self.steps += 1
         self.tokens += batch.tokens
-        return loss if math.isfinite(loss + norm) else math.nan
+        return loss
 
     def learning_rate(self) -> float:
         settings = self.settings

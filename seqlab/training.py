@@ -4,14 +4,17 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from seqlab.arch import Model
+import numpy as np
+
+from seqlab.arch import Model, get_backend
 from seqlab.arch.backend import Array
 from seqlab.arch.classical import Counted
+from seqlab.arch.peak import traced_peak
 from seqlab.datasets import Task
-from seqlab.footprint import compile_for, peak_bytes, training_peak
-from seqlab.models import bytes_needed, counted_model, is_counted
+from seqlab.footprint import training_peak
+from seqlab.models import bytes_needed, counted_model, is_counted, outline_model
 from seqlab.record import Record
 from seqlab.settings import Settings
 from seqlab.tasks import load_task
@@ -66,24 +69,33 @@ def run(
         status, final, scores, progress.valid_score, progress.solved_step = "diverged", None, {}, None, None
     else:
         status = "finished" if task.threshold is None else "solved" if task.solved(final) else "unsolved"
-    record = Record(
-        settings=settings,
-        task=task.name,
-        checksum=task.checksum,
+    record = _record(
+        settings,
+        task,
+        progress,
         status=status,
-        metric=task.metric.name,
-        baseline=task.baseline,
         test_score=final if test else None,
         other_scores=scores,
         params=model.size,
-        **vars(progress),
     )
     return Outcome(record, model, losses if task.kind == "text" and record.test_score is not None else {})
 
 
+def failure(settings: Settings, error: MemoryError) -> Record:
+    """The record of a run that found too little memory."""
+    task = load_task(settings)
+    size = 0 if is_counted(settings) else outline_model(settings, task, get_backend("numpy")).size
+    return _record(settings, task, Progress(), status="failed", test_score=None, params=size, error=str(error))
+
+
+def _record(settings: Settings, task: Task, progress: Progress, **outcome: Any) -> Record:
+    facts = {"task": task.name, "checksum": task.checksum, "metric": task.metric.name, "baseline": task.baseline}
+    return Record.model_validate({"settings": settings} | facts | vars(progress) | outcome)
+
+
 def _count(settings: Settings, task: Task, progress: Progress) -> tuple[Counted, Array]:
     model, started = counted_model(settings, task), time.perf_counter()
-    progress.peak_bytes = peak_bytes(lambda: model, lambda model: model.fit(task.read("train")))
+    progress.peak_bytes = traced_peak(lambda: model, lambda model: model.fit(task.read("train")))
     progress.train_seconds = time.perf_counter() - started
     scores, losses = score(model, task, "valid")
     progress.valid_score = scores[task.metric.name]
@@ -94,19 +106,20 @@ def _descend(
     settings: Settings, task: Task, progress: Progress, give_up_at: int | None, on_step: Listener | None
 ) -> tuple[Model, Array]:
     started = time.perf_counter()
-    compile_for(settings, task)
+    progress.peak_bytes = training_peak(settings, task)  # which compiles all that a step needs
     progress.compile_seconds = time.perf_counter() - started
-    progress.peak_bytes = training_peak(settings, task)
 
     trainer = Trainer(settings, task)
     weights = trainer.model.parameters.values
-    best_weights, best_losses = weights.copy(), weights[0, :0]
+    best_weights, best_losses = weights.copy(), np.empty(0)
     every = settings.check_every or (CHECK_SOLVED_EVERY if task.threshold else math.ceil(settings.steps / CHECKS))
     for step in range(1, settings.steps + 1):
         started = time.perf_counter()
-        diverged = math.isnan(trainer.step())
+        loss, checking = trainer.step(), step % every == 0 or step == settings.steps
+        # Reading a GPU's loss would stall it, and weights that have become NaN stay so until the next check.
+        diverged = (checking or trainer.model.backend.on_host) and not math.isfinite(loss)
         progress.train_seconds += time.perf_counter() - started
-        if not diverged and (step % every == 0 or step == settings.steps):
+        if checking and not diverged:
             scores, losses = score(trainer.model, task, "valid")
             if not (diverged := math.isnan(valid := scores[task.metric.name])):
                 progress.curve.append((step, valid))

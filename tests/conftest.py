@@ -1,9 +1,14 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from seqlab.arch import get_backend
+
+# The tests in cuda/ run on a GPU where there is one. Numba reads this when it is first imported.
+if not shutil.which("nvidia-smi"):
+    os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")

@@ -5,6 +5,8 @@ import sys
 import numpy as np
 import pytest
 
+from seqlab.arch.cells import Cell, ElmanCell, GRUCell, LSTMCell, Named
+from seqlab.arch.functions import tanh
 from seqlab.datasets.corpora import CORPORA
 from seqlab.datasets.download import cache_folder
 from seqlab.settings import Settings
@@ -48,3 +50,19 @@ def corpus(name):
     if not all((cache_folder() / name / file).exists() for file, _ in CORPORA[name]["files"].values()):
         pytest.skip(f"{name} is not in SEQLAB_DATA")
     return load_task(Settings(arch="lstm", task=name))
+
+
+class Independent(Cell):
+    """No recurrent product, and a weight for each unit."""
+
+    input_gates, state_gates, unit_weights = ("a",), (), ("u",)
+
+    def step(self, z, before):
+        return Named(h=tanh(z.a + z.u * before.h), u=z.u)
+
+    def step_back(self, now, before, d):
+        da = d.h * (1 - now.h * now.h)
+        return Named(a=da, u=da * before.h), Named(h=da * now.u)
+
+
+CELLS = [ElmanCell("tanh"), ElmanCell("sigmoid"), ElmanCell("relu"), LSTMCell(), GRUCell(), Independent()]

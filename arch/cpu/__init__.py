@@ -59,8 +59,8 @@ class CpuBackend(Backend):
     def noise(self, seed: int, out: Array) -> None:
         row_kernels.fill_with_noise(seed, out.reshape(-1))
 
-    def sum_of_squares(self, values: Array) -> float:
-        return row_kernels.sum_of_squares(values)
+    def norm(self, values: Array) -> float:
+        return row_kernels.sum_of_squares(values) ** 0.5
 
     def softmax_loss(self, logits: Array, targets: Indices, losses: Array, scale: float) -> None:
         row_kernels.softmax_loss(logits, targets, losses, scale, self._threads_for(logits.size // LOOP_WORK))

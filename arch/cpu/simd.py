@@ -7,6 +7,7 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from seqlab.arch.cpu.jit import LANES
+from seqlab.arch.functions import NO_BRANCHES
 
 Value: TypeAlias = Any  # an llvmlite value
 
@@ -47,7 +48,7 @@ class Vector:
         return self.call("fabs")
 
     def __bool__(self) -> bool:
-        raise ValueError("an equation cannot branch on a value; multiply by a comparison instead, as in (x > 0) * y")
+        raise ValueError(NO_BRANCHES)
 
     def lift(self, value: "Vector | float") -> "Vector":
         return value if isinstance(value, Vector) else constant(self.builder, value)

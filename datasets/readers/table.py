@@ -63,7 +63,8 @@ def _rows(text: str, delimiter: str) -> list[Row]:
     if delimiter != "\t":
         return list(_filled(_quoted_rows(text, delimiter)))
     literal = list(_filled(_literal_rows(text)))
-    regular = len({len(row) for _, row in literal[MOST_TITLE_ROWS:] or literal}) == 1
+    widths = [len(row) for _, row in literal]
+    regular = len(set(itertools.dropwhile(lambda width: width == 1, widths))) == 1  # below any title
     if regular and not all(QUOTED.fullmatch(cell) for _, row in literal for cell in row if '"' in cell):
         return literal
     try:

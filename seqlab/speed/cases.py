@@ -1,7 +1,7 @@
 """The work that is timed. The race and the asv suite both take it from here."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -42,6 +42,7 @@ class LayerCase:
 
     arch: str
     shape: tuple[int, int, int, int]
+    backend: str = "cpu"
 
     kind, axes = "layer", "time, batch, input, hidden"
 
@@ -60,12 +61,22 @@ class StepCase:
 
     arch: str
     shape: tuple[int, int, int]
+    backend: str = "cpu"
 
     kind, axes = "step", "lag, batch, hidden"
 
     def settings(self) -> Settings:
         sizes = dict(zip(("length", "batch", "hidden"), self.shape))
-        return complete({"arch": self.arch, "task": "adding", "init": "uniform", "learning_rate": 0.001, **sizes})
+        return complete(
+            {
+                "arch": self.arch,
+                "task": "adding",
+                "init": "uniform",
+                "learning_rate": 0.001,
+                "backend": self.backend,
+                **sizes,
+            }
+        )
 
     def initial_weights(self) -> tuple[dict[str, Array], Array, Array]:
         """The layer's under PyTorch's names, and the head's W and b."""
@@ -83,6 +94,7 @@ class EpochCase:
 
     arch: str
     shape: tuple[str]
+    backend: str = "cpu"
 
     kind, axes = "epoch", "data"
     STEPS = 10
@@ -90,7 +102,7 @@ class EpochCase:
     def settings(self) -> Settings:
         (corpus,) = self.shape
         return complete(
-            {"arch": self.arch, "schedule": "constant"}
+            {"arch": self.arch, "schedule": "constant", "backend": self.backend}
             | ({"data": _series()} if corpus == "series" else {"task": corpus})
         )
 
@@ -109,11 +121,17 @@ EPOCHS += [EpochCase("lstm", (data,)) for data in ("ptb", "tinyshakespeare", "r8
 Case: TypeAlias = LayerCase | StepCase | EpochCase
 
 
-def race_cases(kinds: Sequence[str], quick: bool) -> list[Case]:
+def race_cases(kinds: Sequence[str], quick: bool, backend: str) -> list[Case]:
     count = 1 if quick else None
     cases: dict[str, Sequence[Case]] = {
         "layer": [LayerCase(arch, shape) for arch in RECURRENT for shape in LAYER_SHAPES[:count]],
         "step": [StepCase(arch, shape) for arch in RECURRENT for shape in STEP_SHAPES[:count]],
         "epoch": EPOCHS[:count],
     }
-    return [case for kind in dict.fromkeys(kinds) for case in cases[known(kind, cases, "kind of race")]]
+    if backend == "cuda" and "epoch" in kinds:
+        raise ValueError("epochs are raced on the cpu back end only")
+    return [
+        replace(case, backend=backend)
+        for kind in dict.fromkeys(kinds)
+        for case in cases[known(kind, cases, "kind of race")]
+    ]

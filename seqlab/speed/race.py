@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 
 from seqlab.arch import get_backend
-from seqlab.arch.backend import Array
+from seqlab.arch.backend import Array, Backend
+from seqlab.arch.checks import known
 from seqlab.machine import describe_machine
 from seqlab.pool import local_pool
 from seqlab.progress import Bar
@@ -24,15 +25,29 @@ from seqlab.speed.cases import Case, Variants, race_cases
 PEERS = ("torch", "jax")
 ROUNDS, ROUND_SECONDS = 5, 0.05
 PAUSE_SECONDS = 0.06  # for the last library's threads to stop spinning
+SMALL = 128  # on a GPU, layers up to this size have a target of their own
 TOLERANCE = 1e-3  # of the largest value, after up to 1000 steps in float32
 
 _prepared: Variants = {}  # in a worker: the case in hand
 
 
+def timeable_backend(name: str) -> Backend:
+    backend = get_backend(known(name, ("cpu", "cuda"), "back end to race"))
+    if "simulator" in (backend.device_name or ""):
+        raise OSError("a simulator's time is not a GPU's; unset NUMBA_ENABLE_CUDASIM")
+    return backend
+
+
+def _on_host(value: Any) -> Array:
+    return np.array(
+        value.cpu() if hasattr(value, "cpu") else value.get() if hasattr(value, "get") else value
+    )  # PyTorch; CuPy
+
+
 def _prepare(library: str, case: Case) -> list[dict[str, Array]]:
     _prepared.clear()
     _prepared.update(getattr(import_module(f"seqlab.speed.with_{library}"), case.kind)(case))
-    return [{name: np.array(value) for name, value in work().items()} for work in _prepared.values()]
+    return [{name: _on_host(value) for name, value in work().items()} for work in _prepared.values()]
 
 
 def _time_round() -> dict[str, float]:
@@ -80,12 +95,12 @@ def _race_case(case: Case, pools: Mapping[str, Executor]) -> dict[str, Any]:
     }
 
 
-def race(kinds: Sequence[str] = ("layer", "step"), quick: bool = False) -> dict[str, Any]:
+def race(kinds: Sequence[str] = ("layer", "step"), quick: bool = False, backend: str = "cpu") -> dict[str, Any]:
     """A case's ratio is the faster peer's time over ours. Each summary is a geometric mean of ratios."""
-    peers, cases = [peer for peer in PEERS if find_spec(peer)], race_cases(kinds, quick)
+    gpu = timeable_backend(backend).device_name
+    peers, cases = [peer for peer in PEERS[: 1 if gpu else None] if find_spec(peer)], race_cases(kinds, quick, backend)
     if not peers:
         print('Neither PyTorch nor JAX is installed; in the checkout, pip install ".[peers]"', file=sys.stderr)
-    get_backend("cpu")
     rows = []
     with ExitStack() as stack:
         pools = {library: stack.enter_context(local_pool(1, one_thread=False)) for library in ("seqlab", *peers)}
@@ -100,7 +115,8 @@ def race(kinds: Sequence[str] = ("layer", "step"), quick: bool = False) -> dict[
 
     ratios: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
-        for group in ("all", row["arch"]) if row["ratio"] else ():
+        sizes = ["hidden ≤ 128" if row["shape"][-1] <= SMALL else "hidden > 128"] if gpu else []
+        for group in ("all", row["arch"], *sizes) if row["ratio"] else ():
             ratios[row["kind"]][group].append(row["ratio"])
     means = {kind: {group: statistics.geometric_mean(r) for group, r in own.items()} for kind, own in ratios.items()}
-    return {"machine": describe_machine() | {peer: version(peer) for peer in peers}, "cases": rows, "summary": means}
+    return {"machine": describe_machine(gpu) | {peer: version(peer) for peer in peers}, "cases": rows, "summary": means}

@@ -4,6 +4,7 @@ from itertools import islice
 from typing import Any
 
 from seqlab.arch import Recurrent
+from seqlab.arch.backend import Buffers
 from seqlab.arch.cells import CELLS
 from seqlab.speed.cases import EpochCase, LayerCase, StepCase, Variants
 from seqlab.tasks import load_task
@@ -12,12 +13,16 @@ from seqlab.trainer import Trainer
 
 def layer(case: LayerCase) -> Variants:
     weights, x, dy = case.arrays()
-    network = Recurrent(CELLS[case.arch](), *case.shape[2:])
+    network = Recurrent(CELLS[case.arch](), *case.shape[2:], backend=case.backend)
     network.load_state_dict(weights)
+    buffers = Buffers(network.backend)
+    x, dy = buffers.copy("x", x), buffers.copy("dy", dy)  # on a GPU, both sides' data are there already
 
     def work() -> dict[str, Any]:
         y, _ = network.forward(x)
-        return {"y": y, "dx": network.backward(dy)}
+        dx = network.backward(dy)
+        network.backend.synchronise()
+        return {"y": y, "dx": dx}
 
     return {"default": work}
 
@@ -25,7 +30,7 @@ def layer(case: LayerCase) -> Variants:
 def step(case: StepCase) -> Variants:
     settings = case.settings()
     trainer = Trainer(settings, load_task(settings))
-    return {"default": lambda: {"loss": trainer.step()}}
+    return {"default": lambda: {"loss": float(trainer.step())}}
 
 
 def epoch(case: EpochCase) -> Variants:

@@ -17,9 +17,15 @@ from seqlab.tasks import load_task
 THREADS = sorted({1, max(1, torch.get_num_threads() // 2), torch.get_num_threads()})
 
 torch.set_flush_denormal(True)  # before any thread starts, so that all inherit it
+torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False  # true float32, like ours
 
 
-def _on_each_thread_count(make_work: Callable[[], Work]) -> Variants:
+def _on_each_thread_count(make_work: Callable[[], Work], device: str = "cpu") -> Variants:
+    if device == "cuda":
+        if not torch.cuda.is_available():
+            raise OSError("this PyTorch cannot use the GPU; install its CUDA build to race cuDNN")
+        return {"cudnn": make_work()}
+
     def run(threads: int, work: Work) -> Any:
         if torch.get_num_threads() != threads:
             torch.set_num_threads(threads)
@@ -28,10 +34,10 @@ def _on_each_thread_count(make_work: Callable[[], Work]) -> Variants:
     return {f"threads={threads}": partial(run, threads, make_work()) for threads in THREADS}
 
 
-def _network(arch: str, weights: dict[str, Array]) -> Any:
+def _network(arch: str, weights: dict[str, Array], device: str) -> Any:
     network = LAYERS[arch](weights["weight_ih_l0"].shape[1], weights["weight_hh_l0"].shape[1])
     network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
-    return network
+    return network.to(device)
 
 
 def _update(loss: Any, parameters: list[Any], optimiser: Any, clip: float) -> None:
@@ -43,35 +49,49 @@ def _update(loss: Any, parameters: list[Any], optimiser: Any, clip: float) -> No
 
 def layer(case: LayerCase) -> Variants:
     weights, *arrays = case.arrays()
-    network, (x, dy) = _network(case.arch, weights), map(torch.from_numpy, arrays)
-    wanted = [x.requires_grad_(), *network.parameters()]
 
-    def work() -> dict[str, Any]:
-        y, _ = network(x)
-        return {"y": y.detach(), "dx": torch.autograd.grad(y, wanted, dy)[0]}
+    def make_work() -> Work:
+        network, (x, dy) = (
+            _network(case.arch, weights, case.backend),
+            (torch.from_numpy(array).to(case.backend) for array in arrays),
+        )
+        wanted = [x.requires_grad_(), *network.parameters()]
 
-    return _on_each_thread_count(lambda: work)
+        def work() -> dict[str, Any]:
+            y, _ = network(x)
+            dx = torch.autograd.grad(y, wanted, dy)[0]
+            if dx.is_cuda:
+                torch.cuda.synchronize()
+            return {"y": y.detach(), "dx": dx}
+
+        return work
+
+    return _on_each_thread_count(make_work, case.backend)
 
 
 def step(case: StepCase) -> Variants:
     settings, (weights, *head) = case.settings(), case.initial_weights()
 
     def make_work() -> Work:
-        network, (W, b) = _network(case.arch, weights), (torch.tensor(array, requires_grad=True) for array in head)
+        network, (W, b) = (
+            _network(case.arch, weights, case.backend),
+            (torch.tensor(array, device=case.backend, requires_grad=True) for array in head),
+        )
         parameters = [*network.parameters(), W, b]
         optimiser = torch.optim.Adam(parameters, settings.learning_rate, fused=True)
         batches = load_task(settings).train_batches(settings.batch, settings.seed)
 
         def work() -> dict[str, Any]:
             batch = next(batches)
-            y, _ = network(torch.from_numpy(batch.inputs))
-            loss = torch.nn.functional.mse_loss(torch.addmm(b, y[-1], W)[:, 0], torch.from_numpy(batch.targets))
+            x, targets = (torch.from_numpy(array).to(case.backend) for array in batch[:2])
+            y, _ = network(x)
+            loss = torch.nn.functional.mse_loss(torch.addmm(b, y[-1], W)[:, 0], targets)
             _update(loss, parameters, optimiser, settings.clip)
             return {"loss": loss.item()}
 
         return work
 
-    return _on_each_thread_count(make_work)
+    return _on_each_thread_count(make_work, case.backend)
 
 
 def epoch(case: EpochCase) -> Variants:

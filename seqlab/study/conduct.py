@@ -30,13 +30,15 @@ def conduct(study: Study, out: Path, workers: int | None = None) -> None:
     trials = [trial for contest in contests for trial in contest.rungs[-1]]
     for name, notes in {trial.data: load_task(trial).notes for trial in trials if trial.data}.items():
         tell(f"{name}:", *notes)
-    for backend in {trial.backend for trial in trials if not is_counted(trial)}:
-        get_backend(backend)  # compiled once here rather than in every worker
-    workers = workers or worker_count(max(bytes_needed(trial, load_task(trial)) for trial in trials))
+    # Loading a back end here compiles it once, rather than in every worker.
+    backends = [get_backend(name) for name in {trial.backend for trial in trials if not is_counted(trial)}]
+    gpu = next((backend.device_name for backend in backends if backend.device_name), None)
+    if workers is None:
+        workers = 1 if gpu else worker_count(max(bytes_needed(trial, load_task(trial)) for trial in trials))
 
     strands = [Strand(f"{c.label} on {c.task}", compete(c, study), most_runs(c, study)) for c in contests]
     with local_pool(workers) as pool, Bar(study.name, sum(strand.most_runs for strand in strands), "runs") as bar:
-        scheduler = Scheduler(pool, RunStore(out), bar.advance)
+        scheduler = Scheduler(pool, RunStore(out, gpu), bar.advance)
         scheduler.run(strands)
         entries, scored = [], []
         for contest, strand in zip(contests, strands):
@@ -58,7 +60,7 @@ def conduct(study: Study, out: Path, workers: int | None = None) -> None:
         name=study.name,
         title=study.title or study.name,
         study=study.model_dump(),
-        machine=describe_machine(),
+        machine=describe_machine(gpu),
         seconds=time.perf_counter() - started,
         labels=list(dict.fromkeys(entry.label for entry in entries)),
         tasks=tasks,

@@ -28,7 +28,7 @@ def mix(mixture: Mixture, jobs: list[Job], store: RunStore) -> str:
     keys, settings = [job_key(job) for job in jobs], jobs[0].settings
     members, task = [store.read(key).record for key in keys], load_task(settings)
     scores, recipe = dict.fromkeys(("valid", "test")), None
-    if all(member.status != "diverged" for member in members):
+    if all(member.test_score is not None for member in members):
         stored = [store.losses(key) for key in keys]
         weights = mixture_weights(np.stack([own["valid"] for own in stored]))
         for split in ("valid", "test"):

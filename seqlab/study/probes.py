@@ -37,8 +37,8 @@ def time_steps(entrants: Mapping[str, Settings], task: str, purpose: str) -> lis
         with suppress(MemoryError):  # too large to time is no reason to lose the study
             bytes_needed(settings, loaded)
             peaks[label] = training_peak(settings, loaded)
-            trainers[label] = Trainer(settings, loaded)
-            trainers[label].step()
+            (trainer := Trainer(settings, loaded)).step()
+            trainers[label] = trainer
 
     rates: dict[str, list[float]] = {label: [] for label in trainers}
     began = time.perf_counter()
@@ -46,10 +46,12 @@ def time_steps(entrants: Mapping[str, Settings], task: str, purpose: str) -> lis
         if done >= FEWEST_ROUNDS and time.perf_counter() - began > MOST_SECONDS:
             break
         for label, trainer in trainers.items():
+            trainer.model.backend.synchronise()
             tokens, started = trainer.tokens, time.perf_counter()
-            while (seconds := time.perf_counter() - started) < ROUND_SECONDS or trainer.tokens == tokens:
+            while time.perf_counter() - started < ROUND_SECONDS or trainer.tokens == tokens:
                 trainer.step()
-            rates[label].append((trainer.tokens - tokens) / seconds)
+            trainer.model.backend.synchronise()
+            rates[label].append((trainer.tokens - tokens) / (time.perf_counter() - started))
     return [
         Timing(
             label=label,
@@ -88,8 +90,8 @@ def gradient_decay(label: str, task: str, settings: Settings, seeds: list[int]) 
 def _entrants(scored: list[Scored]) -> dict[tuple[str, int], dict[str, Settings]]:
     """The networks on each task; and where it has lags, on each lag."""
     heats: dict[tuple[str, int], dict[str, Settings]] = defaultdict(dict)
-    for label, task, settings, _ in scored:
-        if not is_counted(settings):
+    for label, task, settings, status in scored:
+        if not is_counted(settings) and status != "failed":
             heats[task, settings.length if load_task(settings).threshold else 0].setdefault(label, settings)
     return heats
 
@@ -116,7 +118,11 @@ def time_all(scored: list[Scored], lengths: list[int], pool: Executor) -> list[T
 
 def trace_all(scored: list[Scored], seeds: list[int], pool: Executor) -> list[Gradient]:
     """On the first task that can be stretched, with each network's settings at the longest lag that it solved."""
-    networks = [run for run in scored if not is_counted(run.settings) and load_task(run.settings).stretches]
+    networks = [
+        run
+        for run in scored
+        if not is_counted(run.settings) and run.status != "failed" and load_task(run.settings).stretches
+    ]
     chosen: dict[str, Scored] = {}
     for run in networks:
         if run.task == networks[0].task and (run.status == "solved" or run.label not in chosen):

@@ -15,7 +15,7 @@ from seqlab.settings import Settings
 from seqlab.study.contests import Contest
 from seqlab.study.file import Study
 from seqlab.tasks import load_task
-from seqlab.training import MARGIN, run
+from seqlab.training import MARGIN, failure, run
 
 
 class Job(NamedTuple):
@@ -24,7 +24,10 @@ class Job(NamedTuple):
     give_up_at: int | None = None
 
     def run(self) -> tuple[Record, dict[str, Array]]:
-        outcome = run(self.settings, self.test, self.give_up_at)
+        try:
+            outcome = run(self.settings, self.test, self.give_up_at)
+        except MemoryError as error:
+            return failure(self.settings, error), {}
         return outcome.record, outcome.losses
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass, field
 
+from seqlab.progress import tell
 from seqlab.record import Record
 from seqlab.study.protocol import Job, Jobs
 from seqlab.study.store import Losses, RunStore, job_key
@@ -38,6 +39,8 @@ class Scheduler:
                 self.records[key], losses = future.result()
                 self.store.save(key, self.records[key], losses)
                 for strand in self.waiting.pop(key):
+                    if error := self.records[key].error:
+                        tell(f"{strand.name} failed: {error}")
                     self.advance(1, strand.name)
                     self._resume(strand)
 

@@ -100,19 +100,19 @@ def job_key(job: Job) -> str:
 
 
 class RunStore:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder / "runs"
+    def __init__(self, folder: Path, gpu: str | None = None) -> None:
+        self.folder, self.gpu = folder / "runs", gpu
 
     def read(self, key: str) -> StoredRun:
         return read_stored(self.folder / f"{key}.json", StoredRun)
 
     def load(self, key: str) -> Record | None:
-        """A run that is missing or damaged is run again."""
+        """A run that is missing, damaged or out of memory is run again."""
         try:
             record = self.read(key).record
             if record.test_score is not None and record.metric in (PERPLEXITY.name, BITS_PER_CHARACTER.name):
                 self.losses(key)
-            return record
+            return None if record.status == "failed" else record
         except (FileNotFoundError, ValueError, SafetensorError):
             return None
 
@@ -125,5 +125,5 @@ class RunStore:
                 self.folder / f"{key}.safetensors",
                 save({split: own.astype(np.float32) for split, own in losses.items()}),
             )
-        stored = StoredRun(machine=describe_machine(), record=record)
+        stored = StoredRun(machine=describe_machine(self.gpu), record=record)
         write_atomically(self.folder / f"{key}.json", stored.model_dump_json().encode())

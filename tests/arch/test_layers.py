@@ -1,32 +1,14 @@
 import numpy as np
 import pytest
-from helpers import assert_close, finite_differences, parts
+from helpers import CELLS, assert_close, finite_differences, parts
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from seqlab.arch import GRU, LSTM, RNN, Recurrent
-from seqlab.arch.cells import Cell, ElmanCell, GRUCell, LSTMCell, Named
-from seqlab.arch.functions import tanh
 
 LAYERS = {"RNN": RNN, "LSTM": LSTM, "GRU": GRU}
 TOLERANCE = {"cpu": 1e-4, "numpy": 1e-10}
 sizes = st.sampled_from([1, 2, 3, 7, 16, 17, 33, 65])
-
-
-class Independent(Cell):
-    """No recurrent product, and a weight for each unit."""
-
-    input_gates, state_gates, unit_weights = ("a",), (), ("u",)
-
-    def step(self, z, before):
-        return Named(h=tanh(z.a + z.u * before.h), u=z.u)
-
-    def step_back(self, now, before, d):
-        da = d.h * (1 - now.h * now.h)
-        return Named(a=da, u=da * before.h), Named(h=da * now.u)
-
-
-CELLS = [ElmanCell("tanh"), ElmanCell("sigmoid"), ElmanCell("relu"), LSTMCell(), GRUCell(), Independent()]
 
 
 def as_state(arrays):

@@ -1,0 +1,77 @@
+"""Compile every kernel for one GPU and print what ptxas says of each, as JSON. It needs no GPU, and no simulator."""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+from types import SimpleNamespace
+
+from numba.cuda import dispatcher
+
+from seqlab.arch import SGD, Adam, SigmoidHead, SquaredErrorHead, dense, dropout, model, optimisers
+from seqlab.arch.cells import CELLS
+from seqlab.arch.cuda import gpu, persistent, rows, stepwise
+from seqlab.arch.cuda.elementwise import elementwise_kernel
+from seqlab.arch.cuda.kernel import Kernel
+
+PTXAS = Path(find_spec("nvidia.cuda_nvcc").submodule_search_locations[0], "bin", "ptxas")
+
+
+def kernels(shared_limit, sizes):
+    yield from (
+        (name, kernel)
+        for module in (rows, stepwise)
+        for name, kernel in vars(module).items()
+        if isinstance(kernel, Kernel)
+    )
+    equations = [
+        (Adam.equations, 4, 3, (True, False, False, False, False)),
+        (SGD.equations, 3, 2, (True, False, False, False)),
+        (optimisers._penalised, 2, 1, (False, False)),
+        (dropout._drop, 2, 1, (False, False)),
+        (model._product, 2, 1, ()),
+        *((head.equations, 2, 2, (False,)) for head in (SigmoidHead, SquaredErrorHead)),
+        *((f, 2, 1, ()) for name in (None, "tanh", "sigmoid", "relu") for f in dense._equations(name) if f),
+    ]
+    yield from ((f"{entry[0].__qualname__} {n}", elementwise_kernel(*entry)) for n, entry in enumerate(equations))
+    for name, make in CELLS.items():
+        yield from zip((f"{name} gates", f"{name} gates back"), stepwise.gate_kernels(make()))
+        for hidden in sizes:
+            if plan := persistent.plan(make(), hidden, shared_limit):
+                yield from zip(
+                    (f"{name} {hidden}", f"{name} {hidden} back"), persistent.persistent_kernels(make(), plan)
+                )
+
+
+def assemble(kernel, capability, folder):
+    ptx = kernel.ptx(capability)
+    (folder / "kernel.ptx").write_text(ptx)
+    command = [PTXAS, "-v", "-arch=sm_{}{}".format(*capability), "kernel.ptx", "-o", "kernel.cubin"]
+    said = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stderr
+
+    def total(pattern):
+        return sum(map(int, re.findall(pattern, said)))
+
+    return {
+        "float64": ".f64" in ptx,
+        "parameters": len(re.findall(r"\.param \.\w+ \w+_param_\d+", ptx.partition(".entry")[2].partition(")")[0]))
+        - len(kernel.argument_types),
+        "local_bytes": total(r"(\d+) bytes (?:stack frame|spill)"),
+        "registers": total(r"Used (\d+) registers"),
+        "threads": kernel.threads,
+        "shared_bytes": total(r"(\d+) bytes smem") + kernel.shared_bytes,
+    }
+
+
+if __name__ == "__main__":
+    sm, shared_limit, *sizes = map(int, sys.argv[1:])
+    capability = divmod(sm, 10)
+    dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=capability)  # for device functions
+    with tempfile.TemporaryDirectory() as folder:
+        facts = {name: assemble(kernel, capability, Path(folder)) for name, kernel in kernels(shared_limit, sizes)}
+    path, name = gpu.machine_code(rows.gather, capability)
+    assert path.read_bytes().startswith(b"\x7fELF") and f".text.{name}\0".encode() in path.read_bytes()
+    print(json.dumps(facts))
