@@ -3,9 +3,11 @@
 from seqlab.arch.backend import get_backend
 from seqlab.arch.bag import Bag
 from seqlab.arch.body import RecurrentBody
+from seqlab.arch.cells import Cell, Named
 from seqlab.arch.class_softmax import ClassSoftmaxHead
 from seqlab.arch.encoders import Embedding, Features, OneHot
 from seqlab.arch.ffnn import WindowBody
+from seqlab.arch.functions import exp, log, maximum, minimum, relu, sigmoid, softplus, sqrt, tanh
 from seqlab.arch.heads import SigmoidHead, SoftmaxHead, SquaredErrorHead
 from seqlab.arch.layers import GRU, LSTM, RNN, Recurrent
 from seqlab.arch.model import Model
@@ -18,10 +20,12 @@ __all__ = [
     "SGD",
     "Adam",
     "Bag",
+    "Cell",
     "ClassSoftmaxHead",
     "Embedding",
     "Features",
     "Model",
+    "Named",
     "OneHot",
     "Recurrent",
     "RecurrentBody",
@@ -29,5 +33,14 @@ __all__ = [
     "SoftmaxHead",
     "SquaredErrorHead",
     "WindowBody",
+    "exp",
     "get_backend",
+    "log",
+    "maximum",
+    "minimum",
+    "relu",
+    "sigmoid",
+    "softplus",
+    "sqrt",
+    "tanh",
 ]

@@ -45,9 +45,18 @@ def sqrt(x: Number) -> Number:
     return np.sqrt(x)
 
 
+@singledispatch
 def softplus(x: Number) -> Number:
     """log(1 + exp(x))."""
     return relu(x) + log(1 + exp(-abs(x)))
+
+
+def maximum(a: Number, b: Number) -> Number:
+    return b + relu(a - b)
+
+
+def minimum(a: Number, b: Number) -> Number:
+    return b - relu(b - a)
 
 
 def sign(x: Number) -> Number:

@@ -45,11 +45,11 @@ def initialise_cell(cell: Cell, weights: CellWeights, rng: np.random.Generator, 
     hidden = len(U)
     for array in weights:
         array[...] = uniform(rng, array.shape, hidden)
-    if init == "uniform":
-        return
-
-    b[:, : len(cell.gates) * hidden] = 0
+    if init != "uniform":
+        b[:, : len(cell.gates) * hidden] = 0
     bias = dict(zip(cell.biased, b.reshape(-1, hidden)))
+    for name, (low, high) in cell.initial.items():
+        bias[name][:] = rng.uniform(low, high, hidden)
     if init in ("orthogonal", "identity"):
         for at in range(0, U.shape[1], hidden):
             U[:, at : at + hidden] = orthogonal(rng, hidden, hidden) if init == "orthogonal" else np.eye(hidden)

@@ -38,7 +38,7 @@ class Recurrent:
         self.parameters = Parameters(self.backend, self._stack.parameters())
         with self.parameters.on_host():
             self._stack.initialise(np.random.default_rng(seed), init, horizon)
-            self._names = [TorchNames(cell, direction) for direction in self._stack.directions]
+            self._names = [TorchNames(self._stack.cell, direction) for direction in self._stack.directions]
         self._buffers = Buffers(self.backend)
         self._shape: tuple[int, int] | None = None  # time and batch of a forward pass that can be taken back
         self._most_tokens = 0

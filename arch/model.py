@@ -109,6 +109,11 @@ class Model:
         self.parameters = Parameters(self.backend, self.named_parameters())
         self.parameters.load(weights)
 
+    def carried_state(self, batch: int) -> Array:
+        """What the next training batch of this size would continue from, to read or to set."""
+        shape = self.body.state_shape(batch)
+        return self._state("learning", batch, "learning" in self._carried and self._carried["learning"].shape == shape)
+
     def _learn(self, batch: Examples, rng: np.random.Generator | None, to_inputs: bool) -> tuple[Scalar, Array | None]:
         features = self._features(batch, "learning", rng)
         d_features = self.buffers.get("d_features", *features.shape)

@@ -18,6 +18,8 @@ def _clipped(g: Number, excess: Number) -> Number:
 
 
 class Optimiser(ABC):
+    MOMENTS = 1  # running averages that it keeps for each weight
+
     def __init__(
         self,
         parameters: Parameters,
@@ -30,7 +32,7 @@ class Optimiser(ABC):
         """`l1` and `l2` join the loss. `decay` shrinks the weights directly (Loshchilov and Hutter, 2019)."""
         self.parameters, self.backend = parameters, parameters.backend
         self.momentum, self.clip, self.l1, self.l2, self.decay = momentum, clip, l1, l2, decay
-        self.m = self.backend.zeros(*parameters.values.shape)
+        self.moments = [self.backend.zeros(*parameters.values.shape) for _ in range(self.MOMENTS)]
         self.steps = 0
 
     def step(self, learning_rate: float) -> Scalar:
@@ -58,13 +60,13 @@ class SGD(Optimiser):
 
     def _update(self, excess: Scalar, rate: float, kept: float) -> None:
         w, g = self.parameters.values, self.parameters.gradients
-        self.backend.map(self.equations, (w, g, self.m), (w, self.m), excess, rate, kept, self.momentum)
+        self.backend.map(self.equations, (w, g, *self.moments), (w, *self.moments), excess, rate, kept, self.momentum)
 
 
 class Adam(Optimiser):
     """Adam (Kingma and Ba, 2015), with `momentum` as β₁."""
 
-    BETA2, EPSILON = 0.999, 1e-8
+    MOMENTS, BETA2, EPSILON = 2, 0.999, 1e-8
 
     @staticmethod
     def equations(w: Number, g: Number, m: Number, v: Number, *scalars: Number) -> Number:
@@ -76,12 +78,10 @@ class Adam(Optimiser):
 
     def _update(self, excess: Scalar, rate: float, kept: float) -> None:
         w, g = self.parameters.values, self.parameters.gradients
-        if self.steps == 1:
-            self.v = self.backend.zeros(*w.shape)
         # Both averages start at 0, so early ones are too small by these factors.
         m_scale, v_scale = 1 / (1 - self.momentum**self.steps), 1 / (1 - self.BETA2**self.steps)
         scalars = excess, rate * m_scale, kept, self.momentum, v_scale
-        self.backend.map(self.equations, (w, g, self.m, self.v), (w, self.m, self.v), *scalars)
+        self.backend.map(self.equations, (w, g, *self.moments), (w, *self.moments), *scalars)
 
 
 OPTIMISERS: dict[str, type[Optimiser]] = {"adam": Adam, "sgd": SGD}

@@ -4,6 +4,7 @@ import numpy as np
 
 from seqlab.arch.backend import Array, Backend, Buffers, CellWeights, Indices
 from seqlab.arch.cells import Cell
+from seqlab.arch.cells.traced import runnable
 from seqlab.arch.checks import positive
 from seqlab.arch.dropout import Dropout
 from seqlab.arch.initialise import initialise_cell
@@ -44,6 +45,7 @@ class RecurrentStack:
         dropout: float = 0.0,
     ) -> None:
         positive(input_size=input_size, hidden_size=hidden_size, num_layers=num_layers)
+        cell = runnable(cell)
         self.cell, self.input_size, self.hidden_size = cell, int(input_size), int(hidden_size)
         self.ways = (False, True) if bidirectional else (False,)
         self.output_size = len(self.ways) * self.hidden_size

@@ -19,6 +19,7 @@ class Adding(SyntheticTask):
     features, outputs, loss, readout = 2, 1, "squared", "last"
     metric, threshold = MSE, 0.01
     baseline, baseline_name = 1 / 6, "always answer 1"
+    combine: np.ufunc = np.add
 
     def sample(self, rng: np.random.Generator, batch_size: int) -> Batch:
         half, sequences = self.length // 2, np.arange(batch_size)
@@ -26,4 +27,4 @@ class Adding(SyntheticTask):
         inputs[..., 0] = values = rng.random((self.length, batch_size), np.float32)
         first, second = rng.integers(0, half, batch_size), rng.integers(half, self.length, batch_size)
         inputs[first, sequences, 1] = inputs[second, sequences, 1] = 1
-        return Batch(inputs, values[first, sequences] + values[second, sequences])
+        return Batch(inputs, self.combine(values[first, sequences], values[second, sequences]))

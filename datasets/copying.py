@@ -8,7 +8,7 @@ Only the answers are scored: counting the blanks would give a model with no memo
 
 import numpy as np
 
-from seqlab.datasets.metrics import ACCURACY
+from seqlab.datasets.metrics import ACCURACY, Array
 from seqlab.datasets.synthetic import SyntheticTask
 from seqlab.datasets.task import Batch
 
@@ -22,6 +22,7 @@ class Copy(SyntheticTask):
     vocabulary, outputs, loss, readout = ALPHABET + 2, ALPHABET, "softmax", "steps"
     metric, threshold = ACCURACY, 0.99
     baseline, baseline_name = 1 / ALPHABET, "guess"
+    profiles = ("memory", "copying")
 
     def __init__(self, length: int, symbols: int = 10) -> None:
         super().__init__(length)
@@ -34,8 +35,10 @@ class Copy(SyntheticTask):
 
     def sample(self, rng: np.random.Generator, batch_size: int) -> Batch:
         inputs = np.full((self.steps, batch_size), BLANK)
-        inputs[: self.symbols] = message = rng.integers(0, ALPHABET, (self.symbols, batch_size))
+        message = rng.integers(0, ALPHABET, (self.symbols, batch_size))
+        inputs[self.places(rng, batch_size), np.arange(batch_size)] = message
         inputs[-self.symbols - 1] = GO
-        due = np.zeros(inputs.shape, bool)
-        due[-self.symbols :] = True
-        return Batch(inputs, message.ravel(), due=due)
+        return self.answered_at_the_end(inputs, message)
+
+    def places(self, rng: np.random.Generator, batch_size: int) -> Array:
+        return np.arange(self.symbols)[:, None]

@@ -31,3 +31,10 @@ class Order(SyntheticTask):
             inputs[rng.integers(start, max(stop, start + 1), batch_size), np.arange(batch_size)] = DISTRACTORS + signal
             order = 2 * order + signal
         return Batch(inputs, order)
+
+
+class Order3(Order):
+    name = "order3"
+    summary = "name the order of three signals hidden among distractors"
+    spans, shortest = ((10, 20), (33, 43), (66, 76)), 5
+    outputs, baseline = 8, 1 / 8

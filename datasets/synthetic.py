@@ -2,9 +2,11 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 
+from seqlab.datasets.metrics import ACCURACY, MSE, Array
 from seqlab.datasets.task import Batch, Split, Task
 
 STREAMS = {"train": 0, "valid": 1, "test": 2}  # seeds begin with this, so no training seed can replay a held-out set
@@ -12,8 +14,17 @@ HELD_OUT_BATCH, HELD_OUT_BATCHES = 32, {"valid": 16, "test": 32}
 
 
 class SyntheticTask(Task):
-    kind = "memory"
-    shortest = 1
+    """A subclass sets `vocabulary` or `features`, `outputs`, `loss`, `baseline`, `threshold` and `sample`."""
+
+    kind, shortest = "memory", 1
+    readout: Literal["last", "steps", "pooled"] = "last"
+    summary, baseline_name = "a task of your own", "no memory"
+
+    def __init_subclass__(cls) -> None:
+        if "name" not in vars(cls):
+            cls.name = cls.__name__.lower()
+        if "metric" not in vars(cls) and "loss" in vars(cls):
+            cls.metric = MSE if cls.loss == "squared" else ACCURACY
 
     def __init__(self, length: int) -> None:
         if length < self.shortest:
@@ -26,6 +37,13 @@ class SyntheticTask(Task):
     @property
     def steps(self) -> int:
         return self.length
+
+    @staticmethod
+    def answered_at_the_end(inputs: Array, answers: Array) -> Batch:
+        """With `answers` (steps, batch) due at the last steps."""
+        due = np.zeros(inputs.shape[:2], bool)
+        due[-len(answers) :] = True
+        return Batch(inputs, answers.ravel(), due=due)
 
     def train_batches(self, batch_size: int, seed: int) -> Iterator[Batch]:
         rng = np.random.default_rng([STREAMS["train"], seed])

@@ -12,16 +12,19 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, NullFormatter, NullLocator
+from matplotlib.ticker import FuncFormatter, NullFormatter, NullLocator, PercentFormatter
 from numpy.typing import ArrayLike
 
 from seqlab.reports.document import Picture
+from seqlab.reports.entries import SHARES
+from seqlab.reports.results import TaskFacts
 from seqlab.reports.text import printable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Markers differ too.
 COLOURS = ("#E69F00", "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#000000", "#999999")
 USUAL_ORDER = ("FFNN", "RNN", "LSTM", "GRU")  # these keep their colours from one report to the next
 MARKERS = "sDo^vPX*"
+BAND = "Lines are medians over seeds, and bands span the seeds."
 GREY = "#666666"
 PANELS_ACROSS, WIDTH, PANEL_HEIGHT = 3, 12.0, 3.4  # inches
 STYLE: Any = {
@@ -83,6 +86,15 @@ class Canvas:
         panel.axhline(value, color=GREY, linestyle=style, linewidth=1, zorder=1)
         place = {"xycoords": ("axes fraction", "data"), "xytext": (3, 0), "textcoords": "offset points"}
         panel.annotate(name, (1, value), va="center", color=GREY, fontsize=9, **place)  # type: ignore[arg-type]
+
+    def score_axis(self, panel: Axes, task: TaskFacts) -> None:
+        if task.metric in SHARES:
+            panel.yaxis.set_major_formatter(PercentFormatter(1))
+        elif task.metric != "bpc":
+            panel.set_yscale("log")
+        if task.threshold is not None:
+            self.level(panel, task.baseline, "trivial", ":")
+            self.level(panel, task.threshold, "solved", "--")
 
     def name_axes(self, panel: Axes, title: str, x: str, y: str) -> None:
         panel.set(title=printable(title), xlabel=x, ylabel=y)

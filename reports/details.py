@@ -21,8 +21,16 @@ def lag_table(results: Results) -> Table:
         )
         for lag in sorted({lag for runs in finals.values() for lag in runs["length"]}):
             entries = {label: _lag_entry(runs[runs["length"] == lag], task) for label, runs in finals.items()}
+            baseline = results.runs.loc[
+                (results.runs["task"] == task.name) & (results.runs["length"] == lag), "baseline"
+            ].iloc[0]
+            own_baseline = f"trivial baseline {score_text(baseline, task)}" * bool(baseline != task.baseline)
             rows.append(
-                Row(Entry(f"lag {lag:,}"), [entries.get(label, NOT_RUN) for label in results.labels], group=group)
+                Row(
+                    Entry(f"lag {lag:,}", own_baseline),
+                    [entries.get(label, NOT_RUN) for label in results.labels],
+                    group=group,
+                )
             )
     caption = "Mean ± standard deviation over seeds. Bold: most seeds solved it. A dash was not run."
     return Table("lags", "Test score at every lag", ["", *results.labels], rows, caption)
@@ -34,6 +42,24 @@ def _lag_entry(runs: pd.DataFrame, task: TaskFacts) -> Entry:
     value, spread, _ = score_entry(runs, task)
     solved = int((runs["status"] == "solved").sum())
     return Entry(value, ", ".join(filter(None, [spread, f"{solved}/{len(runs)} solved"])), 2 * solved > len(runs))
+
+
+def generalisation_table(results: Results) -> Table:
+    rows = []
+    for task in results.memory_tasks:
+        finals = results.finals(task)
+        for trained in sorted({lag for runs in finals.values() for lag in runs["length"]}):
+            for length, key in results.other_lengths.items():
+                own = {label: runs[runs["length"] == trained] for label, runs in finals.items()}
+                if any(runs[key].notna().any() for runs in own.values()):
+                    entries = {
+                        k: score_entry(runs.assign(test_score=runs[key]), task) for k, runs in own.items() if len(runs)
+                    }
+                    cells = [entries.get(label, NOT_RUN) for label in results.labels]
+                    rows.append(
+                        Row(Entry(f"tested at {length:,}"), cells, group=f"{task.name}, trained at {trained:,}")
+                    )
+    return Table("generalisation", "Test score at other lengths", ["", *results.labels], rows)
 
 
 def choice_table(results: Results) -> Table:
@@ -57,7 +83,9 @@ def choice_table(results: Results) -> Table:
 
 
 def _choice_entry(run: pd.Series, trials: pd.DataFrame, task: TaskFacts) -> Entry:
-    varied = [key for key in trials if key not in NOT_SETTINGS and trials[key].nunique() > 1]
+    varied = [
+        key for key in trials if key not in NOT_SETTINGS and not key.startswith("test_") and trials[key].nunique() > 1
+    ]
     extra = [f"{key} {run[key]}" for key in varied if key not in ("init", "learning_rate", "hidden")]
     shape = [f"{int(run['layers'])} × " * int(run["layers"] > 1) + counted(int(run["hidden"]), "unit")]
     if isinstance(run["bag"], str):

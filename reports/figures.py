@@ -4,33 +4,22 @@ from collections import defaultdict
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, PercentFormatter
+from matplotlib.ticker import EngFormatter
 
-from seqlab.reports.canvas import Canvas, styled
+from seqlab.reports.canvas import BAND, Canvas, styled
 from seqlab.reports.document import Picture
-from seqlab.reports.entries import SHARES
-from seqlab.reports.results import Results, TaskFacts
-from seqlab.reports.statistics import Horizon, seed_scores
+from seqlab.reports.results import Results
+from seqlab.reports.statistics import seed_scores, telling_lag
+from seqlab.reports.trade_offs import TRADE_OFFS
 
-BAND = "Lines are medians over seeds, and bands span the seeds."
 FAINTEST_GRADIENT = 1e-24
 
 
 def figures(results: Results) -> list[Picture]:
     with styled():
-        pictures = [draw(results) for draw in (score_against_lag, learning_curves, gradient_decay, cost_against_length)]
+        drawings = score_against_lag, learning_curves, gradient_decay, cost_against_length
+        pictures = [draw(results) for draw in (*drawings, *TRADE_OFFS)]
     return [picture for picture in pictures if picture]
-
-
-def _score_axis(canvas: Canvas, panel: Axes, task: TaskFacts) -> None:
-    if task.metric in SHARES:
-        panel.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    elif task.metric != "bpc":
-        panel.set_yscale("log")
-    if task.threshold is not None:
-        canvas.level(panel, task.baseline, "trivial", ":")
-        canvas.level(panel, task.threshold, "solved", "--")
 
 
 def score_against_lag(results: Results) -> Picture | None:
@@ -43,19 +32,10 @@ def score_against_lag(results: Results) -> Picture | None:
             scores = {lag: seed_scores(group, task) for lag, group in runs.groupby("length")}
             canvas.line(panel, label, list(scores), list(scores.values()))
         canvas.log_x(panel, sorted({lag for runs in finals.values() for lag in runs["length"]}))
-        _score_axis(canvas, panel, task)
+        canvas.score_axis(panel, task)
         canvas.name_axes(panel, task.name, "lag (steps)", f"test {task.metric_label}")
     caption = f"A run stops once it is solved, so scores past that line are not ranked. {BAND}"
     return canvas.finish("score-against-lag", "How far back can each architecture remember?", caption)
-
-
-def _telling_lag(finals: dict[str, pd.DataFrame]) -> int:
-    """The longest lag that most architectures ran and one solved."""
-    horizons = [Horizon.of(runs) for runs in finals.values()]
-    lags = sorted({lag for horizon in horizons for lag in horizon.solved})
-    reach = max(horizon.lag for horizon in horizons)
-    telling = [lag for lag in lags if lag <= reach and 2 * sum(lag in h.solved for h in horizons) > len(horizons)]
-    return max(telling, default=lags[0])
 
 
 def learning_curves(results: Results) -> Picture | None:
@@ -65,14 +45,14 @@ def learning_curves(results: Results) -> Picture | None:
     canvas = Canvas(results.labels, len(tasks))
     for panel, task in zip(canvas.panels, tasks):
         finals = results.finals(task)
-        lag = _telling_lag(finals) if task.threshold else None
+        lag = telling_lag(finals) if task.threshold else None
         for label, runs in finals.items():
             chosen = runs if lag is None else runs[runs["length"] == lag]
             curves = pd.DataFrame([dict(curve) for curve in chosen["curve"] if curve]).sort_index(axis=1).ffill(axis=1)
             if not curves.empty:
                 samples = [curves[step].dropna() for step in curves]
                 canvas.line(panel, label, list(curves), samples, markevery=[len(samples) - 1])
-        _score_axis(canvas, panel, task)
+        canvas.score_axis(panel, task)
         panel.set_xlim(left=0)
         title = f"{task.name} at lag {lag:,}" if lag else task.name
         canvas.name_axes(panel, title, "training steps", f"validation {task.metric_label}")

@@ -7,10 +7,11 @@ import jinja2
 import pandas as pd
 
 from seqlab.reports import text
-from seqlab.reports.details import choice_table, lag_table
+from seqlab.reports.details import choice_table, generalisation_table, lag_table
 from seqlab.reports.document import Document, Section
 from seqlab.reports.figures import figures
 from seqlab.reports.headline import headline
+from seqlab.reports.inference import inference
 from seqlab.reports.method import machine, method
 from seqlab.reports.results import Results
 from seqlab.reports.scores import score_tables
@@ -21,12 +22,13 @@ def document(results: Results) -> Document:
     lead = f"Every figure comes from this study: {text.counted(len(results.runs) - trials, 'scored run')}"
     lead += f", with settings chosen in {text.counted(trials, 'tuning run')}." if trials else "."
     single = results.without_mixtures()
-    details = [table for table in (lag_table(single), choice_table(single)) if table.rows]
+    details = [table for table in (lag_table(single), generalisation_table(single), choice_table(single)) if table.rows]
     sections = [
         Section("", tables=[headline(single)]),
         Section("Scores", tables=score_tables(results)),
         Section("Figures", pictures=figures(single)),
         Section("Details", tables=details),
+        inference(single),
         method(single),
         machine(results),
     ]

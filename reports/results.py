@@ -87,6 +87,11 @@ class Results:
         return replace(self, runs=runs, labels=[label for label in self.labels if label in set(runs["label"])])
 
     @property
+    def other_lengths(self) -> dict[int, str]:
+        """The lengths that some model was scored at without training there, and their columns."""
+        return dict(sorted((int(key.removeprefix("test_at_")), key) for key in self.runs if key.startswith("test_at_")))
+
+    @property
     def told_the_length(self) -> list[str]:
         chrono = set(self.runs.loc[(self.runs["role"] == "final") & (self.runs["init"] == "chrono"), "label"])
         return [label for label in self.labels if label in chrono]

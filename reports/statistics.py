@@ -75,8 +75,17 @@ class Horizon(NamedTuple):
 
     def beyond(self, other: "Horizon") -> bool:
         """By more than luck with seeds: by two lags or more, or by one that all its seeds solve and none of theirs."""
-        gained = [lag for lag in self.solved if other.lag < lag <= self.lag]
+        gained = [lag for lag in self.solved.keys() | other.solved.keys() if other.lag < lag <= self.lag]
         if other.open_ended or len(gained) != 1:
             return not other.open_ended and len(gained) > 1
         (solved, seeds), (theirs, _) = self.solved[self.lag], other.solved.get(self.lag, (1, 0))
         return solved == seeds > 1 and theirs == 0
+
+
+def telling_lag(finals: Mapping[str, pd.DataFrame]) -> int:
+    """The longest lag that most architectures ran and one solved."""
+    horizons = [Horizon.of(runs) for runs in finals.values()]
+    lags = sorted({lag for horizon in horizons for lag in horizon.solved})
+    reach = max(horizon.lag for horizon in horizons)
+    telling = [lag for lag in lags if lag <= reach and 2 * sum(lag in h.solved for h in horizons) > len(horizons)]
+    return max(telling, default=lags[0])

@@ -17,6 +17,8 @@ def catalogue(section: str | None) -> dict[str, dict[str, str]]:
     }
     if section is None:
         return sections
-    sections["settings"] = {name: field.description or "" for name, field in Settings.model_fields.items()}
+    sections["settings"] = {
+        name: field.description for name, field in Settings.model_fields.items() if field.description
+    }
     sections["inits"] = INITS
     return {section: sections[known(section, sections, "section")]}

@@ -79,9 +79,14 @@ def compare(
     label_column: LabelColumn = None,
     backend: Backend = None,
     workers: Annotated[int | None, Option(help="Processes.  [default: one a core]")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only count the runs and estimate their time.")] = False,
     more: More = None,
 ) -> None:
     """Run a study and write its report."""
+    from seqlab.study.commands import choose_study, run_study
+    from seqlab.study.estimate import estimate
+
     reading = {
         "valid_data": valid,
         "test_data": test,
@@ -89,13 +94,20 @@ def compare(
         "text_column": text_column,
         "label_column": label_column,
     }
-    _show(*api.run_comparison(study, out, data, workers, _settings(more, backend=backend, **reading)))
+    chosen, folder = choose_study(study, out, data, _settings(more, backend=backend, **reading))
+    if dry_run:
+        return print(estimate(chosen, folder, workers))
+    try:
+        _show(run_study(chosen, folder, workers, scheduler), folder)
+    except KeyboardInterrupt:
+        print("Stopped. Finished runs are kept, so the same command goes on from here.", file=sys.stderr)
+        raise
 
 
 @app.command()
 def train(
-    arch: Annotated[str, Option(metavar="NAME", help="An architecture in `seqlab list`.")],
-    task: Annotated[str | None, Option(metavar="NAME", help="A task in `seqlab list`.")] = None,
+    arch: Annotated[str, Option(metavar="NAME", help="An architecture in `seqlab list`, or file.py:Class.")],
+    task: Annotated[str | None, Option(metavar="NAME", help="A task in `seqlab list`, or file.py:Class.")] = None,
     data: Data = None,
     valid: ValidData = None,
     test: TestData = None,
@@ -133,7 +145,9 @@ def report(
     out: Annotated[Path | None, Option(metavar="DIR", help="[default: the one folder, or results/combined]")] = None,
 ) -> None:
     """Write the report again, from one or several results folders."""
-    _show(*api.write_report(folders, out))
+    from seqlab.study.commands import report_again
+
+    _show(*report_again(folders, out))
 
 
 @app.command()

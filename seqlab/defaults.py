@@ -6,6 +6,7 @@ from importlib.resources import files
 from typing import Any, TypeAlias
 
 from seqlab.models import bytes_needed, check_suits, is_counted, make_cell, sized
+from seqlab.plugins import resolve
 from seqlab.settings import Settings, one_line_errors
 from seqlab.tasks import load_task
 
@@ -62,6 +63,7 @@ def default_trials(given: Values) -> list[Values]:
 
 def complete(given: Values) -> Settings:
     """Settings that are known to make a model that suits the task and fits in memory."""
+    given = resolve(given)
     with one_line_errors():
         settings = Settings(**overlay(_defaults(given)[0], default_trials(given)[0], given))
     task = load_task(settings)
@@ -71,5 +73,6 @@ def complete(given: Values) -> Settings:
         if (epoch := task.epoch_steps(settings.batch)) is None:
             raise ValueError(f"{task.name} draws new examples for ever, so it has no epochs; give steps")
         settings = settings.but(steps=settings.epochs * epoch, check_every=settings.check_every or epoch)
-    bytes_needed(settings, task)
+    for tested in (task, *(load_task(settings.but(length=length)) for length in settings.test_lengths)):
+        bytes_needed(settings, tested)
     return settings

@@ -4,21 +4,29 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
+from seqlab.progress import tell
+
+DRAFTS = ".seqlab-*.part"
 LEDGER = ".written.json"  # file name → checksums of what seqlab put there
 
 
 def write_atomically(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    draft = path.with_name(DRAFTS.replace("*", uuid.uuid4().hex))
     try:
         with draft.open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        raise OSError(f"cannot write {path}: {error.strerror}") from None
     finally:
         draft.unlink(missing_ok=True)
 
@@ -32,6 +40,23 @@ class OutputFolder:
         if path.exists() and not path.is_dir():
             raise ValueError(f"{path} is a file; results need a folder")
         self.path = path
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """One command at a time writes a folder. The system lets go of the lock if that command is killed."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / ".lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            tell(f"Another seqlab command is writing {self.path}; waiting for it.")
+            lock.acquire()
+        try:
+            for draft in (*self.path.glob(DRAFTS), *self.path.glob(f"*/{DRAFTS}")):
+                draft.unlink()
+            yield
+        finally:
+            lock.release()
 
     def _ledger(self) -> dict[str, list[str]]:
         path = self.path / LEDGER

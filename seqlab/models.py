@@ -1,6 +1,7 @@
 """From a run's settings and its task to a model."""
 
 import bisect
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from seqlab.arch import Model, get_backend
 from seqlab.arch.backend import Backend
 from seqlab.arch.body import Body
 from seqlab.arch.cells import CELLS, Cell, ElmanCell
+from seqlab.arch.cells.traced import TracedCell, runnable
 from seqlab.arch.checks import fits_in_memory, known
 from seqlab.arch.classical import Counted, HiddenMarkov, KneserNey, Majority
 from seqlab.arch.encoders import Encoder
@@ -32,6 +34,10 @@ ARCHITECTURES = {
     "rnn": Architecture("Elman's plain recurrent network"),
     "lstm": Architecture("long short-term memory"),
     "gru": Architecture("gated recurrent unit"),
+    "peephole": Architecture("LSTM whose gates also see the cell"),
+    "indrnn": Architecture("independently recurrent network: each unit feeds back only to itself"),
+    "mingru": Architecture("minimal GRU, whose gate reads only the input"),
+    "slstm": Architecture("the xLSTM's scalar cell, with an exponential write gate"),
     "rnn-lu": Architecture("Elman tagger that also sees the next words", ("tagging",)),
     "hlbl": Architecture("hierarchical log-bilinear language model", ("text",)),
     "kn5": Architecture("modified Kneser-Ney 5-gram language model", ("text",), counted=True),
@@ -41,6 +47,7 @@ ARCHITECTURES = {
 # Settings that mean something on some kinds of task only. On a language model, two would show it the answer.
 KINDS_FOR = {
     "bidirectional": ("memory", "classification", "tagging", "forecasting"),
+    "test_lengths": ("memory",),
     "ahead": ("tagging",),
     "bag": ("classification",),
     "readout": ("classification",),
@@ -52,14 +59,27 @@ HOST_BYTES = 24  # for each such number, with its copies
 KN_BYTES = 45  # at the peak, for each token and order
 
 
+def architecture(settings: Settings) -> Architecture:
+    if settings.cell:
+        return Architecture("a cell of your own")
+    return ARCHITECTURES[known(settings.arch, ARCHITECTURES, "architecture")]
+
+
 def is_counted(settings: Settings) -> bool:
-    return ARCHITECTURES[known(settings.arch, ARCHITECTURES, "architecture")].counted
+    return architecture(settings).counted
+
+
+@cache
+def _built_in_cell(name: str) -> Cell:
+    return runnable(CELLS[name]())
 
 
 def make_cell(settings: Settings) -> Cell | None:
-    if known(settings.arch, ARCHITECTURES, "architecture") in ("rnn", "rnn-lu"):
+    if settings.cell:
+        return TracedCell(settings.cell)
+    if settings.arch in ("rnn", "rnn-lu"):
         return ElmanCell(settings.activation)
-    return CELLS[settings.arch]() if settings.arch in CELLS else None
+    return _built_in_cell(settings.arch) if settings.arch in CELLS else None
 
 
 def counted_model(settings: Settings, task: Ports) -> Counted:
@@ -116,7 +136,7 @@ def build_model(settings: Settings, task: Task, backend: Backend) -> Model:
 
 
 def check_suits(settings: Settings, task: Task) -> None:
-    cell, kinds = make_cell(settings), ARCHITECTURES[settings.arch].kinds
+    cell, kinds = make_cell(settings), architecture(settings).kinds
     if kinds and task.kind not in kinds:
         raise ValueError(f"{settings.arch} is for {' and '.join(kinds)} tasks, and {task.name} is a {task.kind} task")
     if is_counted(settings):

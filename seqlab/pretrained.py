@@ -10,12 +10,12 @@ from seqlab.checkpoint import is_checkpoint, read_checkpoint
 from seqlab.datasets import Task
 from seqlab.datasets.download import file_checksum
 from seqlab.datasets.readers.vectors import read_vectors
-from seqlab.tasks import file_version
+from seqlab.tasks import file_version, local_path
 
 
 def pretrained_vectors(file: str, task: Task) -> tuple[Array, Array]:
     """The token ids that the file has a vector for, and those vectors."""
-    return _matched(Path(file), tuple(task.codec.tokens), file_version(Path(file)))
+    return _matched(local_path(file), tuple(task.codec.tokens), file_version(local_path(file)))
 
 
 def vectors_checksum(file: str | None) -> str | None:

@@ -41,6 +41,7 @@ class Record(BaseModel):
         if self.settings.hidden is None:  # no network, so most settings did not apply
             settings = {key: value if key in (*TASK_KEYS, *leading) else None for key, value in settings.items()}
             extra["max_steps"] = None
+        settings = {key: value for key, value in settings.items() if key not in ("cell", "task_code", "test_lengths")}
         settings["order"] = self.settings.order if self.settings.arch == "kn5" else None
         return leading | outcome | extra | {key: value for key, value in settings.items() if key not in outcome}
 

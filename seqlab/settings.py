@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from seqlab.arch.backend import BACKENDS
+from seqlab.arch.cells.traced import Equations
 from seqlab.arch.checks import known
 from seqlab.arch.functions import ACTIVATIONS
 from seqlab.arch.initialise import INITS
@@ -21,6 +22,7 @@ TASK_KEYS = (
     "length",
     "unit",
     "symbols",
+    "test_lengths",
     "horizon",
     "data",
     "valid_data",
@@ -64,13 +66,14 @@ class Settings(Checked):
 
     FILES: ClassVar[frozenset[str]] = frozenset({"data", "valid_data", "test_data", "vectors"})
 
-    arch: Name = Field(description="an architecture")
-    task: Name | None = Field(None, description="a built-in task or corpus; or give data")
+    arch: Name = Field(description="an architecture, or file.py:Class")
+    task: Name | None = Field(None, description="a task, a corpus or file.py:Class; or give data")
     length: Size = Field(50, description="the lag; for text the steps of truncated BPTT; for a series the window")
-    symbols: Size | None = Field(None, description="how many symbols the copy task has")
+    symbols: Size | None = Field(None, description="how many symbols to copy, or pairs to recall")
     unit: Annotated[str, one_of(UNITS, "unit")] | None = Field(
         None, description="what to predict of a text: char or word"
     )
+    test_lengths: tuple[Size, ...] = Field((), description="other lags at which to score the trained model")
     horizon: Size = Field(1, description="how many steps ahead a series is forecast")
     seed: int = Field(0, ge=0, description="fixes the initial weights, the batches and dropout")
     backend: Annotated[str, one_of(BACKENDS, "back end")] = Field("cpu", description=", ".join(BACKENDS))
@@ -122,6 +125,10 @@ class Settings(Checked):
     decay: Amount = Field(0.0, description="weight decay apart from the loss, as in AdamW")
     dropout: Share = Field(0.0, description="share of embeddings and layer outputs dropped in training")
     check_every: Size | None = Field(None, description="steps between validation scores")
+
+    # Filled in from a user's own class.
+    cell: Equations | None = None
+    task_code: str | None = None
 
 
 @contextmanager

@@ -14,11 +14,14 @@ from seqlab.datasets.labelled import Labelled
 from seqlab.datasets.manual import manual_text
 from seqlab.datasets.readers import Hints, load_files
 from seqlab.datasets.task import SPLITS, Split
+from seqlab.plugins import OWN_TASKS
 from seqlab.settings import Settings, one_line_errors
 
 BUILT_IN = {name: task.summary for name, task in SYNTHETIC.items()}
 BUILT_IN["pydoc"] = "predict the next character of the Python manual in the standard library"
 TASKS = BUILT_IN | {name: entry["summary"] for name, entry in CORPORA.items()}
+
+COPIES: dict[str, Path] = {}  # on a cluster's worker: where its copy of each of the user's files is
 
 Data = Corpus | Labelled | Series
 
@@ -28,21 +31,33 @@ def load_task(settings: Settings) -> Task:
         raise ValueError("give either a task (see `seqlab list`) or a data file")
     if settings.task is None:
         files = zip(SPLITS, (settings.data, settings.valid_data, settings.test_data))
-        versions = tuple((split, Path(name), file_version(Path(name))) for split, name in files if name is not None)
+        paths = {split: local_path(name) for split, name in files if name is not None}
+        versions = tuple((split, path, file_version(path)) for split, path in paths.items())
         data = _read(versions, hints(settings), settings.unit, settings.split_seed)
     elif settings.valid_data or settings.test_data:
         raise ValueError(f"{settings.task} has held-out data of its own; valid_data and test_data go with a data file")
-    elif (name := known(settings.task, TASKS, "task")) in SYNTHETIC:
-        options = settings.model_dump(include=set(inspect.signature(SYNTHETIC[name]).parameters), exclude_none=True)
-        return SYNTHETIC[name](**options)
+    elif settings.task_code or known(settings.task, TASKS, "task") in SYNTHETIC:
+        make = OWN_TASKS[settings.task_code].make if settings.task_code else SYNTHETIC[settings.task]
+        task = make(**settings.model_dump(include=_options(make), exclude_none=True))
+        task.checksum = settings.task_code
+        return task
     else:
-        data = _built_in(name, settings.unit)
+        data = _built_in(settings.task, settings.unit)
 
     if isinstance(data, Labelled):
         return _labelled(data, settings.bag)
     if isinstance(data, Series):
         return Forecasting(data, settings.length, settings.horizon)
     return LanguageModelling(data, settings.length)
+
+
+def local_path(name: str) -> Path:
+    return COPIES.get(name, Path(name))
+
+
+@lru_cache
+def _options(make: Any) -> set[str]:
+    return set(inspect.signature(make).parameters)
 
 
 def hints(settings: Settings) -> Hints:

@@ -24,7 +24,7 @@ class Trainer:
         )
         self.batches = task.train_batches(settings.batch, settings.seed)
         self.dropout_rng = np.random.default_rng([4, settings.seed])
-        self.steps = self.tokens = 0
+        self.steps = self.tokens = self.last_batch_size = 0
 
     def step(self, batch: Batch | None = None) -> Scalar:
         """Learn from the next batch and return its loss, which is not finite if the gradient was not."""
@@ -33,7 +33,7 @@ class Trainer:
             loss = self.model.learn(batch, self.dropout_rng)
             norm = self.optimiser.step(self.learning_rate())
             loss = loss + 0.0 * norm
-        self.steps += 1
+        self.steps, self.last_batch_size = self.steps + 1, self.model.layout.batch
         self.tokens += batch.tokens
         return loss
 

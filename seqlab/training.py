@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from seqlab.datasets import Task
 from seqlab.footprint import training_peak
 from seqlab.models import bytes_needed, counted_model, is_counted, outline_model
 from seqlab.record import Record
+from seqlab.resumption import Best, Progress, restore_progress, save_progress
 from seqlab.settings import Settings
 from seqlab.tasks import load_task
 from seqlab.trainer import Trainer, score
@@ -25,7 +26,16 @@ from seqlab.trainer import Trainer, score
 MARGIN = 0.3
 CHECKS, CHECK_SOLVED_EVERY = 8, 50  # validation scores in a run; or steps between them, where it can end early
 
-Listener = Callable[[float | None], None]
+SAVE_SECONDS = 30  # the most work that an interruption can lose
+
+
+class Control(NamedTuple):
+    give_up_at: int | None = None  # a step to stop at early
+    on_step: Callable[[float | None], None] | None = None  # hears the latest validation score
+    resume_file: Path | None = None
+
+
+UNWATCHED = Control()
 
 
 class Outcome(NamedTuple):
@@ -34,36 +44,22 @@ class Outcome(NamedTuple):
     losses: dict[str, Array]  # of each validation and test token, from which language models are mixed
 
 
-@dataclass
-class Progress:
-    valid_score: float | None = None  # the best so far
-    solved_step: int | None = None
-    curve: list[tuple[int, float]] = field(default_factory=list)
-    steps: int = 0
-    tokens: int = 0
-    train_seconds: float = 0.0
-    compile_seconds: float = 0.0
-    peak_bytes: int = 0
-
-
-def run(
-    settings: Settings, test: bool = True, give_up_at: int | None = None, on_step: Listener | None = None
-) -> Outcome:
-    """Train, keep the weights that were best on validation data, and score those once on test data.
-
-    `give_up_at` is a step to stop at early. `on_step` hears the latest validation score after every step.
-    """
+def run(settings: Settings, test: bool = True, control: Control = UNWATCHED) -> Outcome:
+    """Train, keep the weights that were best on validation data, and score those once on test data."""
     task, progress, losses = load_task(settings), Progress(), {}
     bytes_needed(settings, task)
     model: Model | Counted
     if is_counted(settings):
         model, losses["valid"] = _count(settings, task, progress)
     else:
-        model, losses["valid"] = _descend(settings, task, progress, give_up_at, on_step)
+        model, losses["valid"] = _descend(settings, task, progress, control)
 
     scores: dict[str, float] = {}
     if test and progress.valid_score is not None:
         scores, losses["test"] = score(model, task, "test")
+        for length in settings.test_lengths:
+            longer = score(model, load_task(settings.but(length=length)), "test")[0][task.metric.name]
+            scores |= {} if math.isnan(longer) else {f"at_{length}": longer}
     final = scores.pop(task.metric.name, progress.valid_score)
     if final is None or math.isnan(final):
         status, final, scores, progress.valid_score, progress.solved_step = "diverged", None, {}, None, None
@@ -102,41 +98,51 @@ def _count(settings: Settings, task: Task, progress: Progress) -> tuple[Counted,
     return model, losses
 
 
-def _descend(
-    settings: Settings, task: Task, progress: Progress, give_up_at: int | None, on_step: Listener | None
-) -> tuple[Model, Array]:
+def check_interval(settings: Settings, task: Task) -> int:
+    return settings.check_every or (CHECK_SOLVED_EVERY if task.threshold else math.ceil(settings.steps / CHECKS))
+
+
+def _descend(settings: Settings, task: Task, progress: Progress, control: Control) -> tuple[Model, Array]:
     started = time.perf_counter()
     progress.peak_bytes = training_peak(settings, task)  # which compiles all that a step needs
     progress.compile_seconds = time.perf_counter() - started
 
-    trainer = Trainer(settings, task)
-    weights = trainer.model.parameters.values
-    best_weights, best_losses = weights.copy(), np.empty(0)
-    every = settings.check_every or (CHECK_SOLVED_EVERY if task.threshold else math.ceil(settings.steps / CHECKS))
-    for step in range(1, settings.steps + 1):
+    trainer, every, saved = Trainer(settings, task), check_interval(settings, task), time.monotonic()
+    best = Best(trainer.model.parameters.values.copy(), np.empty(0))
+    if control.resume_file:
+        restore_progress(control.resume_file, trainer, best, progress)
+    for step in range(trainer.steps + 1, settings.steps + 1):
         started = time.perf_counter()
         loss, checking = trainer.step(), step % every == 0 or step == settings.steps
         # Reading a GPU's loss would stall it, and weights that have become NaN stay so until the next check.
         diverged = (checking or trainer.model.backend.on_host) and not math.isfinite(loss)
         progress.train_seconds += time.perf_counter() - started
-        if checking and not diverged:
-            scores, losses = score(trainer.model, task, "valid")
-            if not (diverged := math.isnan(valid := scores[task.metric.name])):
-                progress.curve.append((step, valid))
-                if progress.valid_score is None or task.metric.better(valid, progress.valid_score):
-                    progress.valid_score, best_weights[...], best_losses = valid, weights, losses
-                if progress.solved_step is None and task.solved(valid):
-                    progress.solved_step = step
-        if on_step:
-            on_step(progress.curve[-1][1] if progress.curve else None)
-        if diverged:
+        progress.steps, progress.tokens = step, trainer.tokens
+        if diverged or (checking and not _validate(trainer, best, progress)):
             progress.valid_score = None
-        if (
-            diverged
-            or step == give_up_at
-            or (progress.valid_score is not None and task.solved(progress.valid_score, MARGIN))
+            break
+        if control.on_step:
+            control.on_step(progress.curve[-1][1] if progress.curve else None)
+        if step == control.give_up_at or (
+            progress.valid_score is not None and task.solved(progress.valid_score, MARGIN)
         ):
             break
-    weights[...] = best_weights
-    progress.steps, progress.tokens = trainer.steps, trainer.tokens
-    return trainer.model, best_losses
+        if control.resume_file and time.monotonic() - saved > SAVE_SECONDS:
+            save_progress(control.resume_file, trainer, best, progress)
+            saved = time.monotonic()
+    trainer.model.parameters.values[...] = best.weights
+    return trainer.model, best.losses
+
+
+def _validate(trainer: Trainer, best: Best, progress: Progress) -> bool:
+    """Score the model and keep it if it is the best so far. False if it has diverged."""
+    task = trainer.task
+    scores, losses = score(trainer.model, task, "valid")
+    if math.isnan(valid := scores[task.metric.name]):
+        return False
+    progress.curve.append((trainer.steps, valid))
+    if progress.valid_score is None or task.metric.better(valid, progress.valid_score):
+        progress.valid_score, best.weights[...], best.losses = valid, trainer.model.parameters.values, losses
+    if progress.solved_step is None and task.solved(valid):
+        progress.solved_step = trainer.steps
+    return True

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 
+from seqlab.arch import cells
 from seqlab.arch.cells import Cell, ElmanCell, GRUCell, LSTMCell, Named
 from seqlab.arch.functions import tanh
 from seqlab.datasets.corpora import CORPORA
@@ -66,3 +67,4 @@ class Independent(Cell):
 
 
 CELLS = [ElmanCell("tanh"), ElmanCell("sigmoid"), ElmanCell("relu"), LSTMCell(), GRUCell(), Independent()]
+CELLS += [cells.CELLS[name]() for name in ("peephole", "mingru", "slstm")]

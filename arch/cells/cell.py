@@ -1,7 +1,7 @@
 """The contract between a recurrent cell, which is one step of arithmetic, and the back ends, which do the rest."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from types import SimpleNamespace
 from typing import TypeAlias
@@ -27,17 +27,19 @@ class Cell(ABC):
     unit_weights: tuple[str, ...] = ()  # learnt numbers, one a unit, that `step` finds beside the gates in z
     forget_gate: str | None = None  # forget-bias and chrono initialisation open this gate
     write_gate: str | None = None  # and chrono initialisation closes this one
+    initial: Mapping[str, tuple[float, float]] = {}  # a unit weight or a gate's bias → the range that it starts in
 
     @abstractmethod
     def step(self, z: Named, before: Named) -> Named:
         """Return the new states, and any other values that `step_back` needs."""
 
-    @abstractmethod
     def step_back(self, now: Named, before: Named, d: Named) -> tuple[Named, Named]:
         """Given what `step` returned and the gradient `d` of each new state, return the gradients of z and `before`.
 
         The path from `before.h` through h U is the back end's to add. A state that is left out gets 0.
+        A cell that leaves this method out gets it derived (`derivative.py`).
         """
+        raise NotImplementedError
 
     def __eq__(self, other: object) -> bool:
         """Cells of one class with the same settings have the same equations, and so share compiled code."""

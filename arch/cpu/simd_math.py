@@ -12,6 +12,7 @@ MANTISSA_BITS, EXPONENT_BIAS = 23, 127
 ROUNDER = 1.5 * 2**MANTISSA_BITS + EXPONENT_BIAS  # adding it leaves round(x) + 127 in a float's lowest bits
 LN2_HIGH = 355 / 512  # so few bits that a whole number times it is exact
 LN2_LOW = math.log(2) - LN2_HIGH
+ROOT_HALF_BITS = 0x3F3504F3  # √½ as a float32
 
 
 def _polynomial(x: Vector, *coefficients: float) -> Vector:
@@ -67,4 +68,12 @@ def sqrt(x: Vector) -> Vector:
 
 @functions.log.register
 def log(x: Vector) -> Vector:
-    return x.call("log")  # one call a lane: only losses use it
+    """log(x) = n ln 2 + log(m), with m within a factor √2 of 1, by the series for 2 artanh((m − 1) / (m + 1))."""
+    builder = x.builder
+    shifted = builder.sub(builder.bitcast(x.value, INTS), _integers(ROOT_HALF_BITS))
+    exponent = builder.ashr(shifted, _integers(MANTISSA_BITS))
+    mantissa = builder.add(builder.and_(shifted, _integers(2**MANTISSA_BITS - 1)), _integers(ROOT_HALF_BITS))
+    n, m = Vector(builder, builder.sitofp(exponent, FLOATS)), Vector(builder, builder.bitcast(mantissa, FLOATS))
+    s = (m - 1) / (m + 1)
+    finite = n * math.log(2) + s * _polynomial(s * s, 2 / 9, 2 / 7, 2 / 5, 2 / 3, 2)
+    return x.choose(">", 0.0, x.choose("<", math.inf, finite, x), x.choose("==", 0.0, -math.inf, math.nan))

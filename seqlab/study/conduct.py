@@ -1,44 +1,36 @@
 """Run a study from start to finish."""
 
+import json
 import time
 from pathlib import Path
 
-from seqlab.arch import get_backend
 from seqlab.folder import OutputFolder
-from seqlab.machine import describe_machine
-from seqlab.models import bytes_needed, is_counted
-from seqlab.pool import local_pool, worker_count
 from seqlab.progress import Bar, tell
 from seqlab.reports import REPORT_FILES
 from seqlab.reports.results import TaskFacts
 from seqlab.settings import Settings
-from seqlab.study.contests import Contest, make_contests
+from seqlab.study.contests import Contest
 from seqlab.study.file import Study
 from seqlab.study.mixtures import member_jobs, mix
 from seqlab.study.probes import Scored, time_all, trace_all
 from seqlab.study.protocol import Job, Jobs, compete, most_runs
 from seqlab.study.scheduler import Scheduler, Strand
 from seqlab.study.store import MANIFEST, Manifest, RunEntry, RunStore, read_stored
+from seqlab.study.workers import cluster_workers, local_workers
 from seqlab.tasks import load_task
 
 
-def conduct(study: Study, out: Path, workers: int | None = None) -> None:
-    started = time.perf_counter()
-    contests = make_contests(study)
-    folder = _claim(out, study)
+def conduct(study: Study, contests: list[Contest], out: Path, workers: int | None, address: str | None) -> None:
+    """`address` is a Dask scheduler's. The caller holds the folder's lock."""
+    started, folder = time.perf_counter(), _claim(out, study)
     tasks = list({contest.task: _facts(contest) for contest in contests}.values())
     trials = [trial for contest in contests for trial in contest.rungs[-1]]
     for name, notes in {trial.data: load_task(trial).notes for trial in trials if trial.data}.items():
         tell(f"{name}:", *notes)
-    # Loading a back end here compiles it once, rather than in every worker.
-    backends = [get_backend(name) for name in {trial.backend for trial in trials if not is_counted(trial)}]
-    gpu = next((backend.device_name for backend in backends if backend.device_name), None)
-    if workers is None:
-        workers = 1 if gpu else worker_count(max(bytes_needed(trial, load_task(trial)) for trial in trials))
-
+    place = cluster_workers(address, trials) if address else local_workers(workers, trials)
     strands = [Strand(f"{c.label} on {c.task}", compete(c, study), most_runs(c, study)) for c in contests]
-    with local_pool(workers) as pool, Bar(study.name, sum(strand.most_runs for strand in strands), "runs") as bar:
-        scheduler = Scheduler(pool, RunStore(out, gpu), bar.advance)
+    with place as pool, Bar(study.name, sum(strand.most_runs for strand in strands), "runs") as bar:
+        scheduler = Scheduler(pool, RunStore(out), bar.advance)
         scheduler.run(strands)
         entries, scored = [], []
         for contest, strand in zip(contests, strands):
@@ -59,8 +51,8 @@ def conduct(study: Study, out: Path, workers: int | None = None) -> None:
     manifest = Manifest(
         name=study.name,
         title=study.title or study.name,
-        study=study.model_dump(),
-        machine=describe_machine(gpu),
+        study=json.loads(json.dumps(study.model_dump(), default=str)),
+        machine=scheduler.store.read(entries[0].key).machine,
         seconds=time.perf_counter() - started,
         labels=list(dict.fromkeys(entry.label for entry in entries)),
         tasks=tasks,
@@ -76,7 +68,6 @@ def _claim(out: Path, study: Study) -> OutputFolder:
     folder.check_free([MANIFEST, *REPORT_FILES])
     if (out / MANIFEST).exists() and (other := read_stored(out / MANIFEST, Manifest).name) != study.name:
         raise FileExistsError(f"{out} holds the results of {other!r}; choose another --out for {study.name!r}")
-    out.mkdir(parents=True, exist_ok=True)
     return folder
 
 

@@ -6,13 +6,20 @@ from dataclasses import dataclass
 from seqlab.arch import get_backend
 from seqlab.arch.checks import known
 from seqlab.defaults import complete, default_trials, overlay
-from seqlab.models import ARCHITECTURES, is_counted, outline_model
+from seqlab.models import is_counted, outline_model
+from seqlab.plugins import resolve
 from seqlab.reports.results import Published
-from seqlab.settings import Settings
+from seqlab.settings import Settings, one_line_errors
 from seqlab.study.file import Architecture, Study, StudyTask
 from seqlab.tasks import load_task
 
-DISPLAY_NAMES = {"majority": "Majority"}  # of architectures that are not written in capitals
+DISPLAY_NAMES = {
+    "majority": "Majority",
+    "peephole": "Peephole",
+    "indrnn": "IndRNN",
+    "mingru": "minGRU",
+    "slstm": "sLSTM",
+}  # of architectures that are not written in capitals
 
 
 @dataclass(frozen=True)
@@ -29,8 +36,10 @@ def _contest(study: Study, architecture: Architecture, task: StudyTask) -> Conte
     if "arch" not in architecture.settings:
         raise ValueError("each table in `architectures` needs an `arch`")
     given = overlay(study.settings, task.settings, architecture.settings)
+    with one_line_errors():
+        counted = is_counted(Settings.model_validate(given))
     search = architecture.search or task.search or study.search or default_trials(given)[: study.trials]
-    if given["arch"].lower() in ARCHITECTURES and ARCHITECTURES[given["arch"].lower()].counted:
+    if counted:
         search = architecture.search or [{}]
     lengths = task.lengths or (None if "length" in task.settings else study.lengths)
     rungs = [{"length": length} for length in sorted(set(lengths))] if lengths else [{}]
@@ -43,7 +52,7 @@ def _contest(study: Study, architecture: Architecture, task: StudyTask) -> Conte
         if task.lengths:
             raise ValueError(f"{loaded.name} has no lag to vary: give it one `length`, not `lengths`")
         return _contest(study.but(lengths=None), architecture, task)
-    label = architecture.label or DISPLAY_NAMES.get(first.arch, first.arch.upper())
+    label = architecture.label or (first.cell.name if first.cell else DISPLAY_NAMES.get(first.arch, first.arch.upper()))
     return Contest(label, task.label or loaded.name, trials, task.published)
 
 
@@ -67,9 +76,10 @@ def _check_mixtures(study: Study, contests: list[Contest]) -> None:
 
 
 def make_contests(study: Study) -> list[Contest]:
-    contests = []
-    for task in study.tasks:
-        rivals = [_contest(study, architecture, _with_budget(study, task)) for architecture in study.architectures]
+    contests, architectures = [], [entry.but(settings=resolve(entry.settings)) for entry in study.architectures]
+    for entry in study.tasks:
+        task = _with_budget(study, entry.but(settings=resolve(entry.settings)))
+        rivals = [_contest(study, architecture, task) for architecture in architectures]
         counts = {contest.label: len(contest.rungs[0]) for contest in rivals if not is_counted(contest.rungs[0][0])}
         if len(set(counts.values())) > 1:
             listed = ", ".join(f"{label} has {count}" for label, count in counts.items())

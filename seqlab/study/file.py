@@ -2,6 +2,7 @@
 
 import itertools
 import tomllib
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -11,11 +12,12 @@ from pydantic import BeforeValidator, Field, model_validator
 from seqlab.arch.checks import known
 from seqlab.datasets.files import read_text
 from seqlab.defaults import RIVALS, overlay
+from seqlab.plugins import names_a_file
 from seqlab.reports.results import Published
 from seqlab.settings import TASK_KEYS, Checked, Settings, Size, one_line_errors, one_of
 from seqlab.tasks import load_task
 
-LADDERS = ("all", "climb")
+LADDERS = ("all", "climb", "search")
 MOST_TRIALS = MOST_SEEDS = 10_000
 STUDIES = {Path(file.name).stem: file for file in sorted(files("seqlab").joinpath("studies").iterdir(), key=str)}
 
@@ -58,7 +60,7 @@ class Scope(Checked):
             if "seed" in values:
                 raise ValueError("a study picks each run's seed; say how many with `seeds`")
             with one_line_errors():
-                Settings.model_validate({"arch": "lstm"} | values)
+                Settings.model_validate(values | {"arch": "", "task": None})  # those two may be classes
         for key in ("arch", *TASK_KEYS):
             if any(key in trial for trial in self.search or ()):
                 raise ValueError(f"{key} cannot be searched: trials would not be comparable")
@@ -88,7 +90,7 @@ class Mixture(Checked):
 
 
 def _named(key: str) -> BeforeValidator:
-    return BeforeValidator(lambda entry: {key: entry} if isinstance(entry, str) else entry)
+    return BeforeValidator(lambda entry: entry if isinstance(entry, dict | Scope) else {key: entry})
 
 
 def _seed_list(seeds: Any) -> Any:
@@ -117,29 +119,30 @@ class Study(Scope):
         """Settings are chosen with a seed that scores nothing."""
         return next(seed for seed in itertools.count() if seed not in self.seeds)
 
-    def overridden(self, settings: dict[str, Any]) -> Self:
-        """With settings, or a number of `seeds` or `trials`, that win over the file's."""
-        counts = {key: settings.get(key, getattr(self, key)) for key in ("seeds", "trials")}
+    def overridden(self, given: dict[str, Any]) -> "Study":
+        """With keys and settings that win over all the file's."""
+        keys = {key: value for key, value in given.items() if key in Study.model_fields}
         values = {
-            key: str(value) if isinstance(value, Path) else value
-            for key, value in settings.items()
-            if key not in counts
+            key: str(value) if isinstance(value, Path) else value for key, value in given.items() if key not in keys
         }
-        lone = {"lengths": None} if "length" in values else {}
         with one_line_errors():
             Scope(**values)
-            counts = Study(architectures=self.architectures, tasks=self.tasks, **counts).model_dump(include=set(counts))
+            study = Study.model_validate(dict(self) | ({"lengths": None} if "length" in values else {}) | keys)
         replaced = {*values, *(RIVALS[key] for key in values if key in RIVALS)}
-        kept = (
-            {key: value for key, value in entry.settings.items() if key not in replaced} for entry in self.architectures
-        )
-        architectures = [entry.but(settings=own) for entry, own in zip(self.architectures, kept)]
-        tasks = [task.but(settings=overlay(task.settings, values), **lone) for task in self.tasks]
-        return self.but(architectures=architectures, tasks=tasks, **counts, **lone)
+        architectures = [
+            entry.but(settings={key: value for key, value in entry.settings.items() if key not in replaced})
+            for entry in study.architectures
+        ]
+        lone = {"lengths": None} if "length" in values or "lengths" in keys else {}
+        tasks = [task.but(settings=overlay(task.settings, values), **lone) for task in study.tasks]
+        return study.but(architectures=architectures, tasks=tasks)
 
 
-def load_study(source: str | Path) -> Study:
-    """`source` is a built-in study's name or a TOML file. Data files are found relative to that file."""
+def load_study(source: str | Path | Mapping[str, Any]) -> Study:
+    """`source` is a built-in study's name, a TOML file, or its contents. A file's paths are relative to it."""
+    if isinstance(source, Mapping):
+        with one_line_errors():
+            return Study.model_validate(dict(source))
     path = Path(source)
     if str(source) in STUDIES or (not path.suffix and len(path.parts) == 1 and not path.is_file()):
         text = STUDIES[known(str(source), STUDIES, "study")].read_text("utf-8")
@@ -152,8 +155,9 @@ def load_study(source: str | Path) -> Study:
     with one_line_errors(f"{source}: "):
         study = Study.model_validate({"name": path.stem} | values)
     for scope in (study, *study.tasks, *study.architectures):
-        for key in Settings.FILES & scope.settings.keys():
-            scope.settings[key] = str(path.parent / Path(scope.settings[key]).expanduser())
+        for key, value in scope.settings.items():
+            if key in Settings.FILES or (key in ("arch", "task") and names_a_file(value)):
+                scope.settings[key] = str(path.parent / Path(value).expanduser())
     return study
 
 

@@ -55,10 +55,7 @@ def load_results(folders: Sequence[Path]) -> Results:
 
         results.labels.extend(label for label in labels.values() if label not in results.labels)
         results.tasks.extend(replace(t, name=tasks[t.name]) for t in manifest.tasks if tasks[t.name] not in known)
-        machine = manifest.machine["machine"]
-        results.timings.extend(
-            replace(t, label=labels[t.label], task=tasks[t.task], machine=machine) for t in manifest.timings
-        )
+        results.timings.extend(replace(t, label=labels[t.label], task=tasks[t.task]) for t in manifest.timings)
         results.gradients.extend(replace(g, label=labels[g.label], task=tasks[g.task]) for g in manifest.gradients)
         results.sources.append({"study": manifest.name} | manifest.machine)
         titles.append(manifest.title)

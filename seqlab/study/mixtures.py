@@ -10,7 +10,7 @@ from seqlab.datasets.metrics import Answers
 from seqlab.record import Record
 from seqlab.settings import Settings
 from seqlab.study.file import Mixture
-from seqlab.study.protocol import Job
+from seqlab.study.protocol import Finished, Job
 from seqlab.study.store import RunStore, job_key
 from seqlab.tasks import load_task
 
@@ -49,5 +49,5 @@ def mix(mixture: Mixture, jobs: list[Job], store: RunStore) -> str:
         **{key: sum(getattr(member, key) for member in members) for key in summed},
     )
     key = hashlib.sha256(repr((keys, mixture.of)).encode()).hexdigest()[: len(keys[0])]
-    store.save(key, record, {})
+    store.save(key, Finished(record, {}, store.read(keys[0]).machine))
     return key

@@ -3,7 +3,6 @@
 import time
 from collections import defaultdict
 from collections.abc import Mapping
-from concurrent.futures import Executor
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -14,6 +13,8 @@ from seqlab.footprint import training_peak
 from seqlab.models import build_model, bytes_needed, is_counted
 from seqlab.reports.results import Gradient, Timing
 from seqlab.settings import Settings
+from seqlab.study.protocol import machine_of
+from seqlab.study.workers import Workers
 from seqlab.tasks import load_task
 from seqlab.trainer import Trainer
 
@@ -63,6 +64,7 @@ def time_steps(entrants: Mapping[str, Settings], task: str, purpose: str) -> lis
             tokens_per_step=trainer.tokens / trainer.steps,
             tokens_per_second=rates[label],
             peak_bytes=peaks[label],
+            machine=machine_of(trainer.settings)["machine"],
         )
         for label, trainer in trainers.items()
     ]
@@ -96,7 +98,7 @@ def _entrants(scored: list[Scored]) -> dict[tuple[str, int], dict[str, Settings]
     return heats
 
 
-def time_all(scored: list[Scored], lengths: list[int], pool: Executor) -> list[Timing]:
+def time_all(scored: list[Scored], lengths: list[int], pool: Workers) -> list[Timing]:
     """One heat at a time, so that the rest of the pool is idle."""
     if not (scored_heats := _entrants(scored)):
         return []
@@ -116,7 +118,7 @@ def time_all(scored: list[Scored], lengths: list[int], pool: Executor) -> list[T
     return [timing for heat in heats for timing in pool.submit(time_steps, *heat).result()]
 
 
-def trace_all(scored: list[Scored], seeds: list[int], pool: Executor) -> list[Gradient]:
+def trace_all(scored: list[Scored], seeds: list[int], pool: Workers) -> list[Gradient]:
     """On the first task that can be stretched, with each network's settings at the longest lag that it solved."""
     networks = [
         run
@@ -124,7 +126,7 @@ def trace_all(scored: list[Scored], seeds: list[int], pool: Executor) -> list[Gr
         if not is_counted(run.settings) and run.status != "failed" and load_task(run.settings).stretches
     ]
     chosen: dict[str, Scored] = {}
-    for run in networks:
+    for run in sorted(networks, key=lambda run: run.settings.length):
         if run.task == networks[0].task and (run.status == "solved" or run.label not in chosen):
             chosen[run.label] = run
     futures = [pool.submit(gradient_decay, *run[:3], seeds[:GRADIENT_SEEDS]) for run in chosen.values()]

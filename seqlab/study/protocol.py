@@ -6,16 +6,26 @@ of processes or files.
 
 import math
 from collections.abc import Generator
+from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+from seqlab.arch import get_backend
 from seqlab.arch.backend import Array
 from seqlab.datasets import Task
+from seqlab.machine import describe_machine
+from seqlab.models import is_counted
 from seqlab.record import Record
 from seqlab.settings import Settings
 from seqlab.study.contests import Contest
 from seqlab.study.file import Study
 from seqlab.tasks import load_task
-from seqlab.training import MARGIN, failure, run
+from seqlab.training import MARGIN, Control, failure, run
+
+
+class Finished(NamedTuple):
+    record: Record
+    losses: dict[str, Array]
+    machine: dict[str, str]
 
 
 class Job(NamedTuple):
@@ -23,12 +33,16 @@ class Job(NamedTuple):
     test: bool
     give_up_at: int | None = None
 
-    def run(self) -> tuple[Record, dict[str, Array]]:
+    def run(self, resume_file: Path | None = None) -> Finished:
         try:
-            outcome = run(self.settings, self.test, self.give_up_at)
+            record, _, losses = run(self.settings, self.test, Control(self.give_up_at, None, resume_file))
         except MemoryError as error:
-            return failure(self.settings, error), {}
-        return outcome.record, outcome.losses
+            record, losses = failure(self.settings, error), {}
+        return Finished(record, losses, machine_of(self.settings))
+
+
+def machine_of(settings: Settings) -> dict[str, str]:
+    return describe_machine(None if is_counted(settings) else get_backend(settings.backend).device_name)
 
 
 Jobs: TypeAlias = Generator[list[Job], list[Record], None]
@@ -59,17 +73,36 @@ def _tune(trials: list[Settings], task: Task) -> Generator[list[Job], list[Recor
     return min(zip(trials, records), key=lambda pair: _rank(pair[1], task))[0]
 
 
+def next_rung(ladder: str, count: int, solved: dict[int, bool]) -> int | None:
+    """Which length to run next, given whether most seeds solved each of those run so far.
+
+    "all" runs every one, and "climb" stops at the first failure. "search" climbs two at a time, and after a failure
+    goes back for the one that it skipped.
+    """
+    passed = max((rung for rung in solved if solved[rung] or ladder == "all"), default=-1)
+    failed = min((rung for rung in solved if rung > passed), default=count)
+    if failed == passed + 1:
+        return None
+    return passed + 1 if ladder != "search" or passed < 0 else min(passed + 2, failed - 1)
+
+
 def compete(contest: Contest, study: Study) -> Jobs:
-    winner = 0
-    for trials in contest.rungs:
-        task = load_task(trials[0])
-        best = yield from _tune([trials[winner], *trials[:winner], *trials[winner + 1 :]], task)
-        winner = trials.index(best)
+    winner, solved = 0, dict[int, bool]()
+    while (rung := next_rung(study.ladder, len(contest.rungs), solved)) is not None:
+        trials = contest.rungs[rung]
+        best = yield from _tune([trials[winner], *trials[:winner], *trials[winner + 1 :]], load_task(trials[0]))
         records = yield [Job(best.but(seed=seed), test=True) for seed in sorted(set(study.seeds))]
-        solved = sum(record.solved_step is not None for record in records)  # on validation data
-        if study.ladder == "climb" and 2 * solved <= len(records):
-            return
+        solved[rung] = 2 * sum(record.solved_step is not None for record in records) > len(
+            records
+        )  # on validation data
+        winner = trials.index(best) if solved[rung] else winner
+
+
+def most_rungs(contest: Contest, study: Study) -> int:
+    count = len(contest.rungs)
+    return min(count, count // 2 + 2) if study.ladder == "search" else count
 
 
 def most_runs(contest: Contest, study: Study) -> int:
-    return sum(len(set(study.seeds)) + (len(trials) if len(trials) > 1 else 0) for trials in contest.rungs)
+    trials = len(contest.rungs[0])
+    return most_rungs(contest, study) * (len(set(study.seeds)) + trials * (trials > 1))

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from concurrent.futures import Future
 from dataclasses import dataclass, field
+from queue import SimpleQueue
 
 from seqlab.progress import tell
 from seqlab.record import Record
-from seqlab.study.protocol import Job, Jobs
-from seqlab.study.store import Losses, RunStore, job_key
+from seqlab.study.protocol import Finished, Job, Jobs
+from seqlab.study.store import RunStore, job_key
+from seqlab.study.workers import Workers
 
 
 @dataclass(eq=False)
@@ -23,29 +25,28 @@ class Strand:
 
 
 class Scheduler:
-    def __init__(self, pool: Executor, store: RunStore, advance: Callable[[int, str], None]) -> None:
+    def __init__(self, pool: Workers, store: RunStore, advance: Callable[[int, str], None]) -> None:
         """`advance` hears how many more runs are done or were not needed, and a word on the latest."""
         self.pool, self.store, self.advance = pool, store, advance
         self.records: dict[str, Record] = {}
-        self.running: dict[Future[tuple[Record, Losses]], str] = {}
+        self.ended: SimpleQueue[tuple[str, Future[Finished]]] = SimpleQueue()
         self.waiting: dict[str, list[Strand]] = defaultdict(list)  # for each running job
 
     def run(self, strands: list[Strand]) -> None:
         for strand in strands:
             self._resume(strand)
-        while self.running:
-            for future in wait(self.running, return_when=FIRST_COMPLETED).done:
-                key = self.running.pop(future)
-                self.records[key], losses = future.result()
-                self.store.save(key, self.records[key], losses)
-                for strand in self.waiting.pop(key):
-                    if error := self.records[key].error:
-                        tell(f"{strand.name} failed: {error}")
-                    self.advance(1, strand.name)
-                    self._resume(strand)
+        while self.waiting:
+            key, future = self.ended.get()
+            self.store.save(key, future.result())
+            record = self.records[key] = future.result().record
+            for strand in self.waiting.pop(key):
+                if record.error:
+                    tell(f"{strand.name} failed: {record.error}")
+                self.advance(1, strand.name)
+                self._resume(strand)
 
     def _resume(self, strand: Strand) -> None:
-        while all(key in self.records for key in strand.wanted):
+        while all(key in self.records for key in reversed(strand.wanted)):
             records = [self.records[key] for key in strand.wanted]
             try:
                 jobs = strand.jobs.send(records) if records else next(strand.jobs)
@@ -61,7 +62,8 @@ class Scheduler:
             self.advance(1, strand.name)
             return key
         if key not in self.waiting:
-            self.running[self.pool.submit(job.run)] = key
+            future = self.pool.submit(job.run, self.store.resume_file(key) if self.pool.local else None)
+            future.add_done_callback(lambda future: self.ended.put((key, future)))
         if strand not in self.waiting[key]:
             self.waiting[key].append(strand)
         return key

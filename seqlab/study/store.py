@@ -15,12 +15,11 @@ import seqlab
 from seqlab import arch, datasets
 from seqlab.datasets.metrics import BITS_PER_CHARACTER, PERPLEXITY, Array
 from seqlab.folder import write_atomically
-from seqlab.machine import describe_machine
 from seqlab.pretrained import vectors_checksum
 from seqlab.record import Record
 from seqlab.reports.results import Gradient, TaskFacts, Timing
 from seqlab.settings import Settings
-from seqlab.study.protocol import Job
+from seqlab.study.protocol import Finished, Job
 from seqlab.tasks import load_task
 
 FORMAT = 1
@@ -79,7 +78,7 @@ def read_stored(path: Path, kind: type[Kind]) -> Kind:
 
 
 @cache
-def _code_checksum() -> str:
+def code_checksum() -> str:
     sources = [path for package in (arch, datasets) for path in sorted(Path(package.__path__[0]).rglob("*.py"))]
     sources += [Path(seqlab.__file__).with_name(f"{module}.py") for module in SCORING_MODULES]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
@@ -94,14 +93,17 @@ def job_key(job: Job) -> str:
         job.give_up_at,
         load_task(job.settings).checksum,
         vectors_checksum(job.settings.vectors),
-        _code_checksum(),
+        code_checksum(),
     ]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:20]
 
 
 class RunStore:
-    def __init__(self, folder: Path, gpu: str | None = None) -> None:
-        self.folder, self.gpu = folder / "runs", gpu
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder / "runs"
+
+    def resume_file(self, key: str) -> Path:
+        return self.folder.absolute() / f"{key}.unfinished"
 
     def read(self, key: str) -> StoredRun:
         return read_stored(self.folder / f"{key}.json", StoredRun)
@@ -119,11 +121,13 @@ class RunStore:
     def losses(self, key: str) -> Losses:
         return load_file(self.folder / f"{key}.safetensors")
 
-    def save(self, key: str, record: Record, losses: Losses) -> None:
+    def save(self, key: str, finished: Finished) -> None:
+        record, losses, machine = finished
         if losses:  # first, so that a run that is stored has them
             write_atomically(
                 self.folder / f"{key}.safetensors",
                 save({split: own.astype(np.float32) for split, own in losses.items()}),
             )
-        stored = StoredRun(machine=describe_machine(self.gpu), record=record)
+        stored = StoredRun(machine=machine, record=record)
         write_atomically(self.folder / f"{key}.json", stored.model_dump_json().encode())
+        self.resume_file(key).unlink(missing_ok=True)

@@ -28,12 +28,12 @@ def test_the_matrix_product_matches_numpy(rows, depth, columns, a_turned, b_turn
     assert_close(c, expected, 1e-5)
 
 
-@pytest.mark.parametrize("name", ["sigmoid", "tanh", "exp", "relu"])
+@pytest.mark.parametrize("name", ["sigmoid", "tanh", "exp", "relu", "log"])
 def test_simd_functions_keep_relative_precision_and_pass_nan_on(name):
     x = np.append(np.linspace(-80, 80, 10_000), [1e-20, np.nan]).astype(np.float32)[None]
     function, y = getattr(functions, name), np.empty_like(x)
     get_backend("cpu").map(function, [x], [y])
-    with np.errstate(invalid="ignore"):
+    with np.errstate(all="ignore"):
         np.testing.assert_allclose(y, function(x.astype(float)), rtol=1e-6)
 
 
@@ -52,7 +52,7 @@ def test_no_denormal_is_made_so_time_cannot_depend_on_the_values():
     for _ in range(1000):
         optimiser.step(1e-3)
         layer.parameters.gradients.fill(0)
-        assert not has_denormals(optimiser.m)
+        assert not has_denormals(optimiser.moments[0])
     assert np.float32(1e-38) / np.float32(10) > 0  # the caller's mode is as it was
 
 

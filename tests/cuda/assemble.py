@@ -13,6 +13,7 @@ from numba.cuda import dispatcher
 
 from seqlab.arch import SGD, Adam, SigmoidHead, SquaredErrorHead, dense, dropout, model, optimisers
 from seqlab.arch.cells import CELLS
+from seqlab.arch.cells.traced import runnable
 from seqlab.arch.cuda import gpu, persistent, rows, stepwise
 from seqlab.arch.cuda.elementwise import elementwise_kernel
 from seqlab.arch.cuda.kernel import Kernel
@@ -38,12 +39,11 @@ def kernels(shared_limit, sizes):
     ]
     yield from ((f"{entry[0].__qualname__} {n}", elementwise_kernel(*entry)) for n, entry in enumerate(equations))
     for name, make in CELLS.items():
-        yield from zip((f"{name} gates", f"{name} gates back"), stepwise.gate_kernels(make()))
-        for hidden in sizes:
-            if plan := persistent.plan(make(), hidden, shared_limit):
-                yield from zip(
-                    (f"{name} {hidden}", f"{name} {hidden} back"), persistent.persistent_kernels(make(), plan)
-                )
+        cell = runnable(make())
+        yield from zip((f"{name} gates", f"{name} gates back"), stepwise.gate_kernels(cell))
+        for hidden in sizes if name in ("rnn", "lstm", "gru") else sizes[-1:]:
+            if plan := persistent.plan(cell, hidden, shared_limit):
+                yield from zip((f"{name} {hidden}", f"{name} {hidden} back"), persistent.persistent_kernels(cell, plan))
 
 
 def assemble(kernel, capability, folder):

@@ -62,7 +62,7 @@ def test_the_report_has_every_format_and_users_text_stays_text(finished):
     out = finished[0] / "out"
     html = (out / "report.html").read_text()
     assert "&lt;b&gt;$x_1$ &amp; 100%|" in html and "<b>" not in html
-    assert html.count("<img") == html.count('src="data:') == len(list(out.glob("figures/*.pdf"))) == 4
+    assert html.count("<img") == html.count('src="data:') == len(list(out.glob("figures/*.pdf"))) >= 6
     assert r"\<b\>\$x\_1\$ \& 100%\|" in (out / "report.md").read_text()
     assert r"\textless{}b\textgreater{}\$x\_1\$ \& 100\%\textbar{}" in (out / "tables" / "headline.tex").read_text()
     table = pd.read_csv(out / "results.csv")

@@ -1,0 +1,13 @@
+"""The minimal GRU (Feng et al., 2024): its gate and its candidate read only the input."""
+
+from seqlab.arch.cells.cell import Cell, Named
+from seqlab.arch.functions import sigmoid
+
+
+class MinGRUCell(Cell):
+    input_gates, state_gates = ("u", "n"), ()
+    forget_gate = "u"
+
+    def step(self, z: Named, before: Named) -> Named:
+        u = sigmoid(z.u)
+        return Named(h=u * before.h + (1 - u) * z.n)

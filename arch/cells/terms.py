@@ -1,0 +1,135 @@
+"""Equations as data. Running one on `Term`s records it as a program, which can then run on any kind of number."""
+
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Real
+from typing import Any, NamedTuple, TypeAlias
+
+from seqlab.arch import functions
+from seqlab.arch.functions import Number, sign
+
+
+class Operation(NamedTuple):
+    apply: Callable[..., Number]
+    pull_back: Callable[..., tuple[Number | None, ...]]  # (d result, result, operands...) → d of each operand
+    dear: bool = False  # cheaper to keep for the way back than to compute again
+
+
+def _comparison(compare: Callable[[Any, Any], Any]) -> Operation:
+    return Operation(lambda a, b: 1.0 * compare(a, b), lambda *_: (None, None))
+
+
+def _function(name: str, slope: Callable[[Number, Number], Number], dear: bool = True) -> Operation:
+    return Operation(getattr(functions, name), lambda d, y, x: (d * slope(x, y),), dear)
+
+
+OPERATIONS = {
+    "add": Operation(operator.add, lambda d, y, a, b: (d, d)),
+    "sub": Operation(operator.sub, lambda d, y, a, b: (d, -d)),
+    "mul": Operation(operator.mul, lambda d, y, a, b: (d * b, d * a)),
+    "div": Operation(operator.truediv, lambda d, y, a, b: (d / b, -(d / b) * y)),
+    "neg": Operation(operator.neg, lambda d, y, x: (-d,)),
+    "abs": Operation(abs, lambda d, y, x: (d * sign(x),)),
+    "gt": _comparison(operator.gt),
+    "ge": _comparison(operator.ge),
+    "sigmoid": _function("sigmoid", lambda x, y: y * (1 - y)),
+    "tanh": _function("tanh", lambda x, y: 1 - y * y),
+    "relu": _function("relu", lambda x, y: y > 0, dear=False),
+    "softplus": _function("softplus", lambda x, y: functions.sigmoid(x)),
+    "exp": _function("exp", lambda x, y: y),
+    "log": _function("log", lambda x, y: 1 / x),
+    "sqrt": _function("sqrt", lambda x, y: 0.5 / y),
+}
+FUNCTIONS = [name for name, operation in OPERATIONS.items() if operation.apply is getattr(functions, name, None)]
+
+# An operation and its operands: an int is an earlier line, and a string is a constant or, after "input", a name.
+Line: TypeAlias = tuple[str | int, ...]
+
+
+def _recorded(name: str, swapped: bool = False) -> Callable[..., "Term"]:
+    def method(self: "Term", *others: Any) -> "Term":
+        operands = (self, *others)
+        return self.recorder.term(name, *(operands[::-1] if swapped else operands))
+
+    return method
+
+
+class Term:
+    __array_ufunc__ = None  # so that NumPy refuses it rather than wrapping it
+
+    def __init__(self, recorder: "Recorder", line: int) -> None:
+        self.recorder, self.line = recorder, line
+
+    __add__, __sub__, __mul__, __truediv__ = (_recorded(name) for name in ("add", "sub", "mul", "div"))
+    __radd__, __rsub__, __rmul__, __rtruediv__ = (_recorded(name, True) for name in ("add", "sub", "mul", "div"))
+    __gt__, __ge__, __lt__, __le__ = (_recorded(name, swapped) for swapped in (False, True) for name in ("gt", "ge"))
+    __neg__, __abs__ = _recorded("neg"), _recorded("abs")
+
+    def __pow__(self, exponent: Any) -> Number:
+        if not isinstance(exponent, int | float) or exponent % 1 or not 1 <= abs(exponent) <= 16:
+            return functions.sqrt(self) if exponent is not None and str(exponent) == "0.5" else NotImplemented
+        power = self if abs(exponent) == 1 else self * self ** (abs(exponent) - 1)
+        return power if exponent > 0 else 1 / power
+
+    def __bool__(self) -> bool:
+        raise ValueError(functions.NO_BRANCHES)
+
+    def __eq__(self, other: object) -> bool:
+        raise ValueError("an equation cannot test values for equality; use < or >")
+
+
+for _name in FUNCTIONS:
+    getattr(functions, _name).register(Term, _recorded(_name))
+
+
+class Program(NamedTuple):
+    lines: tuple[Line, ...]
+    results: tuple[tuple[str, int | str], ...]  # name, and its line or constant
+
+    def run(self, inputs: Mapping[str, Number]) -> dict[str, Number]:
+        values: list[Number] = []
+        for name, *operands in self.lines:
+            if name == "input":
+                values.append(inputs[str(operands[0])])
+            else:
+                values.append(OPERATIONS[str(name)].apply(*(operand_value(values, at) for at in operands)))
+        return {name: operand_value(values, at) for name, at in self.results}
+
+    def inputs(self) -> list[str]:
+        return [str(line[1]) for line in self.lines if line[0] == "input"]
+
+
+def operand_value(values: Sequence[Number], operand: int | str) -> Number:
+    return values[operand] if isinstance(operand, int) else float(operand)
+
+
+class Recorder:
+    def __init__(self) -> None:
+        self.numbers: dict[Line, int] = {}  # a line that repeats is recorded once
+
+    def input(self, name: str) -> Term:
+        return Term(self, self.numbers.setdefault(("input", name), len(self.numbers)))
+
+    def term(self, name: str, *operands: Any) -> Term:
+        return Term(self, self.numbers.setdefault((name, *map(self.operand, operands)), len(self.numbers)))
+
+    def operand(self, value: Any) -> int | str:
+        if isinstance(value, Term):
+            return value.line
+        if not isinstance(value, Real):
+            raise TypeError(f"a {type(value).__name__} is not a single number")
+        return repr(float(value))
+
+    def program(self, results: Mapping[str, Any]) -> Program:
+        """With only the lines that the results depend on."""
+        lines, ends = list(self.numbers), {name: self.operand(value) for name, value in results.items()}
+        needed = set(ends.values())
+        for n in reversed(range(len(lines))):
+            if n in needed:
+                needed.update(lines[n][1:])
+        kept = [n for n in range(len(lines)) if n in needed]
+        renumbered: dict[Any, Any] = {old: new for new, old in enumerate(kept)}
+        return Program(
+            tuple(tuple(renumbered.get(part, part) for part in lines[n]) for n in kept),
+            tuple((name, renumbered.get(at, at)) for name, at in ends.items()),
+        )
