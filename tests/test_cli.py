@@ -29,7 +29,9 @@ def test_json_is_one_object_and_nothing_else():
 
 def test_help_imports_nothing_heavy():
     imported = python("-X", "importtime", "-m", "seqlab", "--help").stderr
-    assert "typer" in imported and not any(f" {name}\n" in imported for name in ("numpy", "numba", "pandas", "pydantic"))
+    assert "typer" in imported and not any(
+        f" {name}\n" in imported for name in ("numpy", "numba", "pandas", "pydantic")
+    )
 
 
 def test_list_names_everything(run):

@@ -57,9 +57,9 @@ def _contest(study: Study, architecture: Architecture, task: StudyTask) -> Conte
 
 
 def _with_budget(study: Study, task: StudyTask) -> StudyTask:
-    if task.size_of is None or "params" in task.settings:
+    if not (reference := task.size_of or study.size_of) or "params" in task.settings:
         return task
-    yardstick = complete(overlay(study.settings, task.settings, {"arch": task.size_of}))
+    yardstick = complete(overlay(study.settings, task.settings, {"arch": reference}))
     budget = outline_model(yardstick, load_task(yardstick), get_backend("numpy")).size
     return task.but(settings=overlay(task.settings, {"params": budget}))
 

@@ -109,6 +109,7 @@ class Study(Scope):
     tasks: list[Annotated[StudyTask, _named("task")]] = Field(min_length=1)
     seeds: Annotated[list[Annotated[int, Field(ge=0)]], BeforeValidator(_seed_list), Field(min_length=1)] = [1, 2, 3]
     lengths: list[Size] | None = Field(None, min_length=1)  # for every task that has none of its own
+    size_of: str | None = None
     mixtures: list[Mixture] = []
     trials: Size | None = None  # how many of the default trials to run, if not all
     ladder: Annotated[str, one_of(LADDERS, "ladder")] = "all"

@@ -62,7 +62,9 @@ SOLVERS = {
 def test_an_independent_solver_gets_every_answer_from_the_inputs(name, extra, seed):
     batch = next(SYNTHETIC[name](SYNTHETIC[name].shortest + extra).train_batches(5, seed))
     solve = (SOLVERS | {"mackey-glass": functools.partial(solve_mackey_glass, lag=1 + extra)})[name]
-    answers = np.transpose([solve(batch.inputs[:, b]) for b in range(5)])
+    answers = np.transpose(
+        [solve(batch.inputs[: None if batch.lengths is None else batch.lengths[b], b]) for b in range(5)]
+    )
     np.testing.assert_allclose(answers.ravel(), batch.targets.ravel(), rtol=1e-6)
 
 
