@@ -8,6 +8,7 @@ import numpy as np
 from seqlab.arch.backend import Array, Backend, Buffers, Indices
 from seqlab.arch.cells import Cell
 from seqlab.arch.parameters import Parameter
+from seqlab.arch.segments import RECOMPUTE_ABOVE, SegmentedStack
 from seqlab.arch.stack import RecurrentStack
 
 
@@ -35,7 +36,7 @@ class Body(ABC):
         """The shape of what is carried from one stretch of a stream to the next."""
 
     @abstractmethod
-    def numbers_held(self, tokens: int, answers: int) -> int:
+    def numbers_held(self, steps: int, batch: int, answers: int) -> int:
         """About how many numbers a forward and backward pass hold, beyond the parameters."""
 
     @abstractmethod
@@ -57,9 +58,11 @@ class RecurrentBody(Body):
         num_layers: int = 1,
         bidirectional: bool = False,
         dropout: float = 0.0,
+        recompute_above: int = RECOMPUTE_ABOVE,
     ) -> None:
         self.backend, self.buffers = backend, Buffers(backend)
         self.stack = RecurrentStack(backend, cell, input_size, hidden_size, num_layers, bidirectional, dropout)
+        self.segments = SegmentedStack(backend, self.stack, recompute_above)
         self.output_size = self.stack.output_size
 
     def parameters(self) -> dict[str, Parameter]:
@@ -71,38 +74,25 @@ class RecurrentBody(Body):
     def state_shape(self, batch: int) -> tuple[int, ...]:
         return self.stack.state_shape(batch)
 
-    def numbers_held(self, tokens: int, answers: int) -> int:
-        return tokens * self.stack.numbers_per_token()
+    def numbers_held(self, steps: int, batch: int, answers: int) -> int:
+        return self.segments.numbers_held(steps, batch)
 
     def forward(self, x: Array, layout: Layout, state: Array, rng: np.random.Generator | None) -> Array:
         self.layout = layout
+        answers = layout.batch if layout.last else len(x if layout.rows is None else layout.rows)
+        features = self.buffers.get("features", answers, self.output_size)
+        self.segments.forward(x, layout.lengths, state, None if layout.last else features, layout.rows, rng)
         if layout.last:
-            self.stack.forward(x, layout.lengths, state, None, rng)
-            features = self.buffers.get("features", layout.batch, self.output_size)
             for half, h in self._final_outputs(features, state):
                 half[...] = h
-            return features
-        y = self.buffers.get("y", len(x), self.output_size)
-        self.stack.forward(x, layout.lengths, state, y, rng)
-        if layout.rows is None:
-            return y
-        features = self.buffers.get("features", len(layout.rows), self.output_size)
-        self.backend.gather(y, layout.rows, features)
         return features
 
     def backward(self, d_features: Array, dx: Array | None) -> None:
-        layout = self.layout
-        d_state = self.buffers.zeros("d_state", *self.state_shape(layout.batch))
-        if layout.last:
+        d_state = self.buffers.zeros("d_state", *self.state_shape(self.layout.batch))
+        if self.layout.last:
             for half, dh in self._final_outputs(d_features, d_state):
                 dh[...] = half
-            self.stack.backward(None, d_state, dx)
-        elif layout.rows is None:
-            self.stack.backward(d_features, d_state, dx)
-        else:
-            dy = self.buffers.zeros("y", layout.steps * layout.batch, self.output_size)  # y has been gathered already
-            self.backend.scatter_add(d_features, layout.rows, dy)
-            self.stack.backward(dy, d_state, dx)
+        self.segments.backward(None if self.layout.last else d_features, d_state, dx)
 
     def _final_outputs(self, features: Array, state: Array) -> list[tuple[Array, Array]]:
         """Pair each half of `features` with its direction's own final h: the reverse one ends at the first token."""

@@ -43,8 +43,8 @@ class WindowBody(Body):
     def state_shape(self, batch: int) -> tuple[int, ...]:
         return self.window * batch, self.input_size  # the last window of inputs, or zeros at the start
 
-    def numbers_held(self, tokens: int, answers: int) -> int:
-        return 2 * (tokens * self.input_size + answers * sum(sum(layer.W.shape) for layer in self.layers))
+    def numbers_held(self, steps: int, batch: int, answers: int) -> int:
+        return 2 * (steps * batch * self.input_size + answers * sum(sum(layer.W.shape) for layer in self.layers))
 
     def forward(self, x: Array, layout: Layout, state: Array, rng: np.random.Generator | None) -> Array:
         history = self.buffers.get("history", len(state) + len(x), self.input_size)

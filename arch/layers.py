@@ -10,6 +10,7 @@ from seqlab.arch import checks
 from seqlab.arch.backend import Array, Backend, Buffers, get_backend
 from seqlab.arch.cells import Cell, ElmanCell, GRUCell, LSTMCell
 from seqlab.arch.parameters import Parameters, matching
+from seqlab.arch.segments import RECOMPUTE_ABOVE, SegmentedStack
 from seqlab.arch.stack import RecurrentStack
 from seqlab.arch.torch_names import TorchNames
 
@@ -31,10 +32,12 @@ class Recurrent:
         init: str = "uniform",
         horizon: int | None = None,
         seed: int | None = None,
+        recompute_above: int = RECOMPUTE_ABOVE,
     ) -> None:
         checks.positive(input_size=input_size, hidden_size=hidden_size, num_layers=num_layers)
         self.backend = get_backend(backend)
         self._stack = RecurrentStack(self.backend, cell, input_size, hidden_size, num_layers, bidirectional)
+        self._segments = SegmentedStack(self.backend, self._stack, recompute_above)
         self.parameters = Parameters(self.backend, self._stack.parameters())
         with self.parameters.on_host():
             self._stack.initialise(np.random.default_rng(seed), init, horizon)
@@ -57,11 +60,12 @@ class Recurrent:
         tokens = steps * batch
         real_steps = checks.sequence_lengths(lengths, steps, batch)
         if tokens > self._most_tokens and backend.on_host:
-            needed = (tokens - self._most_tokens) * stack.numbers_per_token() * backend.dtype.itemsize
+            numbers = self._segments.numbers_held(steps, batch) + tokens * (2 * stack.input_size + stack.output_size)
+            needed = numbers * backend.dtype.itemsize
             checks.fits_in_memory(f"a batch of {batch:,} sequences of {steps:,} steps", needed)
             self._most_tokens = tokens
         joined, y = self._join("state", state, batch), backend.empty(tokens, stack.output_size)
-        stack.forward(self._buffers.copy("x", x).reshape(tokens, -1), real_steps, joined, y)
+        self._segments.forward(self._buffers.copy("x", x).reshape(tokens, -1), real_steps, joined, y)
         self._shape, self._to_host = (steps, batch), not backend.owns(x)
         return self._returned(y.reshape(steps, batch, -1)), self._split(joined)
 
@@ -75,7 +79,7 @@ class Recurrent:
         if not (backend.on_host and dy.dtype == backend.dtype and dy.flags.carray):
             dy = self._buffers.copy("dy", dy)
         dx = backend.empty(steps * batch, stack.input_size)
-        stack.backward(dy.reshape(steps * batch, -1), joined, dx)
+        self._segments.backward(dy.reshape(steps * batch, -1), joined, dx)
         self._d_state = joined
         return self._returned(dx.reshape(steps, batch, -1))
 

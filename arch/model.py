@@ -61,14 +61,17 @@ class Model:
     def size(self) -> int:
         return sum(parameter.size for parameter in self.named_parameters().values())
 
-    def bytes_needed(self, steps: int, batch: int) -> int:
-        """An estimate, on the high side, of what training on batches of this shape holds."""
+    def bytes_needed(self, steps: int, batch: int, answered: int | None = None) -> int:
+        """An estimate, on the high side, of what training on batches of this shape holds.
+
+        `answered` is how many steps of a sequence have an answer, if not all.
+        """
         tokens = steps * batch
-        answers = batch if self.readout == "last" else tokens
+        answers = batch if self.readout == "last" else batch * (answered or steps)
         features = 3 * (tokens * self.encoder.size + answers * self.body.output_size)
         # Values, gradients, two moments, the best values so far, and the back end's packed and partial copies.
         weights = 8 * self.size
-        numbers = weights + features + self.body.numbers_held(tokens, answers) + self.head.numbers_held(answers)
+        numbers = weights + features + self.body.numbers_held(steps, batch, answers) + self.head.numbers_held(answers)
         return numbers * self.backend.dtype.itemsize + 3 * tokens * np.dtype(np.intp).itemsize
 
     def initialise(

@@ -26,7 +26,7 @@ class Copy(SyntheticTask):
 
     def __init__(self, length: int, symbols: int = 10) -> None:
         super().__init__(length)
-        self.symbols = symbols
+        self.symbols = self.answered = symbols
         self.notes = (f"{symbols} symbols out of {ALPHABET} are to be copied.",)
 
     @property

@@ -25,7 +25,7 @@ class Recall(SyntheticTask):
         super().__init__(length)
         if symbols > KEYS:
             raise ValueError(f"the recall task has {KEYS} keys, so symbols cannot be {symbols}")
-        self.pairs = symbols
+        self.pairs = self.answered = symbols
         self.notes = (f"There are {symbols} pairs, out of {KEYS} keys and {VALUES} values.",)
 
     @property

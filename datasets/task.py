@@ -43,6 +43,7 @@ class Task(Ports, ABC):
     name: str
     summary: str
     length: int  # the lag of a synthetic task, the steps of truncated BPTT on a stream, or the longest example
+    answered: int | None = None  # steps of a sequence with an answer, where those are few
     stretches = True  # whether the length is the user's to choose
 
     metric: Metric

@@ -62,12 +62,15 @@ def _csv(table: pd.DataFrame) -> bytes:
 
 
 def report_files(results: Results) -> dict[str, bytes]:
-    report, latex = document(results), _template("table.tex", text.latex)
+    tables = {"results.csv": _csv(results.table("final")), "tuning.csv": _csv(results.table("trial"))}
+    return document_files(document(results)) | tables
+
+
+def document_files(report: Document) -> dict[str, bytes]:
+    latex = _template("table.tex", text.latex)
     files = {
         "report.html": _template("report.html").render(report=report).encode(),
         "report.md": _template("report.md", text.markdown).render(report=report).encode(),
-        "results.csv": _csv(results.table("final")),
-        "tuning.csv": _csv(results.table("trial")),
     }
     for section in report.sections:
         files |= {f"tables/{table.name}.tex": latex.render(table=table).encode() for table in section.tables}

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
+RACES = "layer, step, forward, inference, ffnn, ragged, vanishing, epoch"
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 Data = Annotated[Path | None, Option(metavar="FILE", help="A file of your own.")]
 ValidData = Annotated[Path | None, Option("--valid", metavar="FILE", help="Your own validation split.")]
@@ -141,12 +142,18 @@ def train(
 
 @app.command()
 def report(
-    folders: Annotated[list[Path], Argument(metavar="DIR...", help="Results folders.")],
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="Results folders, or asv's.")],
     out: Annotated[Path | None, Option(metavar="DIR", help="[default: the one folder, or results/combined]")] = None,
 ) -> None:
     """Write the report again, from one or several results folders."""
-    from seqlab.study.commands import report_again
+    from seqlab.reports.terminal import print_table
+    from seqlab.study.commands import asv_folder, report_again, report_asv
 
+    if len(folders) == 1 and (found := asv_folder(folders[0])):
+        tables, target = report_asv(found, out)
+        for table in tables:
+            print_table(table)
+        return print(f"\nThe full report: {printable(str(target / 'report.html'))}")
     _show(*report_again(folders, out))
 
 
@@ -217,17 +224,26 @@ def embeddings(model: Saved, out: Annotated[Path, Argument(metavar="FILE")]) -> 
 
 @app.command()
 def speed(
-    kinds: Annotated[list[str] | None, Argument(help="layer, step or epoch.  [default: layer step]")] = None,
-    quick: Annotated[bool, Option("--quick", help="Only the smallest case of each kind.")] = False,
+    kinds: Annotated[list[str] | None, Argument(help=f"{RACES}, or all.  [default: layer step]")] = None,
+    quick: Annotated[bool, Option("--quick", help="Only the first shape of each architecture.")] = False,
+    random: Annotated[int, Option(min=0, metavar="N", help="Draw N shapes for each architecture instead.")] = 0,
+    seed: Annotated[int | None, Option(min=0, help="Fixes the draw.")] = None,
     backend: Annotated[str, Option(metavar="NAME", help="cpu, or cuda to race cuDNN.")] = "cpu",
+    out: Annotated[Path | None, Option(metavar="DIR", help="Also write a report with a figure there.")] = None,
     as_json: Json = False,
 ) -> None:
     """Time layers and training steps beside PyTorch and JAX."""
-    from seqlab.reports.race import race_tables
+    from seqlab.reports.race import race_document, race_tables
     from seqlab.reports.terminal import print_table
     from seqlab.speed.race import race
+    from seqlab.speed.shapes import DEFAULT_KINDS
+    from seqlab.study.commands import check_unclaimed, write_document
 
-    outcome = race(kinds or ("layer", "step"), quick, backend)
+    if out:
+        check_unclaimed(out)
+    outcome = race(kinds or DEFAULT_KINDS, quick, backend, random, seed)
+    if out:
+        write_document(race_document(outcome), out, {"speed.json": json.dumps(outcome).encode()})
     if as_json:
         return print(json.dumps(outcome))
     for table in race_tables(outcome):

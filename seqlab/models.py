@@ -104,7 +104,9 @@ def _encoder(settings: Settings, task: Ports, backend: Backend, hidden: int) -> 
 def _body(settings: Settings, size: int, backend: Backend, hidden: int) -> Body:
     layers, dropout = settings.layers, settings.dropout
     if cell := make_cell(settings):
-        return arch.RecurrentBody(backend, cell, size, hidden, layers, settings.bidirectional, dropout)
+        return arch.RecurrentBody(
+            backend, cell, size, hidden, layers, settings.bidirectional, dropout, settings.recompute_above
+        )
     if settings.bag:  # which was the first layer
         return arch.WindowBody(backend, size, hidden, 1, layers - 1, settings.activation, dropout)
     activation = None if settings.arch == "hlbl" else settings.activation
@@ -186,10 +188,11 @@ def bytes_needed(settings: Settings, task: Task) -> int:
         needed, what = tokens * settings.order * KN_BYTES, f"{settings.arch} on {task.name}"
     else:
         reference = get_backend("numpy")  # sizing must not wait for kernels to compile
-        model = outline_model(settings, task, reference)
+        narrower = 1 if settings.backend == reference.name else 2  # the others are float32
+        model = outline_model(settings.but(recompute_above=narrower * settings.recompute_above), task, reference)
         shapes = task.batch_shapes(settings.batch)
-        needed = max(model.bytes_needed(*shape) for shape in shapes)
-        needed //= 1 if settings.backend == reference.name else 2  # the others are float32
+        needed = max(model.bytes_needed(*shape, task.answered) for shape in shapes)
+        needed //= narrower
         if settings.backend == "cuda":  # the host holds only a batch and, at the start, the weights
             needed = HOST_BYTES * (model.size + max(steps * batch for steps, batch in shapes) * max(1, task.features))
         what = f"{settings.arch} with {model.size:,} parameters on {task.name} at length {task.length:,}"

@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import contextmanager, suppress
 
@@ -39,10 +39,9 @@ def worker_count(bytes_each: int) -> int:
 
 
 @contextmanager
-def local_pool(workers: int, one_thread: bool = True) -> Iterator[Executor]:
+def local_pool(workers: int, env: Mapping[str, str] = ONE_THREAD) -> Iterator[Executor]:
     """With one thread each, workers do not fight for cores, and a score does not depend on how many there are."""
-    env = KEEP_WORKERS | (ONE_THREAD if one_thread else {})
-    pool = loky.ProcessPoolExecutor(workers, initializer=_serve, initargs=(os.getpid(),), env=env)
+    pool = loky.ProcessPoolExecutor(workers, initializer=_serve, initargs=(os.getpid(),), env={**KEEP_WORKERS, **env})
     try:
         yield pool
     except loky.BrokenProcessPool:

@@ -13,6 +13,7 @@ from seqlab.arch.checks import known
 from seqlab.arch.functions import ACTIVATIONS
 from seqlab.arch.initialise import INITS
 from seqlab.arch.optimisers import OPTIMISERS
+from seqlab.arch.segments import RECOMPUTE_ABOVE
 from seqlab.datasets.language import UNITS
 from seqlab.datasets.readers import KINDS, Hints
 
@@ -124,6 +125,9 @@ class Settings(Checked):
     l2: Amount = Field(0.0, description="penalty on half the weights' squares")
     decay: Amount = Field(0.0, description="weight decay apart from the loss, as in AdamW")
     dropout: Share = Field(0.0, description="share of embeddings and layer outputs dropped in training")
+    recompute_above: int = Field(
+        RECOMPUTE_ABOVE, ge=0, description="bytes of activations from which BPTT recomputes them"
+    )
     check_every: Size | None = Field(None, description="steps between validation scores")
 
     # Filled in from a user's own class.

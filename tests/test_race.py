@@ -6,7 +6,11 @@ import pytest
 from seqlab.pool import local_pool
 from seqlab.reports.race import race_tables
 from seqlab.speed import race
-from seqlab.speed.cases import RECURRENT, LayerCase, StepCase
+from seqlab.speed.cases import FfnnCase, ForwardCase, InferenceCase, LayerCase, StepCase
+from seqlab.speed.shapes import RECURRENT, race_cases
+
+CASES = [kind(arch, (5, 3, 2, 4)) for arch in RECURRENT for kind in (LayerCase, ForwardCase, InferenceCase)]
+CASES += [StepCase(arch, (6, 3, 4)) for arch in RECURRENT] + [FfnnCase(arch, (3, 9, 4)) for arch in ("dense", "sparse")]
 
 
 @pytest.mark.parametrize("peer", race.PEERS)
@@ -14,7 +18,7 @@ def test_each_peer_computes_what_we_do(peer):
     if not find_spec(peer):
         pytest.skip(f"{peer} is not installed")
     with local_pool(1) as pool:
-        for case in (case for arch in RECURRENT for case in (LayerCase(arch, (5, 3, 2, 4)), StepCase(arch, (6, 3, 4)))):
+        for case in CASES:
             (ours,) = race._prepare("seqlab", case)
             for theirs in pool.submit(race._prepare, peer, case).result():
                 for name, expected in ours.items():
@@ -36,10 +40,18 @@ def test_the_table_marks_the_winner_even_when_it_is_a_peer():
         "shape": [1],
         "seconds": {"seqlab": 2.0, "jax": 1.0},
         "ratio": 0.5,
+        "title": "",
+        "gflops": None,
+        "peak_bytes": {},
     }
-    (table,) = race_tables({"cases": [case], "summary": {"layer": {"all": 0.5}}})
+    (table,) = race_tables({"cases": [case], "sgemm_gflops": None, "summary": {"layer": {"all": 0.5}}})
     assert [(entry.value, entry.best) for entry in table.rows[0].entries] == [
         ("2,000", False),
         ("1,000", True),
         ("0.50×", False),
     ]
+
+
+def test_random_shapes_follow_their_seed():
+    first, again, other = (race_cases(["layer"], False, "cpu", 4, seed) for seed in (1, 1, 2))
+    assert first == again != other and len({case.shape for case in first}) == 12

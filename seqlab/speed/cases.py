@@ -1,20 +1,21 @@
 """The work that is timed. The race and the asv suite both take it from here."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import platformdirs
 
-from seqlab.arch import Recurrent, get_backend
+from seqlab import arch
+from seqlab.arch import Model, Recurrent, get_backend
 from seqlab.arch.backend import Array
-from seqlab.arch.body import RecurrentBody
 from seqlab.arch.cells import CELLS
-from seqlab.arch.checks import known
 from seqlab.arch.torch_names import TorchNames
+from seqlab.datasets import Batch
 from seqlab.defaults import complete
+from seqlab.folder import write_atomically
 from seqlab.models import build_model
 from seqlab.settings import Settings
 from seqlab.tasks import load_task
@@ -22,29 +23,30 @@ from seqlab.tasks import load_task
 Work: TypeAlias = Callable[[], Mapping[str, Any]]  # does the work once, and returns arrays by which to check it
 Variants: TypeAlias = dict[str, Work]  # a library's ways to do one case; its fastest counts
 
-RECURRENT = ("rnn", "gru", "lstm")
-# (time, batch, input, hidden)
-LAYER_SHAPES = (
-    (100, 1, 8, 64),
-    (100, 32, 2, 32),
-    (200, 32, 2, 128),
-    (1000, 32, 10, 128),
-    (20, 20, 200, 200),
-    (100, 64, 128, 256),
-    (35, 20, 650, 650),
-)
-STEP_SHAPES = ((100, 32, 32), (200, 32, 128), (1000, 32, 64))  # (lag, batch, hidden)
-
 
 @dataclass(frozen=True)
-class LayerCase:
-    """Forward and backward through the public layer, giving the gradients of the input and of every weight."""
+class Case:
+    """Each library has a function named `kind` that turns one into its variants."""
 
     arch: str
-    shape: tuple[int, int, int, int]
+    shape: tuple[Any, ...]
     backend: str = "cpu"
 
-    kind, axes = "layer", "time, batch, input, hidden"
+    kind: ClassVar[str]
+    title: ClassVar[str]
+    axes: ClassVar[str]
+    peers: ClassVar[tuple[str, ...]] = ("torch", "jax")
+    weighed: ClassVar[bool] = False  # whether its peak memory is measured too
+
+    def flops(self) -> int | None:
+        return None
+
+
+class LayerCase(Case):
+    """Through the public layer, giving the gradients of the input and of every weight."""
+
+    kind, title, axes = "layer", "Forward and backward through a layer", "time, batch, input, hidden"
+    products = 3  # for each weight: forwards, and for two gradients
 
     def arrays(self) -> tuple[dict[str, Array], Array, Array]:
         """Weights under PyTorch's names, x and dy."""
@@ -54,16 +56,49 @@ class LayerCase:
         x, dy = (rng.standard_normal((steps, batch, size), np.float32) for size in (features, hidden))
         return {name: array.astype(np.float32) for name, array in weights.items()}, x, dy
 
+    def flops(self) -> int:
+        (steps, batch, features, hidden), cell = self.shape, CELLS[self.arch]
+        return (
+            2
+            * self.products
+            * steps
+            * batch
+            * hidden
+            * (features * len(cell.input_gates) + hidden * len(cell.state_gates))
+        )
 
-@dataclass(frozen=True)
-class StepCase:
-    """A whole training step on the adding task: a new batch, the loss, its gradient, clipping and Adam."""
 
-    arch: str
-    shape: tuple[int, int, int]
-    backend: str = "cpu"
+class ForwardCase(LayerCase):
+    kind, title, products = "forward", "Forward through a layer", 1
 
-    kind, axes = "step", "lag, batch, hidden"
+
+class InferenceCase(ForwardCase):
+    kind, title = "inference", "Inference, with one call for each step"
+
+
+class RaggedCase(LayerCase):
+    """One sequence of the full length among short ones. The control has as many tokens, in equal sequences."""
+
+    kind, title, peers = "ragged", "Very unequal lengths, beside equal ones with as many tokens", ("control",)
+
+    def lengths(self) -> Array:
+        steps, batch = self.shape[:2]
+        return np.maximum(steps // np.random.default_rng(0).permutation(np.arange(1, batch + 1)), 1)
+
+    def flops(self) -> int:
+        return super().flops() * int(self.lengths().sum()) // (self.shape[0] * self.shape[1])
+
+
+class VanishingCase(LayerCase):
+    """A gradient at the last step only, which dies away. The control has one at every step."""
+
+    kind, title, peers = "vanishing", "Gradients that vanish, beside ones that do not", ("control",)
+
+
+class StepCase(Case):
+    """A new batch of the adding task, the loss, its gradient, clipping and Adam."""
+
+    kind, title, axes, weighed = "step", "A whole training step on the adding task", "lag, batch, hidden", True
 
     def settings(self) -> Settings:
         sizes = dict(zip(("length", "batch", "hidden"), self.shape))
@@ -82,56 +117,68 @@ class StepCase:
         """The layer's under PyTorch's names, and the head's W and b."""
         settings = self.settings()
         model = build_model(settings, load_task(settings), get_backend("numpy"))
-        assert isinstance(model.body, RecurrentBody)
+        assert isinstance(model.body, arch.RecurrentBody)
         layer = TorchNames(model.body.stack.cell, model.body.stack.directions[0]).weights()
         W, b = (parameter.value.astype(np.float32) for parameter in model.head.parameters().values())
         return {name: array.astype(np.float32) for name, array in layer.items()}, W, b[0]
 
 
-@dataclass(frozen=True)
-class EpochCase:
-    """The opening steps of an epoch on a corpus, with the settings of `seqlab train`."""
+class FfnnCase(Case):
+    """Two tanh layers, a softmax, clipping and Adam. `arch` is "dense", or "sparse" for a bag of words."""
 
-    arch: str
-    shape: tuple[str]
-    backend: str = "cpu"
+    kind, title, axes, weighed = "ffnn", "A whole training step of an FFNN", "batch, input, hidden", True
+    CLASSES, WORDS, RATE = 10, 60, 0.001
 
-    kind, axes = "epoch", "data"
+    def model(self, backend: str) -> Model:
+        (_, inputs, hidden), chosen, sparse = self.shape, get_backend(backend), self.arch == "sparse"
+        encoder = arch.Bag(chosen, inputs, hidden, "tanh") if sparse else arch.Features(chosen, inputs)
+        body = arch.WindowBody(chosen, encoder.size, hidden, 1, 2 - sparse)
+        model = Model(encoder, body, arch.SoftmaxHead(chosen, hidden, self.CLASSES), "last")
+        model.initialise(np.random.default_rng(0))
+        return model
+
+    def weights(self) -> list[Array]:
+        """W and b of each layer in turn."""
+        return [array.astype(np.float32) for array in self.model("numpy").weights().values()]
+
+    def batch(self) -> Batch:
+        from scipy.sparse import csr_array
+
+        (size, inputs, _), rng = self.shape, np.random.default_rng(0)
+        targets = rng.integers(0, self.CLASSES, size)
+        if self.arch == "dense":
+            return Batch(rng.standard_normal((1, size, inputs), np.float32), targets)
+        entries = rng.random(size * self.WORDS, np.float32), rng.integers(0, inputs, size * self.WORDS)
+        return Batch(csr_array((*entries, np.arange(size + 1) * self.WORDS), (size, inputs)), targets)
+
+
+class EpochCase(Case):
+    """With the settings of `seqlab train`."""
+
+    kind, title, axes, peers = "epoch", "Ten steps of an epoch", "data", ("torch",)
     STEPS = 10
 
     def settings(self) -> Settings:
         (corpus,) = self.shape
-        return complete(
-            {"arch": self.arch, "schedule": "constant", "backend": self.backend}
-            | ({"data": _series()} if corpus == "series" else {"task": corpus})
-        )
+        source = {"data": _series()} if corpus == "series" else {"task": corpus}
+        return complete({"arch": self.arch, "schedule": "constant", "backend": self.backend} | source)
 
 
 def _series() -> Path:
     """There is no corpus to forecast, and a step's time does not depend on the values."""
     path = platformdirs.user_cache_path("seqlab") / "sine.csv"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    np.savetxt(path, np.sin(np.arange(2000) / 10))
+    if not path.exists():
+        write_atomically(path, "\n".join(map(str, np.sin(np.arange(2000) / 10))).encode())
     return path
 
 
-EPOCHS = [EpochCase("ffnn", ("r8",)), EpochCase("rnn", ("ptb",))]
-EPOCHS += [EpochCase("lstm", (data,)) for data in ("ptb", "tinyshakespeare", "r8", "sst2", "atis", "series")]
+class ProductCase(Case):
+    """The fastest library's speed at this is taken as the machine's peak."""
 
-Case: TypeAlias = LayerCase | StepCase | EpochCase
+    kind, title, axes = "sgemm", "A large matrix product", "side"
 
+    def matrix(self) -> Array:
+        return np.random.default_rng(0).standard_normal(self.shape * 2, np.float32)
 
-def race_cases(kinds: Sequence[str], quick: bool, backend: str) -> list[Case]:
-    count = 1 if quick else None
-    cases: dict[str, Sequence[Case]] = {
-        "layer": [LayerCase(arch, shape) for arch in RECURRENT for shape in LAYER_SHAPES[:count]],
-        "step": [StepCase(arch, shape) for arch in RECURRENT for shape in STEP_SHAPES[:count]],
-        "epoch": EPOCHS[:count],
-    }
-    if backend == "cuda" and "epoch" in kinds:
-        raise ValueError("epochs are raced on the cpu back end only")
-    return [
-        replace(case, backend=backend)
-        for kind in dict.fromkeys(kinds)
-        for case in cases[known(kind, cases, "kind of race")]
-    ]
+    def flops(self) -> int:
+        return 2 * self.shape[0] ** 3

@@ -1,5 +1,6 @@
 """Time each library in a process of its own, in interleaved rounds, having checked that they compute the same."""
 
+import os
 import statistics
 import sys
 import time
@@ -20,12 +21,17 @@ from seqlab.arch.checks import known
 from seqlab.machine import describe_machine
 from seqlab.pool import local_pool
 from seqlab.progress import Bar
-from seqlab.speed.cases import Case, Variants, race_cases
+from seqlab.speed.cases import Case, ProductCase, Variants
+from seqlab.speed.shapes import DEFAULT_KINDS, race_cases
 
 PEERS = ("torch", "jax")
 ROUNDS, ROUND_SECONDS = 5, 0.05
 PAUSE_SECONDS = 0.06  # for the last library's threads to stop spinning
 SMALL = 128  # on a GPU, layers up to this size have a target of their own
+PEAK_SIDE = 1536
+# With NUMBA_CPU_NAME=haswell, every library is held to AVX2.
+AVX2 = {"NUMBA_CPU_FEATURES": "", "ATEN_CPU_CAPABILITY": "avx2", "XLA_FLAGS": "--xla_cpu_max_isa=AVX2"}
+AVX2 |= {"ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 TOLERANCE = 1e-3  # of the largest value, after up to 1000 steps in float32
 
 _prepared: Variants = {}  # in a worker: the case in hand
@@ -50,6 +56,12 @@ def _prepare(library: str, case: Case) -> list[dict[str, Array]]:
     return [{name: _on_host(value) for name, value in work().items()} for work in _prepared.values()]
 
 
+def _weigh(library: str, case: Case) -> int:
+    _prepared.clear()
+    module = import_module(f"seqlab.speed.with_{library}")
+    return module.peak_bytes(case, getattr(module, case.kind))
+
+
 def _time_round() -> dict[str, float]:
     """Each variant's fastest call."""
     fastest = {}
@@ -69,11 +81,13 @@ def check_agreement(case: Case, library: str, ours: Mapping[str, Array], theirs:
             raise ValueError(f"{library} and seqlab disagree on {name} in {case}, so their times cannot be compared")
 
 
-def _race_case(case: Case, pools: Mapping[str, Executor]) -> dict[str, Any]:
+def _race_case(case: Case, all_pools: Mapping[str, Executor]) -> dict[str, Any]:
+    pools = {library: all_pools[library] for library in ("seqlab", *case.peers) if library in all_pools}
     futures = {library: pool.submit(_prepare, library, case) for library, pool in pools.items()}
     for library, future in futures.items():
         for outputs in future.result():
-            check_agreement(case, library, futures["seqlab"].result()[0], outputs)
+            if library != "control":
+                check_agreement(case, library, futures["seqlab"].result()[0], outputs)
 
     rounds: dict[str, dict[str, list[float]]] = {library: defaultdict(list) for library in pools}
     for _ in range(ROUNDS):
@@ -83,40 +97,50 @@ def _race_case(case: Case, pools: Mapping[str, Executor]) -> dict[str, Any]:
                 rounds[library][variant].append(taken)
     best = {library: min((min(times), variant) for variant, times in own.items()) for library, own in rounds.items()}
     seconds = {library: taken for library, (taken, _) in best.items()}
-    peers = [taken for library, taken in seconds.items() if library != "seqlab"]
-    return {
-        "kind": case.kind,
-        "arch": case.arch,
-        "axes": case.axes,
-        "shape": case.shape,
+    peers, flops = [taken for library, taken in seconds.items() if library != "seqlab"], case.flops()
+    weighing = {library: pool.submit(_weigh, library, case) for library, pool in pools.items() if case.weighed}
+    return {key: getattr(case, key) for key in ("kind", "title", "arch", "axes", "shape")} | {
         "seconds": seconds,
         "variants": {library: variant for library, (_, variant) in best.items()},
         "ratio": min(peers) / seconds["seqlab"] if peers else None,
+        "gflops": flops and flops / seconds["seqlab"] / 1e9,
+        "peak_bytes": {library: future.result() for library, future in weighing.items()},
     }
 
 
-def race(kinds: Sequence[str] = ("layer", "step"), quick: bool = False, backend: str = "cpu") -> dict[str, Any]:
-    """A case's ratio is the faster peer's time over ours. Each summary is a geometric mean of ratios."""
-    gpu = timeable_backend(backend).device_name
-    peers, cases = [peer for peer in PEERS[: 1 if gpu else None] if find_spec(peer)], race_cases(kinds, quick, backend)
-    if not peers:
-        print('Neither PyTorch nor JAX is installed; in the checkout, pip install ".[peers]"', file=sys.stderr)
-    rows = []
-    with ExitStack() as stack:
-        pools = {library: stack.enter_context(local_pool(1, one_thread=False)) for library in ("seqlab", *peers)}
-        bar = stack.enter_context(Bar("speed", len(cases), "cases"))
-        for case in cases:
-            rows.append(
-                _race_case(
-                    case, {library: pool for library, pool in pools.items() if (library, case.kind) != ("jax", "epoch")}
-                )
-            )
-            bar.advance(1, f"{case.arch} {case.kind} {case.shape}")
-
+def _summary(rows: list[dict[str, Any]], by_size: bool) -> dict[str, dict[str, float]]:
     ratios: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
-        sizes = ["hidden ≤ 128" if row["shape"][-1] <= SMALL else "hidden > 128"] if gpu else []
+        sizes = [f"hidden {'≤' if row['shape'][-1] <= SMALL else '>'} {SMALL}"] if by_size else []
         for group in ("all", row["arch"], *sizes) if row["ratio"] else ():
             ratios[row["kind"]][group].append(row["ratio"])
-    means = {kind: {group: statistics.geometric_mean(r) for group, r in own.items()} for kind, own in ratios.items()}
-    return {"machine": describe_machine(gpu) | {peer: version(peer) for peer in peers}, "cases": rows, "summary": means}
+    return {kind: {group: statistics.geometric_mean(r) for group, r in own.items()} for kind, own in ratios.items()}
+
+
+def race(
+    kinds: Sequence[str] = DEFAULT_KINDS,
+    quick: bool = False,
+    backend: str = "cpu",
+    drawn: int = 0,
+    seed: int | None = None,
+) -> dict[str, Any]:
+    """A case's ratio is the faster peer's time over ours. Each summary is a geometric mean of ratios."""
+    cases, held_back = race_cases(kinds, quick, backend, drawn, seed), os.environ.get("NUMBA_CPU_NAME") == "haswell"
+    gpu = timeable_backend(backend).device_name
+    peers = [peer for peer in PEERS[: 1 if gpu else None] if find_spec(peer)]
+    if not peers:
+        print('Neither PyTorch nor JAX is installed; in the checkout, pip install ".[peers]"', file=sys.stderr)
+    rows, peak, env = [], None, {"KINETO_LOG_LEVEL": "10"} | (AVX2 if held_back else {})  # PyTorch's profiler is chatty
+    with ExitStack() as stack:
+        pools = {library: stack.enter_context(local_pool(1, env)) for library in ("seqlab", "control", *peers)}
+        bar = stack.enter_context(Bar("speed", len(cases), "cases"))
+        if not gpu and any(case.flops() for case in cases):
+            product = ProductCase("", (PEAK_SIDE,))
+            peak = product.flops() / min(_race_case(product, pools)["seconds"].values()) / 1e9
+        for case in cases:
+            rows.append(_race_case(case, pools))
+            bar.advance(1, f"{case.arch} {case.kind} {case.shape}")
+    machine = (
+        describe_machine(gpu) | {peer: version(peer) for peer in peers} | ({"held to": "AVX2"} if held_back else {})
+    )
+    return {"machine": machine, "sgemm_gflops": peak, "cases": rows, "summary": _summary(rows, by_size=bool(gpu))}

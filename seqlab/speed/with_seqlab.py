@@ -1,25 +1,31 @@
 """The cases in seqlab."""
 
+from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
-from seqlab.arch import Recurrent
-from seqlab.arch.backend import Buffers
+import numpy as np
+
+from seqlab.arch import Adam, Recurrent, get_backend
+from seqlab.arch.backend import Array, Buffers
 from seqlab.arch.cells import CELLS
-from seqlab.speed.cases import EpochCase, LayerCase, StepCase, Variants
+from seqlab.speed import cases
+from seqlab.speed.cases import Variants
 from seqlab.tasks import load_task
 from seqlab.trainer import Trainer
 
 
-def layer(case: LayerCase) -> Variants:
+def _network(case: cases.LayerCase) -> tuple[Recurrent, Array, Array]:
     weights, x, dy = case.arrays()
-    network = Recurrent(CELLS[case.arch](), *case.shape[2:], backend=case.backend)
+    network = Recurrent(CELLS[case.arch](), case.shape[2], case.shape[3], backend=case.backend)
     network.load_state_dict(weights)
     buffers = Buffers(network.backend)
-    x, dy = buffers.copy("x", x), buffers.copy("dy", dy)  # on a GPU, both sides' data are there already
+    return network, buffers.copy("x", x), buffers.copy("dy", dy)  # on a GPU, both sides' data are there already
 
+
+def both_ways(network: Recurrent, x: Array, dy: Array, lengths: Array | None = None) -> Variants:
     def work() -> dict[str, Any]:
-        y, _ = network.forward(x)
+        y, _ = network.forward(x, lengths=lengths)
         dx = network.backward(dy)
         network.backend.synchronise()
         return {"y": y, "dx": dx}
@@ -27,21 +33,80 @@ def layer(case: LayerCase) -> Variants:
     return {"default": work}
 
 
-def step(case: StepCase) -> Variants:
+def layer(case: cases.LayerCase) -> Variants:
+    return both_ways(*_network(case))
+
+
+def ragged(case: cases.RaggedCase) -> Variants:
+    return both_ways(*_network(case), case.lengths())
+
+
+def vanishing(case: cases.VanishingCase) -> Variants:
+    network, x, dy = _network(case)
+    dy[:-1] = 0
+    return both_ways(network, x, dy)
+
+
+def forward(case: cases.ForwardCase) -> Variants:
+    network, x, _ = _network(case)
+    return {"default": lambda: {"y": network.forward(x)[0]}}
+
+
+def inference(case: cases.InferenceCase) -> Variants:
+    network, x, _ = _network(case)
+
+    def work() -> dict[str, Any]:
+        state = None
+        for step in x[:, None]:
+            y, state = network.forward(step, state)
+        return {"y": y[0]}
+
+    return {"default": work}
+
+
+def step(case: cases.StepCase) -> Variants:
     settings = case.settings()
     trainer = Trainer(settings, load_task(settings))
     return {"default": lambda: {"loss": float(trainer.step())}}
 
 
-def epoch(case: EpochCase) -> Variants:
+def ffnn(case: cases.FfnnCase) -> Variants:
+    model, batch = case.model(case.backend), case.batch()
+    optimiser = Adam(model.parameters, clip=1.0)
+
+    def work() -> dict[str, Any]:
+        loss = model.learn(batch)
+        optimiser.step(case.RATE)
+        return {"loss": float(loss)}
+
+    return {"default": work}
+
+
+def epoch(case: cases.EpochCase) -> Variants:
     settings = case.settings()
     task = load_task(settings)
     trainer = Trainer(settings, task)
-    loss = trainer.model.learn(next(trainer.batches))  # without dropout, so that peers can match it
+    loss = float(trainer.model.learn(next(trainer.batches)))  # without dropout, so that peers can match it
 
     def work() -> dict[str, Any]:
         for batch in islice(task.train_batches(settings.batch, settings.seed), case.STEPS):
             trainer.step(batch)
+        trainer.model.backend.synchronise()
         return {"loss": loss}
 
     return {"default": work}
+
+
+def sgemm(case: cases.ProductCase) -> Variants:
+    backend, a = get_backend("cpu"), case.matrix()
+    out = np.empty_like(a)
+
+    def work() -> dict[str, Any]:
+        backend.matmul(a, a, out)
+        return {"y": out}
+
+    return {"default": work}
+
+
+def peak_bytes(case: cases.Case, make: Callable[[Any], Variants]) -> int:
+    return get_backend(case.backend).peak_bytes(lambda: make(case)["default"], lambda work: work())

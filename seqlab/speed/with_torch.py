@@ -1,16 +1,19 @@
 """The cases in PyTorch, with its fused layers and optimiser, denormals flushed, and each thread count worth trying."""
 
+import gc
 from collections.abc import Callable
 from functools import partial
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Any
 
 import torch
+from torch.nn import functional
 
 from seqlab.arch import get_backend
 from seqlab.arch.backend import Array
 from seqlab.models import build_model
-from seqlab.speed.cases import EpochCase, LayerCase, StepCase, Variants, Work
+from seqlab.speed import cases
+from seqlab.speed.cases import Variants, Work
 from seqlab.speed.jobs_with_torch import LAYERS, BagClassifier, RecurrentModel
 from seqlab.tasks import load_task
 
@@ -47,7 +50,7 @@ def _update(loss: Any, parameters: list[Any], optimiser: Any, clip: float) -> No
     optimiser.step()
 
 
-def layer(case: LayerCase) -> Variants:
+def layer(case: cases.LayerCase) -> Variants:
     weights, *arrays = case.arrays()
 
     def make_work() -> Work:
@@ -69,7 +72,7 @@ def layer(case: LayerCase) -> Variants:
     return _on_each_thread_count(make_work, case.backend)
 
 
-def step(case: StepCase) -> Variants:
+def step(case: cases.StepCase) -> Variants:
     settings, (weights, *head) = case.settings(), case.initial_weights()
 
     def make_work() -> Work:
@@ -85,7 +88,7 @@ def step(case: StepCase) -> Variants:
             batch = next(batches)
             x, targets = (torch.from_numpy(array).to(case.backend) for array in batch[:2])
             y, _ = network(x)
-            loss = torch.nn.functional.mse_loss(torch.addmm(b, y[-1], W)[:, 0], targets)
+            loss = functional.mse_loss(torch.addmm(b, y[-1], W)[:, 0], targets)
             _update(loss, parameters, optimiser, settings.clip)
             return {"loss": loss.item()}
 
@@ -94,7 +97,7 @@ def step(case: StepCase) -> Variants:
     return _on_each_thread_count(make_work, case.backend)
 
 
-def epoch(case: EpochCase) -> Variants:
+def epoch(case: cases.EpochCase) -> Variants:
     settings = case.settings()
     task = load_task(settings)
     ours, first = (
@@ -121,3 +124,73 @@ def epoch(case: EpochCase) -> Variants:
         for packed in packings
         for name, work in _on_each_thread_count(partial(make_work, packed)).items()
     }
+
+
+def forward(case: cases.ForwardCase) -> Variants:
+    weights, x, _ = case.arrays()
+    network = _network(case.arch, weights, "cpu").eval()
+    return _on_each_thread_count(lambda: torch.inference_mode()(lambda: {"y": network(torch.from_numpy(x))[0]}))
+
+
+def inference(case: cases.InferenceCase) -> Variants:
+    weights, x, _ = case.arrays()
+    cell = getattr(torch.nn, f"{case.arch.upper()}Cell")(*case.shape[2:])
+    cell.load_state_dict({name.removesuffix("_l0"): torch.from_numpy(array) for name, array in weights.items()})
+
+    @torch.inference_mode()
+    def work() -> dict[str, Any]:
+        state = None
+        for step in torch.from_numpy(x):
+            state = cell(step, state)
+        return {"y": state[0] if isinstance(state, tuple) else state}
+
+    return _on_each_thread_count(lambda: work)
+
+
+def ffnn(case: cases.FfnnCase) -> Variants:
+    inputs, targets, *_ = case.batch()
+
+    def make_work() -> Work:
+        parameters = W1, b1, W2, b2, W3, b3 = [torch.tensor(array, requires_grad=True) for array in case.weights()]
+        optimiser, right = torch.optim.Adam(parameters, case.RATE, fused=True), torch.from_numpy(targets)
+        sparse = case.arch == "sparse"
+        x = [
+            torch.from_numpy(part) for part in ((inputs.indices, inputs.indptr[:-1], inputs.data) if sparse else inputs)
+        ]
+
+        def work() -> dict[str, Any]:
+            first = (
+                functional.embedding_bag(x[0], W1, x[1], mode="sum", per_sample_weights=x[2]) + b1
+                if sparse
+                else torch.addmm(b1, x[0], W1)
+            )
+            loss = functional.cross_entropy(torch.addmm(b3, torch.addmm(b2, first.tanh(), W2).tanh(), W3), right)
+            _update(loss, parameters, optimiser, 1.0)
+            return {"loss": loss.item()}
+
+        return work
+
+    return _on_each_thread_count(make_work)
+
+
+def sgemm(case: cases.ProductCase) -> Variants:
+    a = torch.from_numpy(case.matrix())
+    return {"default": lambda: {"y": a @ a}}
+
+
+def peak_bytes(case: cases.Case, make: Callable[[Any], Variants]) -> int:
+    """What PyTorch's own allocator holds, from its profiler: one variant's tensors, and its second step."""
+    if case.backend == "cuda":
+        before = torch.cuda.memory_allocated()
+        torch.cuda.reset_peak_memory_stats()
+        work = next(iter(make(case).values()))
+        work(), work()
+        return torch.cuda.max_memory_allocated() - before
+    with torch.profiler.profile(profile_memory=True) as profile:
+        work = list(make(case).values())[-1]
+        gc.collect()
+        with torch.profiler.record_function("steps"):
+            work(), work()
+    events = sorted(profile.profiler.kineto_results.events(), key=lambda event: event.start_ns())
+    held = accumulate(event.nbytes() if event.name() == "[memory]" else 0 for event in events)
+    return max(islice(held, [event.name() for event in events].index("steps"), None))

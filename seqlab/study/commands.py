@@ -6,7 +6,8 @@ from typing import Any
 
 from seqlab.arch.checks import positive
 from seqlab.folder import OutputFolder
-from seqlab.reports import REPORT_FOLDERS
+from seqlab.reports import REPORT_FILES, REPORT_FOLDERS
+from seqlab.reports.document import Document, Table
 from seqlab.reports.results import Results
 from seqlab.study.conduct import conduct
 from seqlab.study.contests import make_contests
@@ -41,11 +42,37 @@ def report_again(folders: Iterable[str | Path], out: str | Path | None) -> tuple
     if not sources:
         raise ValueError("name at least one results folder")
     target = Path(out) if out is not None else sources[0] if len(sources) == 1 else Path("results", "combined")
-    if (target / MANIFEST).exists() and [target.resolve()] != [source.resolve() for source in sources]:
-        raise FileExistsError(f"{target} holds a study's own report; choose another --out")
+    if [target.resolve()] != [source.resolve() for source in sources]:
+        check_unclaimed(target)
     results = None if (target / MANIFEST).exists() else _load(sources)  # so that a mistake makes no folder
     with OutputFolder(target).locked():
         return _write_report(results or _load(sources), target), target
+
+
+def asv_folder(folder: Path) -> Path | None:
+    return next((path for path in (folder, folder / "results") if (path / "benchmarks.json").is_file()), None)
+
+
+def report_asv(folder: Path, out: Path | None) -> tuple[list[Table], Path]:
+    from seqlab.reports.asv import asv_document
+
+    document, target = asv_document(folder), out or Path("results", "asv")
+    check_unclaimed(target)
+    write_document(document, target, {})
+    return [table for section in document.sections for table in section.tables], target
+
+
+def check_unclaimed(out: Path) -> None:
+    if (out / MANIFEST).exists():
+        raise FileExistsError(f"{out} holds a study's own report; choose another --out")
+    OutputFolder(out).check_free(REPORT_FILES)
+
+
+def write_document(document: Document, out: Path, more: dict[str, bytes]) -> None:
+    from seqlab.reports.files import document_files
+
+    with OutputFolder(out).locked():
+        OutputFolder(out).write(document_files(document) | more, replacing=REPORT_FOLDERS)
 
 
 # pandas and matplotlib take a second to import, which the first runs need not wait for.

@@ -1,0 +1,34 @@
+"""Validation scores after a short run, as errors: asv takes a rise for a regression."""
+
+import seqlab
+from seqlab.models import ARCHITECTURES
+
+from .common import unit
+
+
+def _suited_to(kind: str) -> list[str]:
+    return [name for name, architecture in ARCHITECTURES.items() if kind in (architecture.kinds or [kind])]
+
+
+class Memory:
+    params, param_names = _suited_to("memory"), ("arch",)
+
+    @unit("share wrong")
+    def track_order_error(self, arch: str) -> float:
+        return 1 - (seqlab.train(arch, "order", length=50, steps=200).valid_score or 0)
+
+
+class Text:
+    params, param_names = _suited_to("text"), ("arch",)
+
+    @unit("bits per character")
+    def track_bits(self, arch: str) -> float | None:
+        return seqlab.train(arch, "pydoc", params=30_000, steps=100).valid_score
+
+
+class Tagging:
+    params, param_names = ("rnn-lu", "hmm", "majority"), ("arch",)
+
+    @unit("1 - F1")
+    def track_atis_error(self, arch: str) -> float:
+        return 1 - (seqlab.train(arch, "atis", steps=200).valid_score or 0)

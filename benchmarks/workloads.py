@@ -1,0 +1,40 @@
+"""The race's workloads, for every architecture, back end and kind of job."""
+
+from typing import Any
+
+from seqlab.arch.cells import CELLS
+from seqlab.speed import cases, shapes
+from seqlab.speed.cases import Case
+
+from .common import BACKENDS, _Workload
+
+
+class Layer(_Workload):
+    params, param_names = (shapes.RECURRENT, shapes.LAYER_SHAPES[1::2], BACKENDS), ("arch", "shape", "backend")
+
+    def case(self, *parameters: Any) -> Case:
+        return cases.LayerCase(*parameters)
+
+
+class Step(_Workload):
+    params, param_names = (("ffnn", *CELLS), (*BACKENDS, "numpy")), ("arch", "backend")
+
+    def case(self, *parameters: Any) -> Case:
+        return cases.StepCase(parameters[0], shapes.STEP_SHAPES[0], parameters[1])
+
+
+class Other(_Workload):
+    """The first case of each remaining kind of race."""
+
+    params, param_names = ("forward", "inference", "ffnn", "ragged", "vanishing"), ("kind",)
+
+    def case(self, *parameters: Any) -> Case:
+        return shapes.FIXED[parameters[0]][0]
+
+
+class Epoch(_Workload):
+    params, param_names = [f"{arch} {data}" for arch, data in shapes.EPOCHS], ("job",)
+
+    def case(self, *parameters: Any) -> Case:
+        arch, data = parameters[0].split()
+        return cases.EpochCase(arch, (data,))

@@ -1,0 +1,72 @@
+"""Which cases a race has: fixed shapes, or shapes drawn at random, which nobody has tuned to."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from seqlab.arch.checks import known
+from seqlab.speed import cases
+from seqlab.speed.cases import Case
+
+RECURRENT = ("rnn", "gru", "lstm")
+LAYER_SHAPES = (
+    (100, 1, 8, 64),
+    (100, 32, 2, 32),
+    (200, 32, 2, 128),
+    (1000, 32, 10, 128),
+    (20, 20, 200, 200),
+    (100, 64, 128, 256),
+    (35, 20, 650, 650),
+)
+STEP_SHAPES = ((100, 32, 32), (200, 32, 128), (1000, 32, 64))
+FFNN_SHAPES = {
+    "dense": ((32, 100, 64), (64, 784, 128), (256, 300, 512)),
+    "sparse": ((32, 10_000, 100), (128, 30_000, 64)),
+}
+EPOCHS = [
+    ("ffnn", "r8"),
+    ("rnn", "ptb"),
+    *(("lstm", data) for data in ("ptb", "tinyshakespeare", "r8", "sst2", "atis", "series")),
+]
+
+FIXED: dict[str, Sequence[Case]] = {
+    "layer": [cases.LayerCase(arch, shape) for arch in RECURRENT for shape in LAYER_SHAPES],
+    "step": [cases.StepCase(arch, shape) for arch in RECURRENT for shape in STEP_SHAPES],
+    "forward": [cases.ForwardCase(arch, shape) for arch in RECURRENT for shape in LAYER_SHAPES[1::2]],
+    "inference": [cases.InferenceCase(arch, (50, 1, size, size)) for arch in RECURRENT for size in (32, 256)],
+    "ffnn": [cases.FfnnCase(arch, shape) for arch, shapes in FFNN_SHAPES.items() for shape in shapes],
+    "ragged": [cases.RaggedCase(arch, (400, 32, 64, 128)) for arch in RECURRENT],
+    "vanishing": [cases.VanishingCase(arch, (1000, 16, 8, 64)) for arch in RECURRENT],
+    "epoch": [cases.EpochCase(arch, (data,)) for arch, data in EPOCHS],
+}
+DEFAULT_KINDS = ("layer", "step")
+
+# The range of each axis, drawn evenly on a log scale.
+LAYER_RANGES = ((10, 1000), (1, 128), (1, 512), (8, 768))
+RANGES = {"layer": LAYER_RANGES, "forward": LAYER_RANGES, "step": ((20, 1000), (8, 128), (8, 128))}
+MOST_WORK = 2 * 10**9  # tokens × weights of one gate; larger shapes are drawn again, to keep a race short
+
+
+def _draw(rng: np.random.Generator, ranges: Sequence[tuple[int, int]]) -> tuple[int, ...]:
+    while True:
+        shape = tuple(round(math.exp(rng.uniform(math.log(low), math.log(high)))) for low, high in ranges)
+        if shape[0] * shape[1] * shape[-1] * sum(shape[2:]) <= MOST_WORK:
+            return shape
+
+
+def race_cases(kinds: Sequence[str], quick: bool, backend: str, drawn: int, seed: int | None) -> list[Case]:
+    """With `drawn`, each architecture gets that many random shapes, in the kinds of case that have ranges."""
+    chosen: list[Case] = []
+    rng = np.random.default_rng(seed)
+    for kind in FIXED if "all" in kinds else dict.fromkeys(kinds):
+        own = FIXED[known(kind, [*FIXED, "all"], "kind of race")]
+        if backend == "cuda" and kind not in DEFAULT_KINDS:
+            raise ValueError(f"on the cuda back end, the race has only {' and '.join(DEFAULT_KINDS)}")
+        firsts = list({case.arch: case for case in reversed(own)}.values())[::-1]
+        if drawn and kind in RANGES:
+            chosen += [replace(case, shape=_draw(rng, RANGES[kind])) for case in firsts for _ in range(drawn)]
+        else:
+            chosen += firsts if quick else own
+    return [replace(case, backend=backend) for case in chosen]
