@@ -5,6 +5,7 @@ from seqlab.arch.bag import Bag
 from seqlab.arch.body import RecurrentBody
 from seqlab.arch.cells import Cell, Named
 from seqlab.arch.class_softmax import ClassSoftmaxHead
+from seqlab.arch.deep_rnn import DeepTransitionBody
 from seqlab.arch.encoders import Embedding, Features, OneHot
 from seqlab.arch.ffnn import WindowBody
 from seqlab.arch.functions import exp, log, maximum, minimum, relu, sigmoid, softplus, sqrt, tanh
@@ -12,6 +13,8 @@ from seqlab.arch.heads import SigmoidHead, SoftmaxHead, SquaredErrorHead
 from seqlab.arch.layers import GRU, LSTM, RNN, Recurrent
 from seqlab.arch.model import Model
 from seqlab.arch.optimisers import SGD, Adam
+from seqlab.arch.seq2seq import EncoderDecoder
+from seqlab.arch.transformer import TransformerBody
 
 __all__ = [
     "GRU",
@@ -22,7 +25,9 @@ __all__ = [
     "Bag",
     "Cell",
     "ClassSoftmaxHead",
+    "DeepTransitionBody",
     "Embedding",
+    "EncoderDecoder",
     "Features",
     "Model",
     "Named",
@@ -32,6 +37,7 @@ __all__ = [
     "SigmoidHead",
     "SoftmaxHead",
     "SquaredErrorHead",
+    "TransformerBody",
     "WindowBody",
     "exp",
     "get_backend",

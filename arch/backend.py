@@ -60,6 +60,10 @@ class Backend(ABC):
         array.fill(0)
         return array
 
+    def clear(self, matrix: Array) -> None:
+        """Zero a contiguous matrix that may be large."""
+        matrix.fill(0)
+
     def owns(self, values: object) -> bool:
         return isinstance(values, np.ndarray)
 
@@ -89,7 +93,27 @@ class Backend(ABC):
     def map(
         self, equation: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], *scalars: Scalar
     ) -> None:
-        """outputs = equation(*inputs, *scalars), element by element, on matrices. An input of one row is repeated."""
+        """outputs = equation(*inputs, *scalars), element by element. An input's lone row or column repeats."""
+
+    @abstractmethod
+    def row_sums(
+        self, equation: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], *scalars: Scalar
+    ) -> None:
+        """As `map`, but each output is a column, of sums along the rows. The first input has the full shape."""
+
+    @abstractmethod
+    def map_parts(
+        self, equations: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], width: int
+    ) -> None:
+        """As `map`, but each matrix is a list of parts of `width` columns, as a cell's gates and states are."""
+
+    @abstractmethod
+    def matmuls(self, a: Array, b: Array, out: Array, add: bool = False) -> None:
+        """`matmul` for each matrix of three stacks."""
+
+    @abstractmethod
+    def softmax_rows(self, scores: Array, first: Indices, stop: Indices, scale: float = 1.0) -> None:
+        """In place: the softmax of `scale` × each row's columns from `first` up to `stop`, and 0 in the others."""
 
     @abstractmethod
     def gather(self, table: Array, rows: Indices, out: Array) -> None:
@@ -114,6 +138,20 @@ class Backend(ABC):
     @abstractmethod
     def softmax_loss(self, logits: Array, targets: Indices, losses: Array, scale: float) -> None:
         """Write each row's −log softmax(logits)[target] to `losses`, and `scale` × its gradient over `logits`."""
+
+
+def lone_columns(inputs: Sequence[Array], width: int) -> tuple[bool, ...]:
+    return tuple([matrix.shape[1] < width for matrix in inputs])
+
+
+def on_single_parts(equation: Callable[..., Any]) -> Callable[..., list[list[Any]]]:
+    """An equation for `map`, as one for `map_parts`."""
+
+    def on_operands(*operands: list[Any]) -> list[list[Any]]:
+        results = equation(*(value for operand in operands for value in operand))
+        return [[result] for result in (results if isinstance(results, tuple) else (results,))]
+
+    return on_operands
 
 
 def get_backend(backend: str | Backend) -> Backend:
@@ -148,6 +186,13 @@ class Buffers:
         view = self.get(name, *shape)
         view.fill(0)
         return view
+
+    def ones(self, count: int) -> Array:
+        """A row, whose product with a matrix sums each column."""
+        known = self._views.get("ones")
+        if (row := self.get("ones", 1, count)) is not known:
+            row.fill(1)
+        return row
 
     def copy(self, name: str, values: Array) -> Array:
         """`values`, contiguous and in the back end's precision."""

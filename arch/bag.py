@@ -23,7 +23,7 @@ class SparseDense(Dense):
 
     def _weight_gradient(self, dy: Array, add: bool) -> None:
         if not add:
-            self.W.gradient.fill(0)
+            self.backend.clear(self.W.gradient)
         self.backend.sparse_matmul(self.columns, self.rows, self.entries, dy, self.W.gradient)
 
 

@@ -20,6 +20,16 @@ class Layout(NamedTuple):
     lengths: Indices | None = None
     rows: Indices | None = None  # those of the time × batch rows that are wanted, if not all
     last: bool = False  # instead, one row a sequence, after it has all been read
+    read: int = 0  # steps of the same stream that came before
+
+    def real_steps(self) -> Array:
+        """(time, batch): True where there is a token."""
+        return np.arange(self.steps)[:, None] < (
+            np.full(self.batch, self.steps) if self.lengths is None else self.lengths
+        )
+
+    def last_rows(self) -> Indices:
+        return ((self.steps if self.lengths is None else self.lengths) - 1) * self.batch + np.arange(self.batch)
 
 
 class Body(ABC):

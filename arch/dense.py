@@ -66,10 +66,8 @@ class Dense:
         """Write `dx` and the parameters' gradients, or with `add`, add to the latter. `dy` is overwritten."""
         if self.deactivate:
             self.backend.map(self.deactivate, (dy, self.y), (dy,))
-        ones = self.buffers.get("ones", 1, len(dy))
-        ones.fill(1)
         self._weight_gradient(dy, add)
-        self.backend.matmul(ones, dy, self.b.gradient, add)
+        self.backend.matmul(self.buffers.ones(len(dy)), dy, self.b.gradient, add)
         if dx is not None:
             self.backend.matmul(dy, self.weights.T, dx)
 

@@ -42,6 +42,8 @@ class Features(Encoder):
         return inputs, inputs.shape[0], inputs.shape[1]
 
     def forward(self, inputs: Array, lengths: Indices | None) -> Array:
+        if lengths is not None:
+            inputs = np.where((np.arange(len(inputs))[:, None] < lengths)[..., None], inputs, 0)  # it may hold anything
         return self.buffers.copy("x", inputs).reshape(-1, self.size)
 
 
@@ -107,7 +109,7 @@ class Embedding(Lookup):
 
     def backward(self, dx: Array) -> None:
         if not self.tied:
-            self.E.gradient.fill(0)
+            self.backend.clear(self.E.gradient)
         self.backend.scatter_add(dx.reshape(len(self.ids), -1), self.ids, self.E.gradient)
 
     def _rows(self, ids: Indices, lengths: Indices | None) -> Indices:

@@ -47,20 +47,23 @@ class WindowBody(Body):
         return 2 * (steps * batch * self.input_size + answers * sum(sum(layer.W.shape) for layer in self.layers))
 
     def forward(self, x: Array, layout: Layout, state: Array, rng: np.random.Generator | None) -> Array:
+        self.direct = self.window == 1 and (layout.steps == 1 if layout.last else layout.rows is None)
+        y = x if self.direct else self._gather_windows(x, layout, state)
+        for dropout, layer in zip(self.dropouts, self.layers):
+            y = layer.forward(dropout.forward(y, rng))
+        return y
+
+    def _gather_windows(self, x: Array, layout: Layout, state: Array) -> Array:
         history = self.buffers.get("history", len(state) + len(x), self.input_size)
         history[: len(state)], history[len(state) :] = state, x
-        lengths = layout.steps if layout.lengths is None else layout.lengths
-        last_rows = (lengths - 1) * layout.batch + np.arange(layout.batch)
+        last_rows = layout.last_rows()
         self.backend.gather(history, self._windows(last_rows, layout.batch).T.ravel(), state)
 
         rows = last_rows if layout.last else np.arange(len(x)) if layout.rows is None else layout.rows
         self.seen, self.history_rows = self._windows(rows, layout.batch).ravel(), len(history)
         windows = self.buffers.get("windows", len(self.seen), self.input_size)
         self.backend.gather(history, self.seen, windows)
-        y = windows.reshape(len(rows), -1)
-        for dropout, layer in zip(self.dropouts, self.layers):
-            y = layer.forward(dropout.forward(y, rng))
-        return y
+        return windows.reshape(len(rows), -1)
 
     def backward(self, d_features: Array, dx: Array | None) -> None:
         dy = d_features
@@ -70,7 +73,9 @@ class WindowBody(Body):
             d_input = self.buffers.get(f"d{depth}", *layer.x.shape)
             layer.backward(dy, d_input)
             dy = self.dropouts[depth].backward(d_input)
-        if dx is not None:
+        if dx is not None and self.direct:
+            dx[...] = dy
+        elif dx is not None:
             d_history = self.buffers.zeros("history", self.history_rows, self.input_size)
             self.backend.scatter_add(dy.reshape(-1, self.input_size), self.seen, d_history)
             dx[...] = d_history[-len(dx) :]

@@ -51,6 +51,14 @@ def softplus(x: Number) -> Number:
     return relu(x) + log(1 + exp(-abs(x)))
 
 
+def total(a: Number, b: Number) -> Number:
+    return a + b
+
+
+def product(a: Number, b: Number) -> Number:
+    return a * b
+
+
 def maximum(a: Number, b: Number) -> Number:
     return b + relu(a - b)
 

@@ -118,8 +118,9 @@ class SoftmaxHead(LinearHead):
         return self.backend.host(outputs.argmax(axis=1))
 
     def probabilities(self, features: Array) -> Array:
-        logits = self.backend.host(self.dense.forward(features)).astype(np.float64)
-        return np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
+        outputs = self.dense.forward(features)
+        self.backend.softmax_rows(outputs, np.zeros(len(outputs), np.intp), np.full(len(outputs), self.outputs))
+        return self.backend.host(outputs).copy()
 
 
 class ElementwiseHead(LinearHead):

@@ -1,7 +1,6 @@
 """A model is input encoding → body → head. Any body goes with any head."""
 
 from collections.abc import Mapping
-from typing import Protocol
 
 import numpy as np
 
@@ -10,37 +9,15 @@ from seqlab.arch.backend import Array, Buffers, Scalar
 from seqlab.arch.body import Body, Layout
 from seqlab.arch.dropout import Dropout
 from seqlab.arch.encoders import Encoder
-from seqlab.arch.functions import Number
+from seqlab.arch.functions import product
 from seqlab.arch.heads import Head
-from seqlab.arch.parameters import Parameter, Parameters, prefixed
+from seqlab.arch.network import Examples, Network
+from seqlab.arch.parameters import Parameter, prefixed
 
 READOUTS = ("last", "steps", "pooled")  # one answer after the last step; one at each step; one from the steps' mean
 
 
-class Examples(Protocol):
-    """What a model reads. `seqlab.datasets.Batch` is one, and says what each field holds."""
-
-    @property
-    def inputs(self) -> Array: ...
-    @property
-    def targets(self) -> Array: ...
-    @property
-    def lengths(self) -> Array | None: ...
-    @property
-    def due(self) -> Array | None: ...
-    @property
-    def continues(self) -> bool: ...
-
-
-def _product(a: Number, b: Number) -> Number:
-    return a * b
-
-
-class Model:
-    """It can be measured (`size`, `bytes_needed`) as soon as it is made; `initialise` gives it memory and values."""
-
-    parameters: Parameters
-
+class Model(Network):
     def __init__(self, encoder: Encoder, body: Body, head: Head, readout: str, dropout: float = 0.0) -> None:
         self.encoder, self.body, self.head = encoder, body, head
         self.readout = checks.known(readout, READOUTS, "readout")
@@ -49,6 +26,7 @@ class Model:
         self.input_dropout = Dropout(self.backend, dropout if encoder.learns else 0.0)
         self.output_dropout = Dropout(self.backend, dropout)
         self._carried: dict[str, Array] = {}
+        self._read: dict[str, int] = {}
 
     def named_parameters(self) -> dict[str, Parameter]:
         return {
@@ -57,34 +35,17 @@ class Model:
             **prefixed("head", self.head.parameters()),
         }
 
-    @property
-    def size(self) -> int:
-        return sum(parameter.size for parameter in self.named_parameters().values())
-
-    def bytes_needed(self, steps: int, batch: int, answered: int | None = None) -> int:
-        """An estimate, on the high side, of what training on batches of this shape holds.
-
-        `answered` is how many steps of a sequence have an answer, if not all.
-        """
-        tokens = steps * batch
+    def numbers_held(self, steps: int, batch: int, answered: int | None) -> int:
         answers = batch if self.readout == "last" else batch * (answered or steps)
-        features = 3 * (tokens * self.encoder.size + answers * self.body.output_size)
-        # Values, gradients, two moments, the best values so far, and the back end's packed and partial copies.
-        weights = 8 * self.size
-        numbers = weights + features + self.body.numbers_held(steps, batch, answers) + self.head.numbers_held(answers)
-        return numbers * self.backend.dtype.itemsize + 3 * tokens * np.dtype(np.intp).itemsize
+        features = 3 * (steps * batch * self.encoder.size + answers * self.body.output_size)
+        return features + self.body.numbers_held(steps, batch, answers) + self.head.numbers_held(answers)
 
-    def initialise(
-        self, rng: np.random.Generator, init: str = "uniform", horizon: int | None = None, prior: Array | None = None
-    ) -> None:
-        self.parameters = Parameters(self.backend, self.named_parameters())
-        with self.parameters.on_host():
-            self.encoder.initialise(rng)
-            self.body.initialise(rng, init, horizon)
-            self.head.initialise(rng, prior)
+    def initialise_parts(self, rng: np.random.Generator, init: str, horizon: int | None, prior: Array | None) -> None:
+        self.encoder.initialise(rng)
+        self.body.initialise(rng, init, horizon)
+        self.head.initialise(rng, prior)
 
     def learn(self, batch: Examples, rng: np.random.Generator | None = None) -> Scalar:
-        """Return the mean loss of the batch's answers, and leave its gradient in `parameters`. `rng` draws dropout."""
         return self._learn(batch, rng, self.encoder.learns)[0]
 
     def input_gradient(self, batch: Examples) -> Array:
@@ -94,7 +55,6 @@ class Model:
         return self.backend.host(dx).reshape(self.layout.steps, self.layout.batch, -1).copy()
 
     def evaluate(self, batch: Examples) -> tuple[Array, Array]:
-        """Each answer's loss, and the answers."""
         features = self._features(batch, "evaluating", None)
         return self.head.evaluate(features, self.head.check(batch.targets, len(features)))
 
@@ -105,17 +65,14 @@ class Model:
         """(answers, classes)."""
         return self.head.probabilities(self._features(batch, "evaluating", None))
 
-    def weights(self) -> dict[str, Array]:
-        return self.parameters.copy_out()
+    def carried(self) -> dict[str, Array]:
+        return {"state": self.backend.host(self._carried["learning"]), "read": np.array([self._read["learning"]])}
 
-    def load(self, weights: Mapping[str, Array]) -> None:
-        self.parameters = Parameters(self.backend, self.named_parameters())
-        self.parameters.load(weights)
-
-    def carried_state(self, batch: int) -> Array:
-        """What the next training batch of this size would continue from, to read or to set."""
-        shape = self.body.state_shape(batch)
-        return self._state("learning", batch, "learning" in self._carried and self._carried["learning"].shape == shape)
+    def carry(self, carried: Mapping[str, Array]) -> None:
+        self._carried["learning"], self._read["learning"] = (
+            self.buffers.copy("learning", carried["state"]),
+            int(carried["read"][0]),
+        )
 
     def _learn(self, batch: Examples, rng: np.random.Generator | None, to_inputs: bool) -> tuple[Scalar, Array | None]:
         features = self._features(batch, "learning", rng)
@@ -132,7 +89,9 @@ class Model:
 
     def _features(self, batch: Examples, stream: str, rng: np.random.Generator | None) -> Array:
         inputs, steps, size = self.encoder.check(batch.inputs)
-        layout = self.layout = self._layout(batch, steps, size)
+        read = self._read.get(stream, 0) if batch.continues else 0
+        layout = self.layout = self._layout(batch, steps, size)._replace(read=read)
+        self._read[stream] = read + steps
         x = self.input_dropout.forward(self.encoder.forward(inputs, layout.lengths), rng)
         features = self.body.forward(x, layout, self._state(stream, layout.batch, batch.continues), rng)
         if self.readout == "pooled":
@@ -167,11 +126,11 @@ class Model:
         self._shares = self.buffers.copy("shares", np.broadcast_to(shares[:, None], (batch, features.shape[1])))
         pooled = self.buffers.zeros("pooled", *self._shares.shape)
         self.backend.scatter_add(features, self._owners, pooled)
-        self.backend.map(_product, (pooled, self._shares), (pooled,))
+        self.backend.map(product, (pooled, self._shares), (pooled,))
         return pooled
 
     def _unpool(self, d_pooled: Array) -> Array:
-        self.backend.map(_product, (d_pooled, self._shares), (d_pooled,))
+        self.backend.map(product, (d_pooled, self._shares), (d_pooled,))
         d_features = self.buffers.get("d_steps", len(self._owners), d_pooled.shape[1])
         self.backend.gather(d_pooled, self._owners, d_features)
         return d_features

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqlab.arch.backend import Array, Backend, Buffers, Indices
-from seqlab.arch.functions import Number
+from seqlab.arch.functions import total
 from seqlab.arch.stack import RecurrentStack
 
 RECOMPUTE_ABOVE = 500_000_000  # bytes of activations
@@ -23,10 +23,6 @@ class Segment(NamedTuple):
     answers: slice  # its rows of the output
     wanted: Indices | None  # which of its own rows those are, if not all
     seed: int | None  # of its dropout, which must fall the same way both times
-
-
-def _sum(a: Number, b: Number) -> Number:
-    return a + b
 
 
 class SegmentedStack:
@@ -92,8 +88,8 @@ class SegmentedStack:
         for n, segment in reversed(list(enumerate(self.segments))):
             self._run(segment, self.buffers.copy("state", self.starts[n]), None)
             self._run_back(segment, d_out, d_state, dx)
-            for total, gradient in zip(totals, gradients):
-                self.backend.map(_sum, (total, gradient), (total if n else gradient,))
+            for so_far, gradient in zip(totals, gradients):
+                self.backend.map(total, (so_far, gradient), (so_far if n else gradient,))
 
     def _outputs(self, segment: Segment) -> Array:
         return self.buffers.get("y", segment.tokens.stop - segment.tokens.start, self.stack.output_size)

@@ -32,3 +32,11 @@ class Tagging:
     @unit("1 - F1")
     def track_atis_error(self, arch: str) -> float:
         return 1 - (seqlab.train(arch, "atis", steps=200).valid_score or 0)
+
+
+class Translation:
+    params, param_names = ("seq2seq", "attention", "pointer"), ("arch",)
+
+    @unit("share wrong")
+    def track_reversal_error(self, arch: str) -> float:
+        return 1 - (seqlab.train(arch, "reversal", length=8, hidden=32, steps=200).valid_score or 0)

@@ -17,7 +17,10 @@ class Layer(_Workload):
 
 
 class Step(_Workload):
-    params, param_names = (("ffnn", *CELLS), (*BACKENDS, "numpy")), ("arch", "backend")
+    params, param_names = (
+        (("ffnn", *CELLS, "dts-rnn", "dots-rnn", "transformer"), (*BACKENDS, "numpy")),
+        ("arch", "backend"),
+    )
 
     def case(self, *parameters: Any) -> Case:
         return cases.StepCase(parameters[0], shapes.STEP_SHAPES[0], parameters[1])
@@ -30,6 +33,13 @@ class Other(_Workload):
 
     def case(self, *parameters: Any) -> Case:
         return shapes.FIXED[parameters[0]][0]
+
+
+class EncoderDecoder(_Workload):
+    params, param_names = (("seq2seq", "attention", "pointer"), BACKENDS), ("arch", "backend")
+
+    def case(self, *parameters: Any) -> Case:
+        return cases.NewerCase(parameters[0], ("reversal", 20), parameters[1])
 
 
 class Epoch(_Workload):

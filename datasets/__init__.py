@@ -11,6 +11,7 @@ from seqlab.datasets.order import Order, Order3
 from seqlab.datasets.parity import Parity
 from seqlab.datasets.reber import Reber
 from seqlab.datasets.recall import Recall
+from seqlab.datasets.reversal import Reversal
 from seqlab.datasets.selective_copy import SelectiveCopy
 from seqlab.datasets.synthetic import SyntheticTask
 from seqlab.datasets.tagging import Tagging
@@ -30,5 +31,17 @@ __all__ = [
 
 SYNTHETIC: dict[str, type[SyntheticTask]] = {
     task.name: task
-    for task in (Adding, Multiplication, Copy, SelectiveCopy, Order, Order3, Recall, Parity, Reber, MackeyGlass)
+    for task in (
+        Adding,
+        Multiplication,
+        Copy,
+        SelectiveCopy,
+        Order,
+        Order3,
+        Recall,
+        Parity,
+        Reber,
+        MackeyGlass,
+        Reversal,
+    )
 }

@@ -1,5 +1,6 @@
 """The public corpora of `corpora.toml`."""
 
+import json
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
@@ -26,10 +27,26 @@ def _atis(text: str) -> list[Example]:
     return [Example(*(tuple(half.split()[1:-1]) for half in line.split("\t"))) for line in text.strip().split("\n")]
 
 
+def _scan(text: str) -> list[Example]:
+    halves = (line.removeprefix("IN: ").split(" OUT: ") for line in text.strip().split("\n"))
+    return [Example(command, (actions,)) for command, actions in halves]
+
+
+def _scitldr(text: str) -> list[Example]:
+    """The other fields were computed from the targets, so they stay out."""
+    papers = map(json.loads, text.strip().split("\n"))
+    return [
+        Example("\n".join(" ".join(line.split()) for line in paper["source"]), tuple(paper["target"]))
+        for paper in papers
+    ]
+
+
 LAYOUTS: dict[str, Callable[[str], list[Example]]] = {
     "label-first": _label_first,
     "trec": _trec,
     "atis": _atis,
+    "scan": _scan,
+    "scitldr": _scitldr,
     "conll": lambda text: read_conll("the corpus", text)[0],
 }
 
@@ -45,4 +62,4 @@ def load_corpus(name: str, unit: str | None = None) -> Corpus | Labelled:
         words = entry["layout"] == "words"
         return Corpus.from_texts(name, texts, unit or ("word" if words else "char"), closed=words)
     parts, notes = complete_split(name, {split: LAYOUTS[entry["layout"]](text) for split, text in texts.items()})
-    return Labelled(name, parts, "spaces", notes)
+    return Labelled(name, parts, entry.get("tokeniser", "spaces"), notes, summaries=name == "scitldr")

@@ -16,8 +16,8 @@ FEWEST_EXAMPLES = 10
 
 
 class Example(NamedTuple):
-    text: Any  # a string to classify, or a tuple of words to tag
-    label: Any  # a class, or a tuple of tags
+    text: Any  # a string, or a tuple of words to tag
+    label: Any  # a class, a tuple of tags, or a tuple of right targets
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,7 @@ class Labelled:
     parts: Mapping[Split, Sequence[Example]]
     tokeniser: str
     notes: tuple[str, ...] = ()
+    summaries: bool = False  # whether targets are summaries, which need not match exactly
 
     def checksum(self) -> str:
         digest = hashlib.sha256()

@@ -35,6 +35,9 @@ def _mean_loss(answers: Answers) -> float:
 
 
 ACCURACY = Metric("accuracy", "accuracy", True, lambda a: float(np.mean(a.given.ravel() == a.right.ravel())))
+EXACT_MATCH = Metric(
+    "exact", "exact match", True, lambda a: float(np.mean(list(map(np.array_equal, a.given, a.right))))
+)
 MSE = Metric("mse", "mean squared error", False, _mean_loss)
 BITS_PER_CHARACTER = Metric("bpc", "bits per character", False, lambda a: _mean_loss(a) / math.log(2))
 PERPLEXITY = Metric("perplexity", "perplexity", False, lambda a: float(np.exp(_mean_loss(a))))

@@ -36,6 +36,7 @@ class Ports:
     readout: Literal["last", "steps", "pooled"]
     prior: Array | None = None  # the classes' frequencies in training data
     sentence_end: int | None = None  # the token after which a language model's sentence starts
+    longest: int = 0  # the most words in a target, where those are sequences
     codec: Any = None  # turns new text or numbers into inputs as the training data were
 
 
@@ -73,6 +74,14 @@ class Task(Ports, ABC):
     def largest_batch(self, batch_size: int) -> Batch:
         """A training batch that takes as much memory as any is likely to."""
         return next(self.train_batches(batch_size, 0))
+
+    def showcase(self) -> Batch:
+        """Of a task whose answers are sequences: one test example to draw."""
+        raise NotImplementedError
+
+    def spell(self, source: Array, written: Array) -> tuple[list[str], list[str]]:
+        """The words of the showcase, and of an answer to it."""
+        raise NotImplementedError
 
     def epoch_steps(self, batch_size: int) -> int | None:
         """Batches in one pass over the training data, if they have an end."""

@@ -25,6 +25,8 @@ def plain_spelling(text: str) -> str:
 
 
 TOKENISERS: dict[str, Callable[[str], list[str]]] = {
+    "characters": list,
+    "cased": str.split,
     "spaces": lambda text: text.lower().split(),  # for text that is tokenised already
     "words": lambda text: WORD.findall(plain_spelling(text).lower()),
 }

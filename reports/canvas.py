@@ -58,7 +58,7 @@ def plain_number(value: float, _: object = None) -> str:
 class Canvas:
     """A figure of one or more panels, with one legend."""
 
-    def __init__(self, labels: Sequence[str], panels: int) -> None:
+    def __init__(self, labels: Sequence[str], panels: int, height: float = PANEL_HEIGHT) -> None:
         others = [label for label in labels if label not in USUAL_ORDER]
         free = [
             n for n in range(len(labels) + len(USUAL_ORDER)) if n >= len(USUAL_ORDER) or USUAL_ORDER[n] not in labels
@@ -67,7 +67,7 @@ class Canvas:
         self.labels, self.drawn = labels, set[str]()
         across = 2 if panels == 4 else min(panels, PANELS_ACROSS)
         down = math.ceil(panels / across)
-        self.figure = Figure((WIDTH if across > 1 else 0.65 * WIDTH, PANEL_HEIGHT * down + 0.8), layout="constrained")
+        self.figure = Figure((WIDTH if across > 1 else 0.65 * WIDTH, height * down + 0.8), layout="constrained")
         self.panels: list[Axes] = [self.figure.add_subplot(down, across, n + 1) for n in range(panels)]
 
     def look(self, label: str) -> dict[str, Any]:
@@ -115,7 +115,8 @@ class Canvas:
         labels = [label for label in self.labels if label in self.drawn]
         handles = [Line2D([], [], **self.look(label)) for label in labels]
         names = [f" {printable(label)}" for label in labels]  # a legend skips names that begin with _
-        self.figure.legend(handles, names, loc="outside lower center", ncols=min(len(labels), 5), frameon=False)
+        if labels:
+            self.figure.legend(handles, names, loc="outside lower center", ncols=min(len(labels), 5), frameon=False)
         self.figure.suptitle(title, fontsize=14, fontweight="bold", x=0.005, ha="left")
         svg, pdf = io.BytesIO(), io.BytesIO()
         self.figure.savefig(svg, format="svg", metadata={"Date": None})

@@ -8,7 +8,7 @@ from seqlab.reports.results import Results, TaskFacts
 from seqlab.reports.text import counted
 
 OUTCOMES = {"status", "valid_score", "test_score", "params", "steps", "solved_step", "tokens", "train_seconds"}
-NOT_SETTINGS = OUTCOMES | {"compile_seconds", "peak_bytes", "curve", "machine", "role", "seed", "bag"}
+NOT_SETTINGS = OUTCOMES | {"compile_seconds", "peak_bytes", "curve", "alignment", "machine", "role", "seed", "bag"}
 
 
 def lag_table(results: Results) -> Table:
@@ -46,7 +46,7 @@ def _lag_entry(runs: pd.DataFrame, task: TaskFacts) -> Entry:
 
 def generalisation_table(results: Results) -> Table:
     rows = []
-    for task in results.memory_tasks:
+    for task in results.tasks:
         finals = results.finals(task)
         for trained in sorted({lag for runs in finals.values() for lag in runs["length"]}):
             for length, key in results.other_lengths.items():

@@ -10,7 +10,7 @@ from seqlab.reports.statistics import seed_scores
 from seqlab.reports.text import figures
 
 NOT_RUN = Entry("–")
-SHARES = ("accuracy", "f1")  # stored as fractions, shown in per cent
+SHARES = ("accuracy", "f1", "exact", "rouge1")  # stored as fractions, shown in per cent
 
 
 def score_text(value: float, task: TaskFacts) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import EngFormatter
 
+from seqlab.reports.alignment import alignments
 from seqlab.reports.canvas import BAND, Canvas, styled
 from seqlab.reports.document import Picture
 from seqlab.reports.results import Results
@@ -18,7 +19,7 @@ FAINTEST_GRADIENT = 1e-24
 def figures(results: Results) -> list[Picture]:
     with styled():
         drawings = score_against_lag, learning_curves, gradient_decay, cost_against_length
-        pictures = [draw(results) for draw in (*drawings, *TRADE_OFFS)]
+        pictures = [draw(results) for draw in (*drawings, *TRADE_OFFS, alignments)]
     return [picture for picture in pictures if picture]
 
 

@@ -23,6 +23,7 @@ def headline(results: Results) -> Table:
         where = f", on {machine}" if len(results.machines) > 1 else ""
         rows += _throughput_rows(results, machine, where)
         rows += filter(None, (_solving_row(results, task, machine, where) for task in results.memory_tasks))
+    rows += [row for machine in results.machines for row in _generating_rows(results, machine)]
     rows += [_score_row(results, task) for task in results.scored_tasks]
     for task in results.scored_tasks or results.tasks[:1]:
         rows += _footprint_rows(results, task)
@@ -90,6 +91,22 @@ def _throughput_rows(results: Results, machine: str, where: str) -> Iterator[Row
             if timings := results.timed(task, purpose, machine, shortest if task.threshold else None):
                 title = Entry("Tokens a second", f"{task.name}, {_what_is_equal(timings)}{where}")
                 yield _throughput_row(results, title, timings)
+
+
+def _generating_rows(results: Results, machine: str) -> Iterator[Row]:
+    for task in results.scored_tasks:
+        for length in sorted({t.length for t in results.timings if t.purpose == "generating"}):
+            if timings := results.timed(task, "generating", machine, length):
+                where = f", on {machine}" * (len(results.machines) > 1)
+                row = _throughput_row(
+                    results, Entry("Time for one more token", f"{task.name}, after {length:,}{where}"), timings
+                )
+                times = {label: f"{figures(1e6 / np.mean(t.tokens_per_second))} µs" for label, t in timings.items()}
+                entries = [
+                    entry._replace(value=times.get(label, entry.value))
+                    for label, entry in zip(results.labels, row.entries)
+                ]
+                yield replace(row, entries=entries, group="Generating")
 
 
 def _what_is_equal(timings: Mapping[str, Timing]) -> str:

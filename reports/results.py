@@ -36,7 +36,7 @@ class Timing:
 
     label: str
     task: str
-    purpose: str  # "scored": the settings that were scored; "equal-hidden" and "scaling" vary the size and the length
+    purpose: str  # "scored": the settings that were scored; "equal-hidden", "scaling"; "generating", a token a call
     length: int
     hidden: int
     params: int
@@ -69,7 +69,7 @@ class Results:
 
     def table(self, role: str) -> "pd.DataFrame":
         """The runs with one role, as users get them."""
-        chosen = self.runs[self.runs["role"] == role].drop(columns=["role", "curve"])
+        chosen = self.runs[self.runs["role"] == role].drop(columns=["role", "curve", "alignment"], errors="ignore")
         return chosen.astype({"valid_score": float, "test_score": float}).reset_index(drop=True)
 
     def finals(self, task: TaskFacts) -> "dict[str, pd.DataFrame]":

@@ -11,6 +11,7 @@ from seqlab.reports.statistics import leaders, seed_scores
 from seqlab.reports.text import figures, listed, slug
 
 OTHER_METRICS = {"test_accuracy": "Accuracy", "test_macro_f1": "Macro F1", "test_rmse": "RMSE"}
+OTHER_METRICS |= {"test_rouge2": "ROUGE-2", "test_rougeL": "ROUGE-L", "test_unseen_copied": "Unseen words written"}
 
 
 def score_tables(results: Results) -> list[Table]:

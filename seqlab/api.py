@@ -47,11 +47,11 @@ def train(arch: Any, task: Any = None, *, save: str | Path | None = None, **sett
     return outcome.record
 
 
-def load(path: str | Path, backend: str = "cpu") -> "TrainedModel":
-    """A model that `train` saved."""
+def load(path: str | Path, backend: str = "cpu", beam: int | None = None) -> "TrainedModel":
+    """A model that `train` saved. `beam` changes how many beginnings an encoder-decoder keeps."""
     from seqlab.trained import TrainedModel
 
-    return TrainedModel(path, backend)
+    return TrainedModel(path, backend, beam)
 
 
 def inspect(path: str | Path, **settings: Any) -> dict[str, Any]:

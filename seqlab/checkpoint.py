@@ -13,6 +13,7 @@ from seqlab.arch.backend import Array
 from seqlab.datasets.classification import ClassCodec
 from seqlab.datasets.forecasting import SeriesCodec
 from seqlab.datasets.language import TextCodec
+from seqlab.datasets.pairs import PairCodec
 from seqlab.datasets.tagging import TagCodec
 from seqlab.datasets.task import Ports
 from seqlab.folder import write_atomically
@@ -25,7 +26,7 @@ class Header(BaseModel):
     format: int = FORMAT
     settings: Settings
     ports: dict[str, Any]
-    codec: Annotated[TextCodec | ClassCodec | TagCodec | SeriesCodec, Field(discriminator="kind")] | None
+    codec: Annotated[TextCodec | ClassCodec | TagCodec | SeriesCodec | PairCodec, Field(discriminator="kind")] | None
 
 
 class Checkpoint(NamedTuple):

@@ -18,12 +18,12 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
-RACES = "layer, step, forward, inference, ffnn, ragged, vanishing, epoch"
+RACES = "layer, step, forward, inference, ffnn, ragged, vanishing, newer, epoch"
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 Data = Annotated[Path | None, Option(metavar="FILE", help="A file of your own.")]
 ValidData = Annotated[Path | None, Option("--valid", metavar="FILE", help="Your own validation split.")]
 TestData = Annotated[Path | None, Option("--test", metavar="FILE", help="Your own test split.")]
-Kind = Annotated[str | None, Option(metavar="JOB", help="text, classification, tagging or forecasting.")]
+Kind = Annotated[str | None, Option(metavar="JOB", help="text, classification, tagging, forecasting or translation.")]
 TextColumn = Annotated[str | None, Option(metavar="NAME", help="The column of texts: a name, or a number from 1.")]
 LabelColumn = Annotated[str | None, Option(metavar="NAME", help="The column of labels or tags, or to forecast.")]
 Saved = Annotated[Path, Argument(metavar="MODEL", help="A file from `seqlab train --save`.")]
@@ -178,15 +178,16 @@ def predict(
     model: Saved,
     texts: Annotated[list[str] | None, Argument(metavar="[TEXT]...", help="[default: standard input's lines]")] = None,
     data: Annotated[Path | None, Option(metavar="FILE", help="Lines of text, a table, or a series.")] = None,
+    beam: Annotated[int | None, Option(min=1, max=100, help="Beginnings that an encoder-decoder keeps.")] = None,
     text_column: TextColumn = None,
     more: More = None,
     as_json: Json = False,
 ) -> None:
-    """Label, tag or score new text, or forecast a series, with a saved model."""
+    """Label, tag, rewrite or score new text, or forecast a series, with a saved model."""
     from seqlab.prediction import prediction_line, read_inputs
     from seqlab.tasks import reading_settings
 
-    trained = api.load(model)
+    trained = api.load(model, beam=beam)
     if data and texts:
         raise ValueError("give texts or --data, not both")
     if not data and (trained.kind == "forecasting" or (not texts and sys.stdin.isatty())):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from importlib.resources import files
 from typing import Any, TypeAlias
 
-from seqlab.models import bytes_needed, check_suits, is_counted, make_cell, sized
+from seqlab.models import DEEP_RNNS, bytes_needed, check_suits, is_counted, make_cell, sized
 from seqlab.plugins import resolve
 from seqlab.settings import Settings, one_line_errors
 from seqlab.tasks import load_task
@@ -36,7 +36,8 @@ def _defaults(given: Values) -> tuple[dict[str, Any], list[Values]]:
     if is_counted(settings):
         return {}, [{}]
     cell = make_cell(settings)
-    families = [settings.arch] if cell is None else ["gated" if cell.forget_gate else "rnn", settings.arch]
+    family = ["deep-rnn"] * (settings.arch in DEEP_RNNS) if cell is None else ["gated" if cell.forget_gate else "rnn"]
+    families = [*family, settings.arch]
     layers = []
     for profile in (*load_task(settings).profiles, settings.task or ""):
         table = TABLES.get(profile, {})

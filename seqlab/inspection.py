@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from seqlab.datasets.readers import Hints, merge_spellings, read_file
+from seqlab.datasets.readers import Hints, merge_spellings, pair_style, read_file
 from seqlab.datasets.vocabulary import END_OF_LINE, TOKENISERS, tokenise
 
 MOST_LABELS_SHOWN = 20
@@ -26,6 +26,10 @@ def inspect_file(path: Path, hints: Hints, unit: str | None) -> dict[str, Any]:
         examples, tokens = len(content.values), content.values.size
         ends = {name: [column[0], column[-1]] for name, column in zip(content.columns, content.values.T.tolist())}
         more = {"targets": content.targets, "first_and_last": ends}
+    elif kind == "translation":
+        tokeniser = pair_style(content, unit)[0]
+        examples, more = len(content), {"unit": "char" if tokeniser == "characters" else "word"}
+        tokens = sum(len(TOKENISERS[tokeniser](text)) for e in content for text in (e.text, *e.label))
     elif kind == "tagging":
         labels.update(tag for example in content for tag in example.label)
         examples, tokens = len(content), labels.total()

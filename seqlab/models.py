@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqlab import arch
-from seqlab.arch import Model, get_backend
+from seqlab.arch import EncoderDecoder, Model, get_backend
 from seqlab.arch.backend import Backend
 from seqlab.arch.body import Body
 from seqlab.arch.cells import CELLS, Cell, ElmanCell
@@ -38,6 +38,12 @@ ARCHITECTURES = {
     "indrnn": Architecture("independently recurrent network: each unit feeds back only to itself"),
     "mingru": Architecture("minimal GRU, whose gate reads only the input"),
     "slstm": Architecture("the xLSTM's scalar cell, with an exponential write gate"),
+    "dts-rnn": Architecture("RNN with a deep transition and a shortcut"),
+    "dots-rnn": Architecture("the same with a deep output too"),
+    "transformer": Architecture("self-attention, with no recurrence"),
+    "seq2seq": Architecture("GRU encoder-decoder through one vector", ("translation",)),
+    "attention": Architecture("the same with additive attention", ("translation",)),
+    "pointer": Architecture("the same, able to copy words from the source", ("translation",)),
     "rnn-lu": Architecture("Elman tagger that also sees the next words", ("tagging",)),
     "hlbl": Architecture("hierarchical log-bilinear language model", ("text",)),
     "kn5": Architecture("modified Kneser-Ney 5-gram language model", ("text",), counted=True),
@@ -46,8 +52,9 @@ ARCHITECTURES = {
 }
 # Settings that mean something on some kinds of task only. On a language model, two would show it the answer.
 KINDS_FOR = {
-    "bidirectional": ("memory", "classification", "tagging", "forecasting"),
-    "test_lengths": ("memory",),
+    "bidirectional": ("memory", "classification", "tagging", "forecasting", "translation"),
+    "test_lengths": ("memory", "translation"),
+    "pointer": ("translation",),
     "ahead": ("tagging",),
     "bag": ("classification",),
     "readout": ("classification",),
@@ -55,6 +62,7 @@ KINDS_FOR = {
     "classes": ("text",),
     "vectors": ("text", "classification", "tagging"),
 }
+DEEP_RNNS, ENCODER_DECODERS = ("dts-rnn", "dots-rnn"), ("seq2seq", "attention", "pointer")
 HOST_BYTES = 24  # for each such number, with its copies
 KN_BYTES = 45  # at the peak, for each token and order
 
@@ -79,7 +87,8 @@ def make_cell(settings: Settings) -> Cell | None:
         return TracedCell(settings.cell)
     if settings.arch in ("rnn", "rnn-lu"):
         return ElmanCell(settings.activation)
-    return _built_in_cell(settings.arch) if settings.arch in CELLS else None
+    name = "gru" if settings.arch in ENCODER_DECODERS else settings.arch
+    return _built_in_cell(name) if name in CELLS else None
 
 
 def counted_model(settings: Settings, task: Ports) -> Counted:
@@ -101,8 +110,13 @@ def _encoder(settings: Settings, task: Ports, backend: Backend, hidden: int) -> 
     return arch.Embedding(backend, task.vocabulary, size, settings.ahead, settings.tied)
 
 
-def _body(settings: Settings, size: int, backend: Backend, hidden: int) -> Body:
+def _body(settings: Settings, size: int, backend: Backend, hidden: int, stream: bool) -> Body:
     layers, dropout = settings.layers, settings.dropout
+    if settings.arch == "transformer" and not settings.cell:
+        shape = settings.heads, not settings.bidirectional, settings.positions, settings.length if stream else None
+        return arch.TransformerBody(backend, size, hidden, layers, *shape, dropout)
+    if settings.arch in DEEP_RNNS and not settings.cell:
+        return arch.DeepTransitionBody(backend, size, hidden, settings.activation, settings.arch == "dots-rnn")
     if cell := make_cell(settings):
         return arch.RecurrentBody(
             backend, cell, size, hidden, layers, settings.bidirectional, dropout, settings.recompute_above
@@ -113,10 +127,16 @@ def _body(settings: Settings, size: int, backend: Backend, hidden: int) -> Body:
     return arch.WindowBody(backend, size, hidden, settings.window, layers, activation, dropout)
 
 
-def outline_model(settings: Settings, task: Ports, backend: Backend) -> Model:
+def outline_model(settings: Settings, task: Ports, backend: Backend) -> Model | EncoderDecoder:
     """The model, with no memory behind its parameters yet."""
-    encoder = _encoder(settings, task, backend, settings.hidden or 1)
-    body = _body(settings, encoder.size, backend, settings.hidden or 1)
+    hidden = settings.hidden or 1
+    encoder = _encoder(settings, task, backend, hidden)
+    body = _body(settings, encoder.size, backend, hidden, stream=task.kind == "text")
+    if task.kind == "translation":
+        assert isinstance(encoder, arch.Embedding)
+        cell = make_cell(settings) or CELLS["gru"]()  # a body that is not a cell is only the encoder
+        choices = settings.attention, settings.pointer, settings.beam, settings.dropout
+        return EncoderDecoder(encoder, body, cell, hidden, task.longest, *choices)
     head: Head
     if settings.classes and task.prior is not None:
         head = arch.ClassSoftmaxHead(backend, body.output_size, task.prior, settings.classes)
@@ -126,7 +146,7 @@ def outline_model(settings: Settings, task: Ports, backend: Backend) -> Model:
     return Model(encoder, body, head, settings.readout or task.readout, settings.dropout)
 
 
-def build_model(settings: Settings, task: Task, backend: Backend) -> Model:
+def build_model(settings: Settings, task: Task, backend: Backend) -> Model | EncoderDecoder:
     model = outline_model(settings, task, backend)
     rng = np.random.default_rng([3, settings.seed])  # 0 to 2 begin the seeds of the data
     model.initialise(rng, settings.init, horizon=task.length, prior=task.prior)
@@ -151,9 +171,15 @@ def check_suits(settings: Settings, task: Task) -> None:
     for key, kinds in KINDS_FOR.items():
         if getattr(settings, key) and task.kind not in kinds:
             raise ValueError(f"{key} is for {' and '.join(kinds)} tasks, and {task.name} is a {task.kind} task")
-    if settings.bidirectional and cell is None:
-        raise ValueError(f"only recurrent architectures can be bidirectional, not {settings.arch}")
-    if settings.bag and (cell or settings.vectors):
+    if settings.bidirectional and cell is None and settings.arch != "transformer":
+        raise ValueError(f"{settings.arch} cannot be bidirectional")
+    if settings.arch in DEEP_RNNS and settings.layers > 1:
+        raise ValueError(f"{settings.arch} has one layer; its depth is inside each step")
+    if settings.test_lengths and not task.stretches:
+        raise ValueError(f"{task.name} has no length to vary, so it takes no test_lengths")
+    if settings.pointer and not settings.attention:
+        raise ValueError("a pointer needs attention")
+    if settings.bag and (settings.arch != "ffnn" or settings.vectors):
         raise ValueError("a bag of words is for an ffnn without word vectors")
     if settings.tied and settings.classes:
         raise ValueError("tied weights need the full softmax; set classes = 0 or tied = false")

@@ -39,6 +39,8 @@ def prediction_line(answer: dict[str, Any]) -> list[str]:
     """The fields of a line."""
     if "tags" in answer:
         return [" ".join(f"{word}/{tag}" for word, tag in zip(answer["words"], answer["tags"]))]
+    if isinstance(answer.get("text"), str):
+        return [answer["text"]]
     if "label" in answer and "probability" in answer:
         return [answer["label"], f"{answer['probability']:.3f}"]
     return [f"{name} {value:.6g}" for name, value in answer.items()]

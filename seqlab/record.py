@@ -30,11 +30,15 @@ class Record(BaseModel):
     peak_bytes: int
     curve: list[tuple[int, float]]  # (step, validation score)
     mixture: str | None = None  # of a mixture, its members and their weights
+    alignment: tuple[list[str], list[str], list[list[float]]] | None = None  # source, words written, attention
     error: str | None = None  # why it failed
 
     def row(self) -> dict[str, Any]:
         """The outcome and the settings as one flat table row."""
-        settings, outcome = self.settings.model_dump(), self.model_dump(exclude={"settings", "curve", "other_scores"})
+        settings, outcome = (
+            self.settings.model_dump(),
+            self.model_dump(exclude={"settings", "curve", "alignment", "other_scores"}),
+        )
         leading = {key: settings[key] for key in ("arch", "task", "length", "seed", "backend")}
         extra: dict[str, Any] = {f"test_{name}": score for name, score in self.other_scores.items()}
         extra |= {"max_steps": settings["steps"], "params_budget": settings["params"]}

@@ -33,20 +33,15 @@ class Best:
     losses: Array  # on validation data
 
 
-def _live_arrays(trainer: Trainer, best: Best, batch: int) -> dict[str, Array]:
-    model = trainer.model
-    arrays = {"weights": model.parameters.values, "best": best.weights, "carried": model.carried_state(batch)}
+def _live_arrays(trainer: Trainer, best: Best) -> dict[str, Array]:
+    arrays = {"weights": trainer.model.parameters.values, "best": best.weights}
     return arrays | {f"moment{n}": moment for n, moment in enumerate(trainer.optimiser.moments)}
 
 
 def save_progress(path: Path, trainer: Trainer, best: Best, progress: Progress) -> None:
-    live = _live_arrays(trainer, best, trainer.last_batch_size)
-    arrays = {name: trainer.model.backend.host(array) for name, array in live.items()} | {"losses": best.losses}
-    facts = {
-        "progress": vars(progress),
-        "dropout": trainer.dropout_rng.bit_generator.state,
-        "batch": trainer.last_batch_size,
-    }
+    arrays = {name: trainer.model.backend.host(array) for name, array in _live_arrays(trainer, best).items()}
+    arrays |= trainer.model.carried() | {"losses": best.losses}
+    facts = {"progress": vars(progress), "dropout": trainer.dropout_rng.bit_generator.state}
     write_atomically(path, save(arrays, {"facts": json.dumps(facts)}))
 
 
@@ -57,8 +52,9 @@ def restore_progress(path: Path, trainer: Trainer, best: Best, progress: Progres
             facts, arrays = json.loads(file.metadata()["facts"]), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (FileNotFoundError, SafetensorError):
         return
-    for name, array in _live_arrays(trainer, best, facts["batch"]).items():
+    for name, array in _live_arrays(trainer, best).items():
         trainer.model.backend.put(arrays[name], array)
+    trainer.model.carry(arrays)
     best.losses = np.array(arrays["losses"])
     vars(progress).update(facts["progress"])
     trainer.steps = trainer.optimiser.steps = progress.steps

@@ -14,6 +14,7 @@ from seqlab.arch.functions import ACTIVATIONS
 from seqlab.arch.initialise import INITS
 from seqlab.arch.optimisers import OPTIMISERS
 from seqlab.arch.segments import RECOMPUTE_ABOVE
+from seqlab.arch.transformer.positions import POSITIONS
 from seqlab.datasets.language import UNITS
 from seqlab.datasets.readers import KINDS, Hints
 
@@ -85,14 +86,14 @@ class Settings(Checked):
     split_seed: int = Field(0, ge=0, description="fixes which examples are held out")
     kind: Annotated[str, one_of(KINDS, "kind")] | None = Field(None, description="the file's job: " + ", ".join(KINDS))
     text_column: Column | None = Field(None, description="a name, or a number from 1")
-    label_column: Column | None = Field(None, description="the labels, the tags, or the series to forecast")
+    label_column: Column | None = Field(None, description="the labels, tags or targets, or the series to forecast")
     header: bool | None = Field(None, description="whether the first row names the columns")
     decimal: Literal[".", ","] | None = Field(None, description="the decimal mark")
 
     hidden: Size | None = Field(None, description="units in a layer; or give params")
     params: Size | None = Field(None, description="a budget of parameters, which sets the hidden size")
     layers: int = Field(1, ge=1, le=1000, description="hidden layers")
-    bidirectional: bool = Field(False, description="also read each sequence backwards")
+    bidirectional: bool = Field(False, description="let each step depend on later ones too")
     activation: Annotated[str, one_of(ACTIVATIONS, "activation")] = Field(
         "tanh", description="of an FFNN or RNN: tanh, sigmoid or relu"
     )
@@ -107,6 +108,13 @@ class Settings(Checked):
     embedding: Size | None = Field(None, description="size of a token's learnt vector; without it, tokens are one-hot")
     vectors: File | None = Field(None, description="embeddings to start from: a saved model or a word-vector text file")
     tied: bool = Field(False, description="use the embeddings as the softmax's weights too")
+    heads: int = Field(4, ge=1, le=256, description="a Transformer's heads of attention")
+    positions: Annotated[str, one_of(POSITIONS, "kind of positions")] = Field(
+        "rotary", description=", ".join(POSITIONS)
+    )
+    attention: bool = Field(True, description="whether a decoder looks back at the source")
+    pointer: bool = Field(False, description="whether a decoder can copy words from the source")
+    beam: int = Field(1, ge=1, le=100, description="beginnings that a decoder keeps; 1 is greedy")
     classes: int = Field(0, ge=0, description="classes of a two-level softmax; 0 is the full softmax")
     order: int = Field(5, ge=1, le=20, description="of the n-gram model")
     init: Annotated[str, one_of(INITS, "initialisation")] = Field("uniform", description=", ".join(INITS))

@@ -9,9 +9,11 @@ from typing import Any
 from seqlab.arch.checks import known
 from seqlab.datasets import SYNTHETIC, Classification, Corpus, Forecasting, LanguageModelling, Tagging, Task
 from seqlab.datasets.corpora import CORPORA, load_corpus
+from seqlab.datasets.errands import errands
 from seqlab.datasets.forecasting import Series
 from seqlab.datasets.labelled import Labelled
 from seqlab.datasets.manual import manual_text
+from seqlab.datasets.pairs import Pairs
 from seqlab.datasets.readers import Hints, load_files
 from seqlab.datasets.task import SPLITS, Split
 from seqlab.plugins import OWN_TASKS
@@ -19,6 +21,7 @@ from seqlab.settings import Settings, one_line_errors
 
 BUILT_IN = {name: task.summary for name, task in SYNTHETIC.items()}
 BUILT_IN["pydoc"] = "predict the next character of the Python manual in the standard library"
+BUILT_IN["errands"] = "say who has what, when every name is new"
 TASKS = BUILT_IN | {name: entry["summary"] for name, entry in CORPORA.items()}
 
 COPIES: dict[str, Path] = {}  # on a cluster's worker: where its copy of each of the user's files is
@@ -78,11 +81,9 @@ def file_version(path: Path) -> object:
 
 @lru_cache(maxsize=8)
 def _built_in(name: str, unit: str | None) -> Data:
-    return (
-        load_corpus(name, unit)
-        if name in CORPORA
-        else Corpus.from_texts(name, {"train": manual_text()}, unit or "char")
-    )
+    if name == "pydoc":
+        return Corpus.from_texts(name, {"train": manual_text()}, unit or "char")
+    return errands() if name == "errands" else load_corpus(name, unit)
 
 
 @lru_cache(maxsize=4)
@@ -92,4 +93,7 @@ def _read(files: tuple[tuple[Split, Path, object], ...], hints: Hints, unit: str
 
 @lru_cache(maxsize=16)
 def _labelled(data: Labelled, bag: str | None) -> Task:
-    return Classification(data, bag) if isinstance(data.parts["train"][0].label, str) else Tagging(data)
+    text, label = data.parts["train"][0]
+    return (
+        Classification(data, bag) if isinstance(label, str) else Pairs(data) if isinstance(text, str) else Tagging(data)
+    )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from seqlab.arch import checks, get_backend
+from seqlab.arch import EncoderDecoder, checks, get_backend
 from seqlab.arch.backend import Array
 from seqlab.checkpoint import read_checkpoint
 from seqlab.datasets import Batch
@@ -24,22 +24,26 @@ def _groups(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
 
 
 class TrainedModel:
-    def __init__(self, path: str | Path, backend: str = "cpu") -> None:
+    def __init__(self, path: str | Path, backend: str = "cpu", beam: int | None = None) -> None:
         self.checkpoint = self.settings, ports, weights = read_checkpoint(Path(path))
         self.kind, self.codec = ports.kind, ports.codec
         counted = is_counted(self.settings)
-        self.model = (
+        self.model: Any = (
             counted_model(self.settings, ports)
             if counted
             else outline_model(self.settings, ports, get_backend(backend))
         )
         self.model.load(weights)
+        if beam is not None and isinstance(self.model, EncoderDecoder):
+            checks.positive(beam=beam)
+            self.model.beam = beam
 
     def predict(self, inputs: Any) -> list[dict[str, Any]]:
         """One answer for each text in `inputs`, whatever else is among them.
 
-        A classifier gives `label` and `probability`, a tagger `words` and `tags`, and a language model its score on the
-        text. A forecaster takes rows of its series, oldest first, and gives one answer: each target's next value.
+        A classifier gives `label` and `probability`, a tagger `words` and `tags`, an encoder-decoder `text`, and a
+        language model its score on the text.
+        A forecaster takes rows of its series, oldest first, and gives one answer: each target's next value.
         """
         if self.codec is None:
             raise ValueError(f"this model learnt {self.settings.task}, which has no text or series to predict from")
@@ -48,12 +52,17 @@ class TrainedModel:
         texts = [inputs] if isinstance(inputs, str) else list(inputs)
         if self.kind == "text":
             return [self._score(text) for text in texts]
-        answer = self._classify if self.kind == "classification" else self._tag
+        answer = {"classification": self._classify, "tagging": self._tag, "translation": self._translate}[self.kind]
         return list(itertools.chain.from_iterable(map(answer, _groups(texts))))
 
     def _classify(self, texts: Sequence[str]) -> Iterable[dict[str, Any]]:
         for p in self.model.probabilities(self.codec.batch(texts)):
             yield {"label": self.codec.labels[p.argmax()], "probability": float(p.max())}
+
+    def _translate(self, texts: Sequence[str]) -> Iterable[dict[str, Any]]:
+        sources = self.codec.sources(texts)
+        batch = Batch(sources.values[sources.places(np.arange(len(texts)))[0]], NO_TARGETS, sources.lengths)
+        return ({"text": self.codec.decode(ids, text)} for ids, text in zip(self.model.predict(batch), texts))
 
     def _tag(self, texts: Sequence[str | Sequence[str]]) -> Iterable[dict[str, Any]]:
         sentences = [self._words(text) if isinstance(text, str) else list(text) for text in texts]

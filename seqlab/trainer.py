@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from seqlab.arch import Model, get_backend
+from seqlab.arch import get_backend
 from seqlab.arch.backend import Array, Scalar
 from seqlab.arch.classical import Counted
+from seqlab.arch.network import Network
 from seqlab.arch.optimisers import OPTIMISERS
 from seqlab.datasets import Batch, Task
 from seqlab.datasets.metrics import Answers
@@ -24,7 +25,7 @@ class Trainer:
         )
         self.batches = task.train_batches(settings.batch, settings.seed)
         self.dropout_rng = np.random.default_rng([4, settings.seed])
-        self.steps = self.tokens = self.last_batch_size = 0
+        self.steps = self.tokens = 0
 
     def step(self, batch: Batch | None = None) -> Scalar:
         """Learn from the next batch and return its loss, which is not finite if the gradient was not."""
@@ -33,7 +34,7 @@ class Trainer:
             loss = self.model.learn(batch, self.dropout_rng)
             norm = self.optimiser.step(self.learning_rate())
             loss = loss + 0.0 * norm
-        self.steps, self.last_batch_size = self.steps + 1, self.model.layout.batch
+        self.steps += 1
         self.tokens += batch.tokens
         return loss
 
@@ -44,7 +45,7 @@ class Trainer:
         return settings.learning_rate * (1 + math.cos(math.pi * self.steps / settings.steps)) / 2
 
 
-def score(model: Model | Counted, task: Task, split: Split) -> tuple[dict[str, float], Array]:
+def score(model: Network | Counted, task: Task, split: Split) -> tuple[dict[str, float], Array]:
     """The task's metrics over the whole split, NaN if any loss is not finite; and each answer's loss."""
     with np.errstate(all="ignore"):
         parts = [(*model.evaluate(batch), batch.targets) for batch in task.read(split)]

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from seqlab.arch import Model, get_backend
+from seqlab.arch import EncoderDecoder, get_backend
 from seqlab.arch.backend import Array
 from seqlab.arch.classical import Counted
+from seqlab.arch.network import Network
 from seqlab.arch.peak import traced_peak
 from seqlab.datasets import Task
 from seqlab.footprint import training_peak
@@ -40,7 +41,7 @@ UNWATCHED = Control()
 
 class Outcome(NamedTuple):
     record: Record
-    model: Model | Counted
+    model: Network | Counted
     losses: dict[str, Array]  # of each validation and test token, from which language models are mixed
 
 
@@ -48,7 +49,7 @@ def run(settings: Settings, test: bool = True, control: Control = UNWATCHED) -> 
     """Train, keep the weights that were best on validation data, and score those once on test data."""
     task, progress, losses = load_task(settings), Progress(), {}
     bytes_needed(settings, task)
-    model: Model | Counted
+    model: Network | Counted
     if is_counted(settings):
         model, losses["valid"] = _count(settings, task, progress)
     else:
@@ -73,8 +74,21 @@ def run(settings: Settings, test: bool = True, control: Control = UNWATCHED) -> 
         test_score=final if test else None,
         other_scores=scores,
         params=model.size,
+        alignment=_alignment(model, task) if test and final is not None else None,
     )
     return Outcome(record, model, losses if task.kind == "text" and record.test_score is not None else {})
+
+
+def _alignment(model: Network | Counted, task: Task) -> tuple[list[str], list[str], list[list[float]]] | None:
+    if not isinstance(model, EncoderDecoder):
+        return None
+    (written,) = model.predict(batch := task.showcase())
+    weights = model.alignment(batch, written)
+    return (
+        None
+        if weights is None or not len(written)
+        else (*task.spell(batch.inputs[:, 0], written), weights.astype(float).round(2).tolist())
+    )
 
 
 def failure(settings: Settings, error: MemoryError) -> Record:
@@ -102,7 +116,7 @@ def check_interval(settings: Settings, task: Task) -> int:
     return settings.check_every or (CHECK_SOLVED_EVERY if task.threshold else math.ceil(settings.steps / CHECKS))
 
 
-def _descend(settings: Settings, task: Task, progress: Progress, control: Control) -> tuple[Model, Array]:
+def _descend(settings: Settings, task: Task, progress: Progress, control: Control) -> tuple[Network, Array]:
     started = time.perf_counter()
     progress.peak_bytes = training_peak(settings, task)  # which compiles all that a step needs
     progress.compile_seconds = time.perf_counter() - started

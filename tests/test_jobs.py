@@ -31,6 +31,8 @@ def files(tmp_path_factory):
         for n, (tag, cue) in enumerate(ends)
     ]
     (folder / "trips.conll").write_text("\n".join(trips))
+    pairs = [f"{fill[n]} name{n} {fill[-n]}\thello name{n}{' again' * (len(fill[n]) > 15)}\n" for n in range(400)]
+    (folder / "pairs.tsv").write_text("".join(pairs))
     (folder / "wave.csv").write_text("\n".join(["level", *map(str, 100 + 10 * np.sin(np.arange(300) / 2))]))
     (folder / "rhyme.txt").write_text("".join(f"{words} one two three\n" for words in fill))
     return folder
@@ -45,6 +47,15 @@ def files(tmp_path_factory):
         ("hlbl", "rhyme.txt", {"unit": "word", "classes": 4, "window": 2}),
         ("gru", "rhyme.txt", {"unit": "word", "tied": True}),
         ("rnn", "wave.csv", {}),
+        ("transformer", "wave.csv", {"positions": "sinusoidal", "layers": 2}),
+        ("transformer", "trips.conll", {"hidden": 5, "heads": 2}),
+        ("transformer", "rhyme.txt", {"heads": 1}),
+        ("dts-rnn", "reviews.csv", {"readout": "last"}),
+        ("dots-rnn", "trips.conll", {"hidden": 8}),
+        ("seq2seq", "pairs.tsv", {}),
+        ("lstm", "pairs.tsv", {}),
+        ("mingru", "pairs.tsv", {"pointer": True}),
+        ("transformer", "pairs.tsv", {"pointer": True}),
     ],
 )
 def test_gradients_match_finite_differences_on_both_back_ends(files, arch, file, settings):
@@ -123,6 +134,17 @@ def test_a_tagger_starts_from_a_language_models_embeddings_or_their_export(files
         )
 
 
+def test_only_a_pointer_writes_words_that_training_never_had(files, tmp_path):
+    plain = seqlab.train("attention", data=files / "pairs.tsv", **SMALL)
+    pointer = seqlab.train("pointer", data=files / "pairs.tsv", save=tmp_path / "model", **SMALL)
+    assert (plain.other_scores["unseen_copied"], pointer.other_scores["unseen_copied"]) == (0, 1)
+    for beam in (1, 3):
+        answers = seqlab.load(tmp_path / "model", beam=beam).predict(
+            ["the Zanzibar was", "", "a quux the film was a bit"]
+        )
+        assert [answers[0]["text"], answers[2]["text"]] == ["hello zanzibar", "hello quux"]
+
+
 def test_users_own_splits_are_used_as_they_are(files, tmp_path):
     (tmp_path / "test.csv").write_text("text,label\nthe film was good,g\nthe film was bad,g\na new kind of thing,new\n")
     record = seqlab.train("ffnn", data=files / "reviews.csv", test_data=tmp_path / "test.csv", **SMALL)
@@ -140,7 +162,13 @@ def test_saving_and_loading_leave_other_files_alone(files):
 
 @pytest.mark.parametrize(
     ("file", "baseline"),
-    [("reviews.csv", "majority"), ("trips.conll", "hmm"), ("rhyme.txt", "kn5"), ("wave.csv", "gru")],
+    [
+        ("reviews.csv", "majority"),
+        ("trips.conll", "hmm"),
+        ("rhyme.txt", "kn5"),
+        ("wave.csv", "gru"),
+        ("pairs.tsv", "pointer"),
+    ],
 )
 def test_compare_takes_any_kind_of_file(files, tmp_path, file, baseline):
     results = seqlab.compare(data=files / file, out=tmp_path, steps=5, seeds=1, trials=1)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from seqlab.arch.backend import Array
-from seqlab.arch.model import Examples
+from seqlab.arch.network import Examples
 
 
 class Counted(ABC):

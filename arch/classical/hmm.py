@@ -6,7 +6,7 @@ import numpy as np
 
 from seqlab.arch.backend import Array
 from seqlab.arch.classical.counted import Counted, real_steps
-from seqlab.arch.model import Examples
+from seqlab.arch.network import Examples
 
 SMOOTHING = 0.001  # added to every count; little is needed, as unknown words have counts of their own
 

@@ -15,7 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from seqlab.arch.backend import Array
 from seqlab.arch.classical.counted import Counted
-from seqlab.arch.model import Examples
+from seqlab.arch.network import Examples
 
 NONE = -1  # before the start of a sentence; or an n-gram that was never seen
 FALLBACK_DISCOUNTS = (0.0, 0.5, 1.0, 1.5)  # where a text is too small to estimate them from

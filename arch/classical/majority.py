@@ -6,7 +6,7 @@ import numpy as np
 
 from seqlab.arch.backend import Array
 from seqlab.arch.classical.counted import Counted, real_steps
-from seqlab.arch.model import Examples
+from seqlab.arch.network import Examples
 
 
 class Majority(Counted):

@@ -7,15 +7,15 @@ from typing import Any
 import numba
 import numpy as np
 
-from seqlab.arch.backend import Array, Backend, Indices
+from seqlab.arch.backend import Array, Backend, Indices, lone_columns, on_single_parts
 from seqlab.arch.cells import Cell
 from seqlab.arch.cpu import rows as row_kernels
-from seqlab.arch.cpu.elementwise import Loop, run_loop
-from seqlab.arch.cpu.matmul import multiply
+from seqlab.arch.cpu.elementwise import FEW_OPERANDS, MOST_OPERANDS, Loop, run_on_few, run_on_many
+from seqlab.arch.cpu.matmul import multiply, multiply_stacks
 from seqlab.arch.cpu.recurrence import CpuRecurrence
 
-# Work that makes it worth starting a thread: multiply-adds of a product, and numbers of an element-wise loop.
-PRODUCT_WORK, LOOP_WORK = 400_000, 20_000
+# Work that makes it worth starting a thread: multiply-adds of a product or a stack of them, and numbers of a loop.
+PRODUCT_WORK, STACK_WORK, LOOP_WORK = 400_000, 50_000, 20_000
 
 
 class CpuBackend(Backend):
@@ -29,23 +29,57 @@ class CpuBackend(Backend):
     def _threads_for(self, shares: int) -> int:
         return max(1, min(self.threads, shares))
 
+    def clear(self, matrix: Array) -> None:
+        self.map(_zero, (), (matrix.reshape(1, -1),))  # on every thread
+
     def recurrence(self, cell: Cell, reverse: bool) -> CpuRecurrence:
         return CpuRecurrence(self, self.threads, cell, reverse)
 
     def matmul(self, a: Array, b: Array, out: Array, add: bool = False) -> None:
         multiply(a, b, out, add, False, self._threads_for(out.size * len(b) // PRODUCT_WORK))
 
+    def matmuls(self, a: Array, b: Array, out: Array, add: bool = False) -> None:
+        multiply_stacks(a, b, out, add, self._threads_for(out.size * b.shape[1] // STACK_WORK))
+
     def map(
         self, equation: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], *scalars: float
     ) -> None:
-        numbers = [np.array([scalars], np.float32)] if scalars else []
-        entries: list[int] = []
-        for matrix in (*inputs, *numbers, *outputs):
-            entries += matrix.ctypes.data, matrix.strides[0] if len(matrix) > 1 else 0
-        table = np.array(entries, np.int64)
-        rows, columns = outputs[0].shape
-        loop = _compile(equation, len(inputs), len(scalars))
-        run_loop(loop.address, table.ctypes.data, rows, columns, self._threads_for(rows * columns // LOOP_WORK))
+        rows, width = outputs[0].shape
+        loop = _compile(equation, lone_columns(inputs, width), len(scalars), False)
+        self._run(loop, inputs, scalars, outputs, rows, width, self._threads_for(rows * width // LOOP_WORK))
+
+    def row_sums(
+        self, equation: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], *scalars: float
+    ) -> None:
+        rows, width = inputs[0].shape
+        loop = _compile(equation, lone_columns(inputs, width), len(scalars), True)
+        self._run(loop, inputs, scalars, outputs, rows, width, self._threads_for(min(rows, rows * width // LOOP_WORK)))
+
+    def map_parts(
+        self, equations: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], width: int
+    ) -> None:
+        loop = _compile_parts(equations, tuple([matrix.shape[1] // width for matrix in inputs]))
+        self._run(loop, inputs, (), outputs, len(outputs[0]), width, self._threads_for(outputs[0].size // LOOP_WORK))
+
+    def _run(
+        self,
+        loop: Loop,
+        inputs: Sequence[Array],
+        scalars: Sequence[float],
+        outputs: Sequence[Array],
+        rows: int,
+        width: int,
+        threads: int,
+    ) -> None:
+        matrices = (*inputs, np.array([scalars], np.float32), *outputs) if scalars else (*inputs, *outputs)
+        if len(matrices) > MOST_OPERANDS:
+            raise ValueError(f"an equation can have {MOST_OPERANDS} operands at most")
+        few = len(matrices) <= FEW_OPERANDS
+        padding = (FEW_OPERANDS if few else MOST_OPERANDS) - len(matrices)
+        (run_on_few if few else run_on_many)(loop.address, rows, width, threads, *matrices, *matrices[:1] * padding)
+
+    def softmax_rows(self, scores: Array, first: Indices, stop: Indices, scale: float = 1.0) -> None:
+        row_kernels.softmax_rows(scores, first, stop, scale, self._threads_for(scores.size // LOOP_WORK))
 
     def gather(self, table: Array, rows: Indices, out: Array) -> None:
         row_kernels.gather(table, rows, out)
@@ -60,19 +94,22 @@ class CpuBackend(Backend):
         row_kernels.fill_with_noise(seed, out.reshape(-1))
 
     def norm(self, values: Array) -> float:
-        return row_kernels.sum_of_squares(values) ** 0.5
+        return row_kernels.sum_of_squares(values, self._threads_for(values.size // (5 * LOOP_WORK))) ** 0.5
 
     def softmax_loss(self, logits: Array, targets: Indices, losses: Array, scale: float) -> None:
         row_kernels.softmax_loss(logits, targets, losses, scale, self._threads_for(logits.size // LOOP_WORK))
 
 
-@cache
-def _compile(equation: Callable[..., Any], inputs: int, scalars: int) -> Loop:
-    def on_operands(*operands: list[Any]) -> list[list[Any]]:
-        results = equation(*(vector for operand in operands for vector in operand))
-        return [[result] for result in (results if isinstance(results, tuple) else (results,))]
+def _zero() -> float:
+    return 0.0
 
-    return Loop(on_operands, [1] * inputs, scalars)
+
+@cache
+def _compile(equation: Callable[..., Any], columns: tuple[bool, ...], scalars: int, summing: bool) -> Loop:
+    return Loop(on_single_parts(equation), [1] * len(columns), scalars, columns, summing)
+
+
+_compile_parts = cache(Loop)
 
 
 def make_backend() -> Backend:

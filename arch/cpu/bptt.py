@@ -11,7 +11,7 @@ from numba import prange, types
 
 from seqlab.arch.backend import Array, Indices
 from seqlab.arch.cpu.denormals import flush_denormals, restore_mode
-from seqlab.arch.cpu.elementwise import call_loop, operands, run_loop
+from seqlab.arch.cpu.elementwise import call_loop, operands, run_shared_loop
 from seqlab.arch.cpu.jit import Flag, Index, Int, Matrix, Stack, by_address, inline, kernel
 from seqlab.arch.cpu.matmul import multiply, multiply_columns, pack
 from seqlab.arch.cpu.rows import add_row, copy_row, gather, scatter
@@ -24,7 +24,7 @@ Weights = types.UniTuple(Matrix, 3)  # W, U, b
 Forward = (Int, Weights, Matrix, Matrix, Matrix, Matrix, Matrix, Starts, Index, Index, types.UniTuple(Stack, 3))
 Backward = (Int, Weights, Matrix, Matrix, Matrix, Matrix, Matrix, Flag, Matrix, Starts, Index, types.UniTuple(Stack, 7))
 
-_multiply, _run_loop = by_address(multiply), by_address(run_loop)
+_multiply = by_address(multiply)
 
 
 @inline
@@ -40,7 +40,7 @@ def _cell(loop: int, table: int, rows: int, hidden: int, team: int) -> None:
     if team == 1:
         call_loop(loop, table, hidden, 0, rows, 0, hidden)
     else:
-        _run_loop(loop, table, rows, hidden, team)
+        run_shared_loop(loop, table, rows, hidden, team)
 
 
 @kernel(Matrix, Matrix, Int, parallel=True)

@@ -5,6 +5,7 @@ kernels call the loop through its address.
 """
 
 import itertools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,10 +16,21 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
+from seqlab.arch.backend import Array
 from seqlab.arch.cpu import simd_math  # noqa: F401  (registers sigmoid, tanh and the rest for vectors)
 from seqlab.arch.cpu.denormals import flush_denormals, restore_mode
-from seqlab.arch.cpu.jit import LANES, Int, inline, kernel
-from seqlab.arch.cpu.simd import FLOAT_BYTES, INT64, Pointer, Value, for_each_vector, unpack_array
+from seqlab.arch.cpu.jit import LANES, Int, Matrix, by_address, inline, kernel
+from seqlab.arch.cpu.simd import (
+    FLOAT_BYTES,
+    FLOATS,
+    INT64,
+    Pointer,
+    Value,
+    Vector,
+    constant,
+    for_each_vector,
+    unpack_array,
+)
 
 # loop(operands, width, first row, stop row, first column, stop column). `operands` is the address of a table with
 # each operand's address and row stride. An operand is one or more parts of `width` columns, side by side.
@@ -30,48 +42,69 @@ _serial_numbers = itertools.count()
 class Loop:
     """`equations(*inputs)` compiled. It gets a list of vectors for each input and returns one for each output.
 
-    `parts` says how many parts each input has. With `scalars`, the last input is that many single numbers.
+    `parts` says how many parts each input has. With `scalars`, the last input is that many single numbers. `columns`
+    marks the inputs that have one number a row. With `summing`, so do the outputs.
     """
 
-    def __init__(self, equations: Callable[..., Sequence[Sequence[Any]]], parts: Sequence[int], scalars: int = 0):
+    def __init__(
+        self,
+        equations: Callable[..., Any],
+        parts: Sequence[int],
+        scalars: int = 0,
+        columns: Sequence[bool] = (),
+        summing: bool = False,
+    ) -> None:
+        self.equations, self.parts, self.scalars, self.summing = equations, parts, scalars, summing
+        self.columns = columns or [False] * len(parts)
         name = f"seqlab_loop_{next(_serial_numbers)}"
         with global_compiler_lock:
             self._library = cpu_target.target_context.codegen().create_library(name)
             module = self._library.create_ir_module(name)
-            _write_loop(ir.Function(module, LOOP, name), equations, parts, scalars)
+            self._write(ir.Function(module, LOOP, name))
             self._library.add_ir_module(module)
             self.address: int = self._library.get_pointer_to_function(name)
 
+    def _write(self, function: ir.Function) -> None:
+        table, width, first_row, stop_row, first_column, stop_column = function.args
+        entry, start = function.append_basic_block(), function.append_basic_block()
+        builder, preamble = ir.IRBuilder(start), ir.IRBuilder(entry)
+        entries, part_bytes = preamble.inttoptr(table, INT64.as_pointer()), preamble.mul(width, INT64(FLOAT_BYTES))
+        first_output, zero = len(self.parts) + bool(self.scalars), constant(builder, 0)
+        sums: dict[int, Value] = {}
 
-def _write_loop(function: ir.Function, equations: Callable[..., Any], parts: Sequence[int], scalars: int) -> None:
-    table, width, first_row, stop_row, first_column, stop_column = function.args
-    entry, start = function.append_basic_block(), function.append_basic_block()
-    builder, preamble = ir.IRBuilder(start), ir.IRBuilder(entry)
-    entries = preamble.inttoptr(table, INT64.as_pointer())
-    part_bytes = preamble.mul(width, INT64(FLOAT_BYTES))
+        def row_of(operand: int, row: Value) -> Pointer:
+            address, stride = (preamble.load(preamble.gep(entries, [INT64(2 * operand + n)])) for n in (0, 1))
+            return Pointer(builder, address).offset(stride, row)
 
-    def entry_at(index: int) -> Value:
-        return preamble.load(preamble.gep(entries, [INT64(index)]))
+        numbers = [row_of(len(self.parts), 0).offset(FLOAT_BYTES, n).load_scalar() for n in range(self.scalars)]
+        with cgutils.for_range(builder, stop_row, start=first_row) as row:
+            lone = {n: [row_of(n, row.index).load_scalar()] for n, is_column in enumerate(self.columns) if is_column}
 
-    numbers = [Pointer(builder, entry_at(2 * len(parts))).offset(FLOAT_BYTES, n).load_scalar() for n in range(scalars)]
-    first_output = len(parts) + bool(scalars)
+            def body(column: Value, mask: Value | None) -> None:
+                def places(operand: int, count: int) -> list[Pointer]:
+                    return [row_of(operand, row.index).offset(part_bytes, part).offset(column) for part in range(count)]
 
-    with cgutils.for_range(builder, stop_row, start=first_row) as row:
+                inputs = [
+                    lone.get(n) or [place.load(mask) for place in places(n, count)]
+                    for n, count in enumerate(self.parts)
+                ]
+                for operand, vectors in enumerate(self.equations(*inputs, *[numbers] * bool(numbers)), first_output):
+                    if not self.summing:
+                        for place, vector in zip(places(operand, len(vectors)), vectors):
+                            place.store(vector, mask)
+                        continue
+                    if operand not in sums:
+                        sums[operand] = preamble.alloca(FLOATS)
+                        preamble.store(zero.value, sums[operand])
+                    term = vectors[0].masked(mask, zero)
+                    builder.store((Vector(builder, builder.load(sums[operand])) + term).value, sums[operand])
 
-        def body(column: Value, mask: Value | None) -> None:
-            def places(operand: int, count: int) -> list[Pointer]:
-                first = Pointer(builder, entry_at(2 * operand)).offset(entry_at(2 * operand + 1), row.index)
-                return [first.offset(part_bytes, part).offset(column) for part in range(count)]
-
-            inputs = [[place.load(mask) for place in places(*operand)] for operand in enumerate(parts)]
-            outputs = equations(*inputs, numbers) if scalars else equations(*inputs)
-            for operand, vectors in enumerate(outputs, first_output):
-                for place, vector in zip(places(operand, len(vectors)), vectors):
-                    place.store(vector, mask)
-
-        for_each_vector(builder, first_column, stop_column, body)
-    builder.ret_void()
-    preamble.branch(start)
+            for_each_vector(builder, first_column, stop_column, body)
+            for operand, slot in sums.items():
+                row_of(operand, row.index).store_scalar(Vector(builder, builder.load(slot)).across(operator.add))
+                builder.store(zero.value, slot)
+        builder.ret_void()
+        preamble.branch(start)
 
 
 @intrinsic
@@ -125,3 +158,21 @@ def run_loop(loop: int, table: int, rows: int, width: int, threads: int) -> None
     else:
         for thread in prange(threads):
             _run_share(loop, table, rows, width, thread, threads)
+
+
+# Numba reads an array's address faster than Python can. So that two kernels serve all, spare places are filled.
+FEW_OPERANDS, MOST_OPERANDS = 4, 9
+run_shared_loop = by_address(run_loop)
+
+
+@kernel(Int, Int, Int, Int, *[Matrix] * FEW_OPERANDS)
+def run_on_few(loop: int, rows: int, width: int, threads: int, a: Array, b: Array, c: Array, d: Array) -> None:
+    run_shared_loop(loop, operands((a, b, c, d)), rows, width, threads)
+
+
+@kernel(Int, Int, Int, Int, *[Matrix] * MOST_OPERANDS)
+def run_on_many(
+    loop: int, rows: int, width: int, threads: int,
+    a: Array, b: Array, c: Array, d: Array, e: Array, f: Array, g: Array, h: Array, i: Array,
+) -> None:  # fmt: skip
+    run_shared_loop(loop, operands((a, b, c, d, e, f, g, h, i)), rows, width, threads)

@@ -5,12 +5,13 @@ from numba import prange, types
 from seqlab.arch.backend import CACHE_LINE, Array
 from seqlab.arch.cpu.denormals import flush_denormals, restore_mode
 from seqlab.arch.cpu.elementwise import share
-from seqlab.arch.cpu.jit import LANES, Flag, Int, Matrix, by_address, inline, kernel
+from seqlab.arch.cpu.jit import LANES, Flag, Int, Matrix, Stack, by_address, inline, kernel
 from seqlab.arch.cpu.rows import copy_row
 from seqlab.arch.cpu.simd import FLOAT_BYTES
 from seqlab.arch.cpu.tiles import DEPTH, PANEL, TILE_ROWS, copy_square, multiply_tile, panel_on_stack
 
 BLOCK_ROWS = 384  # rows of a that stay in L2 while every panel of b passes over them
+CROWDING_STRIDE = 512  # bytes; rows a multiple of this apart fall into too few of the cache's sets
 WORTH_PACKING = 24  # rows of a from which copying a panel of b together pays for itself
 
 
@@ -64,8 +65,10 @@ def multiply_columns(a: Array, b: Array, c: Array, add: bool, packed: bool, star
         sum_steps = max(1, tiles * depth * ((stop - start + PANEL - 1) // PANEL))
         ahead, pace = types.intp(soon.ctypes.data), min(CACHE_LINE, len(soon) * soon.strides[0] // sum_steps + 1)
     scratch = panel_on_stack()
-    # Rows an odd number of cache lines apart spread over the whole cache, as packed ones do.
-    in_place = b.strides[1] == FLOAT_BYTES and (rows < WORTH_PACKING or b.strides[0] % (2 * CACHE_LINE) == CACHE_LINE)
+    spread = b.strides[0] % CACHE_LINE == 0 and (
+        b.strides[0] % CROWDING_STRIDE != 0 or b.strides[0] == PANEL * FLOAT_BYTES
+    )
+    in_place = b.strides[1] == FLOAT_BYTES and (rows < WORTH_PACKING or spread)
     block_rows, block_depth = _even_size(rows, BLOCK_ROWS), _even_size(depth, DEPTH)
     for first_row in range(0, rows, block_rows):
         stop_row = min(first_row + block_rows, rows)
@@ -110,3 +113,21 @@ def multiply(a: Array, b: Array, c: Array, add: bool, packed: bool, threads: int
     else:
         for thread in prange(threads):
             _multiply_share(a, b, c, add, packed, thread, threads)
+
+
+@kernel(Stack, Stack, Stack, Flag, Int, Int)
+def _multiply_some(a: Array, b: Array, c: Array, add: bool, thread: int, threads: int) -> None:
+    mode = flush_denormals()
+    start, stop = share(len(c), 1, thread, threads)
+    for n in range(start, stop):
+        multiply_columns(a[n], b[n], c[n], add, False, 0, c.shape[2], c[n, :0])
+    restore_mode(mode)
+
+
+@kernel(Stack, Stack, Stack, Flag, Int, parallel=True)
+def multiply_stacks(a: Array, b: Array, c: Array, add: bool, threads: int) -> None:
+    if threads == 1:
+        _multiply_some(a, b, c, add, 0, 1)
+    else:
+        for thread in prange(threads):
+            _multiply_some(a, b, c, add, thread, threads)

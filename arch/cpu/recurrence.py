@@ -9,6 +9,7 @@ from seqlab.arch.backend import CACHE_LINE, Array, Backend, Buffers, CellWeights
 from seqlab.arch.cells import Cell
 from seqlab.arch.cpu import bptt
 from seqlab.arch.cpu.elementwise import Loop
+from seqlab.arch.cpu.matmul import CROWDING_STRIDE
 from seqlab.arch.cpu.schedule import Schedule, make_schedule
 from seqlab.arch.cpu.simd import FLOAT_BYTES
 from seqlab.arch.cpu.tiles import PANEL
@@ -105,9 +106,10 @@ class CpuRecurrence:
         return Plan(make_schedule(lengths, groups, self.reverse), groups, team, members, -(-steps // chunks) * members)
 
     def _rows(self, name: str, groups: int, rows: int, columns: int) -> Array:
-        """A buffer whose rows are an odd number of cache lines apart, so that a column spreads over the whole cache."""
-        line = CACHE_LINE // FLOAT_BYTES
-        return self.buffers.get(name, groups, rows, (-(-columns // line) | 1) * line)[..., :columns]
+        """A buffer whose rows start on cache lines, and are not so evenly spaced that a column crowds the cache."""
+        lines = -(-columns * FLOAT_BYTES // CACHE_LINE)
+        lines += lines * CACHE_LINE % CROWDING_STRIDE == 0
+        return self.buffers.get(name, groups, rows, lines * CACHE_LINE // FLOAT_BYTES)[..., :columns]
 
     def _packed(self, matrix: Array) -> Array:
         depth, columns = matrix.shape

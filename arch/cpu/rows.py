@@ -15,7 +15,7 @@ from seqlab.arch.backend import Array, Indices
 from seqlab.arch.cpu.denormals import flush_denormals, restore_mode
 from seqlab.arch.cpu.elementwise import share
 from seqlab.arch.cpu.jit import LANES, Flag, Index, Int, Matrix, inline, kernel
-from seqlab.arch.cpu.simd import INT32, INT64, Value, Vector, broadcast, constant, for_each_vector, unpack_array
+from seqlab.arch.cpu.simd import INT64, Value, Vector, broadcast, constant, for_each_vector, unpack_array
 from seqlab.arch.cpu.simd_math import exp
 from seqlab.arch.noise import noise_at
 
@@ -59,15 +59,11 @@ def _row_fold(
                 terms = term(row.offset(column).load(mask), scalar)
                 if keep:
                     row.offset(column).store(terms, mask)
-                if mask is not None:
-                    terms = Vector(builder, builder.select(mask, terms.value, neutral))
+                terms = terms.masked(mask, constant(builder, start))
                 builder.store(combine(Vector(builder, builder.load(slot)), terms).value, slot)
 
             for_each_vector(builder, INT64(0), columns, body)
-            total = Vector(builder, builder.load(slot))
-            for bit in range(LANES.bit_length() - 1):
-                total = combine(total, total.shuffle(total, [lane ^ (1 << bit) for lane in range(LANES)]))
-            return builder.extract_element(total.value, INT32(0))
+            return Vector(builder, builder.load(slot)).across(combine)
 
         return float32(Matrix, Int, float32), emit
 
@@ -79,6 +75,8 @@ add_row = _row_update(lambda new, old, scale: old() + scale * new)
 _largest = _row_fold(lambda x, _: x, Vector.at_least, -math.inf, keep=False)
 _sum_of_squares = _row_fold(lambda x, _: x * x, operator.add, 0.0, keep=False)
 _exponentiate = _row_fold(lambda x, shift: exp(x - shift), operator.add, 0.0, keep=True)
+_scaled_largest = _row_fold(operator.mul, Vector.at_least, -math.inf, keep=True)
+_clear = _row_fold(lambda _, zero: zero, operator.add, 0.0, keep=True)
 _scale = _row_fold(operator.mul, operator.add, 0.0, keep=True)
 
 SUMMED_IN_FLOAT32 = 4096  # numbers at a time; longer sums go on in float64
@@ -124,7 +122,7 @@ def fill_with_noise(seed: int, out: Array) -> None:
 
 
 @kernel(Matrix, returns=types.float64)
-def sum_of_squares(values: Array) -> float:
+def _sum_of_all_squares(values: Array) -> float:
     mode = flush_denormals()
     total = 0.0
     for row in range(len(values)):
@@ -138,6 +136,20 @@ def sum_of_squares(values: Array) -> float:
                     value = np.float64(block[row, column])
                     total += value * value
     restore_mode(mode)
+    return total
+
+
+@kernel(Matrix, Int, returns=types.float64, parallel=True)
+def sum_of_squares(values: Array, threads: int) -> float:
+    if threads == 1:
+        return _sum_of_all_squares(values)
+    sums = np.empty(threads)
+    for thread in prange(threads):  # split as an element-wise loop is, so that each thread finds its share in its cache
+        start, stop = share(values.shape[1], LANES, thread, threads)
+        sums[thread] = _sum_of_all_squares(values[:, start:stop])
+    total = 0.0
+    for part in sums:
+        total += part
     return total
 
 
@@ -162,3 +174,24 @@ def softmax_loss(logits: Array, targets: Indices, losses: Array, scale: float, t
     else:
         for thread in prange(threads):
             _softmax_share(logits, targets, losses, scale, thread, threads)
+
+
+@kernel(Matrix, Index, Index, float32, Int, Int)
+def _softmax_rows_share(scores: Array, first: Indices, stop: Indices, scale: float, thread: int, threads: int) -> None:
+    mode = flush_denormals()
+    top, bottom = share(len(scores), 1, thread, threads)
+    for row in range(top, bottom):
+        seen = scores[:, first[row] : stop[row]]
+        _scale(seen, row, float32(1) / _exponentiate(seen, row, _scaled_largest(seen, row, scale)))
+        _clear(scores[:, : first[row]], row, 0.0)
+        _clear(scores[:, stop[row] :], row, 0.0)
+    restore_mode(mode)
+
+
+@kernel(Matrix, Index, Index, float32, Int, parallel=True)
+def softmax_rows(scores: Array, first: Indices, stop: Indices, scale: float, threads: int) -> None:
+    if threads == 1:
+        _softmax_rows_share(scores, first, stop, scale, 0, 1)
+    else:
+        for thread in prange(threads):
+            _softmax_rows_share(scores, first, stop, scale, thread, threads)

@@ -64,6 +64,16 @@ class Vector:
     def at_most(self, high: "Vector | float") -> "Vector":
         return self.choose(">", high, high, self)
 
+    def masked(self, mask: Value | None, otherwise: "Vector") -> "Vector":
+        return self if mask is None else Vector(self.builder, self.builder.select(mask, self.value, otherwise.value))
+
+    def across(self, combine: Callable[["Vector", "Vector"], "Vector"]) -> Value:
+        """All the lanes combined, as one number."""
+        total = self
+        for bit in range(LANES.bit_length() - 1):
+            total = combine(total, total.shuffle(total, [lane ^ (1 << bit) for lane in range(LANES)]))
+        return self.builder.extract_element(total.value, INT32(0))
+
     def call(self, name: str) -> "Vector":
         return Vector(self.builder, call_llvm(self.builder, f"llvm.{name}.v{LANES}f32", FLOATS, self.value))
 
@@ -120,6 +130,9 @@ class Pointer:
 
     def load_scalar(self) -> Vector:
         return broadcast(self.builder, self.builder.load(self._to(FLOAT)))
+
+    def store_scalar(self, number: Value) -> None:
+        self.builder.store(number, self._to(FLOAT))
 
     def store(self, vector: Vector | float, mask: Value | None = None) -> None:
         value = (vector if isinstance(vector, Vector) else constant(self.builder, vector)).value

@@ -7,16 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from seqlab.arch.backend import Array, Backend, Indices, Scalar
+from seqlab.arch.backend import Array, Backend, Indices, Scalar, lone_columns
 from seqlab.arch.cells import Cell
 from seqlab.arch.cuda import rows as row_kernels
-from seqlab.arch.cuda.elementwise import elementwise_kernel
+from seqlab.arch.cuda.elementwise import elementwise_kernel, parts_kernel
 from seqlab.arch.cuda.kernel import MOST_BLOCKS, THREADS, get_device, pitch
 from seqlab.arch.cuda.recurrence import CudaRecurrence
 from seqlab.arch.peak import Built
 
 MOST_ROWS = 2**31 - 1  # indices are 32 bits
 NUMBERS_A_THREAD = 8  # in a sum; fewer would leave more to add up afterwards
+
+
+def _with_pitches(*matrices: Array) -> list[Any]:
+    return [argument for matrix in matrices for argument in (matrix, pitch(matrix))]
 
 
 class CudaBackend(Backend):
@@ -67,12 +71,34 @@ class CudaBackend(Backend):
         elif not add:
             out.fill(0)
 
+    def matmuls(self, a: Array, b: Array, out: Array, add: bool = False) -> None:
+        out[...] = out + a @ b if add else a @ b  # CuPy hands these to cuBLAS as one batch
+
     def map(
         self, equation: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], *scalars: Scalar
     ) -> None:
-        kernel = elementwise_kernel(equation, len(inputs), len(outputs), tuple(map(self.owns, scalars)))
-        matrices = [argument for matrix in (*inputs, *outputs) for argument in (matrix, pitch(matrix))]
-        kernel.over(outputs[0].size, *outputs[0].shape, *matrices, *scalars)
+        rows, width = outputs[0].shape
+        kernel = elementwise_kernel(equation, lone_columns(inputs, width), len(outputs), tuple(map(self.owns, scalars)))
+        kernel.over(rows * width, rows, width, *_with_pitches(*inputs, *outputs), *scalars)
+
+    def row_sums(
+        self, equation: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], *scalars: Scalar
+    ) -> None:
+        rows, width = inputs[0].shape
+        kernel = elementwise_kernel(
+            equation, lone_columns(inputs, width), len(outputs), tuple(map(self.owns, scalars)), True
+        )
+        kernel.launch(min(rows, MOST_BLOCKS), rows, width, *_with_pitches(*inputs, *outputs), *scalars)
+
+    def map_parts(
+        self, equations: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], width: int
+    ) -> None:
+        kernel = parts_kernel(equations, tuple(matrix.shape[1] // width for matrix in inputs), len(outputs))
+        kernel.over(len(outputs[0]) * width, len(outputs[0]), width, *_with_pitches(*inputs, *outputs))
+
+    def softmax_rows(self, scores: Array, first: Indices, stop: Indices, scale: float = 1.0) -> None:
+        arguments = scores, pitch(scores), self.indices(first), self.indices(stop), scale, *scores.shape
+        row_kernels.softmax_rows.launch(min(len(scores), MOST_BLOCKS), *arguments)
 
     def gather(self, table: Array, rows: Indices, out: Array) -> None:
         row_kernels.gather.over(out.size, table, pitch(table), self.indices(rows), out, pitch(out), *out.shape)

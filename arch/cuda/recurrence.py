@@ -60,8 +60,7 @@ class CudaRecurrence:
             steps = range(self.steps - 1, -2, -1)
             self._step_through(steps, stepwise.gate_kernels(cell)[1], dz_state, turned, hidden, (dz_state, *arguments))
 
-        gates_end, ones = len(cell.gates) * hidden, self.buffers.get("ones", 1, len(dz))
-        ones.fill(1)
+        gates_end, ones = len(cell.gates) * hidden, self.buffers.ones(len(dz))
         h_before, dz_input = self.tape[:, len(cell.kept) * hidden :][:, :hidden], dz[:, : W.shape[1]]
         self.backend.matmul(self.x.T, dz_input, dW)
         self.backend.matmul(self.buffers.copy("h", h_before).T, dz[:, gates_end - U.shape[1] : gates_end], dU)

@@ -42,7 +42,7 @@ def fill_with_noise(seed: int, out: Floats, count: int) -> None:
 
 
 @device_function
-def _across_block(value: Float, scratch: Floats, largest: bool) -> Float:
+def across_block(value: Float, scratch: Floats, largest: bool) -> Float:
     """Every thread gets the sum, or the largest, of the threads' values."""
     thread, half = cuda.threadIdx.x, THREADS // 2
     scratch[thread] = value
@@ -66,7 +66,7 @@ def sum_squares(values: Floats, count: int, sums: Floats) -> None:
     for n in range(cuda.grid(1), count, cuda.gridsize(1)):
         small = values[n] * float32(SHRINK)
         plain, shrunk = plain + values[n] * values[n], shrunk + small * small
-    plain, shrunk = _across_block(plain, scratch, False), _across_block(shrunk, scratch, False)
+    plain, shrunk = across_block(plain, scratch, False), across_block(shrunk, scratch, False)
     if cuda.threadIdx.x == 0:
         sums[2 * cuda.blockIdx.x], sums[2 * cuda.blockIdx.x + 1] = plain, shrunk
 
@@ -77,7 +77,7 @@ def finish_norm(sums: Floats, blocks: int, norm: Floats) -> None:
     plain = shrunk = float32(0)
     for n in range(cuda.threadIdx.x, blocks, THREADS):
         plain, shrunk = plain + sums[2 * n], shrunk + sums[2 * n + 1]
-    plain, shrunk = _across_block(plain, scratch, False), _across_block(shrunk, scratch, False)
+    plain, shrunk = across_block(plain, scratch, False), across_block(shrunk, scratch, False)
     if cuda.threadIdx.x == 0:
         norm[0] = sqrt(plain) if plain < float32(math.inf) else sqrt(shrunk) / float32(SHRINK)
 
@@ -93,11 +93,26 @@ def softmax_loss(
         shift, total = float32(-math.inf), float32(0)
         for at in range(first, stop, THREADS):
             shift = logits[at] if logits[at] > shift else shift
-        shift = _across_block(shift, scratch, True)
+        shift = across_block(shift, scratch, True)
         for at in range(first, stop, THREADS):
             total += exp(logits[at] - shift)
-        total = _across_block(total, scratch, False)
+        total = across_block(total, scratch, False)
         for at in range(first, stop, THREADS):
             if at == right:
                 losses[row] = log(total) - (logits[at] - shift)
             logits[at] = scale * exp(logits[at] - shift) / total - (scale if at == right else float32(0))
+
+
+@Kernel
+def softmax_rows(scores: Floats, pitch: int, first: Ints, stop: Ints, scale: Float, count: int, width: int) -> None:
+    scratch = cuda.shared.array(THREADS, float32)
+    for row in range(cuda.blockIdx.x, count, cuda.gridDim.x):
+        low, high, shift, total = row * pitch + first[row], row * pitch + stop[row], float32(-math.inf), float32(0)
+        for at in range(low + cuda.threadIdx.x, high, THREADS):
+            shift = scale * scores[at] if scale * scores[at] > shift else shift
+        shift = across_block(shift, scratch, True)
+        for at in range(low + cuda.threadIdx.x, high, THREADS):
+            total += exp(scale * scores[at] - shift)
+        total = across_block(total, scratch, False)
+        for at in range(row * pitch + cuda.threadIdx.x, row * pitch + width, THREADS):
+            scores[at] = exp(scale * scores[at] - shift) / total if low <= at and at < high else float32(0)

@@ -44,6 +44,7 @@ class DeviceArray:
         _passed_on, ("__getitem__", "__setitem__", "__len__", "__float__")
     )
     __add__, __radd__, __mul__, __rmul__ = map(_passed_on, ("__add__", "__radd__", "__mul__", "__rmul__"))
+    __matmul__, swapaxes = map(_passed_on, ("__matmul__", "swapaxes"))
     reshape, fill, copy, sum, argmax = map(_passed_on, ("reshape", "fill", "copy", "sum", "argmax"))
 
     @property

@@ -8,7 +8,7 @@ import numpy as np
 from seqlab.arch.backend import Array, Backend, Indices
 from seqlab.arch.cells import Cell
 from seqlab.arch.noise import noise_at
-from seqlab.arch.numpy.bptt import ReferenceRecurrence
+from seqlab.arch.numpy.bptt import ReferenceRecurrence, on_parts
 
 
 class NumpyBackend(Backend):
@@ -27,6 +27,28 @@ class NumpyBackend(Backend):
         results = equation(*inputs, *scalars)
         for out, result in zip(outputs, results if isinstance(results, tuple) else (results,), strict=True):
             out[...] = result
+
+    def row_sums(
+        self, equation: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], *scalars: float
+    ) -> None:
+        terms = np.empty((len(outputs), *inputs[0].shape))
+        self.map(equation, inputs, list(terms), *scalars)
+        for out, own in zip(outputs, terms):
+            out[...] = own.sum(axis=1, keepdims=True)
+
+    def map_parts(
+        self, equations: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], width: int
+    ) -> None:
+        for out, result in zip(outputs, on_parts(equations, width, *inputs), strict=True):
+            out[...] = result
+
+    matmuls = matmul
+
+    def softmax_rows(self, scores: Array, first: Indices, stop: Indices, scale: float = 1.0) -> None:
+        columns = np.arange(scores.shape[1])
+        seen = np.where((first[:, None] <= columns) & (columns < stop[:, None]), scale * scores, -np.inf)
+        weights = np.exp(seen - seen.max(axis=1, keepdims=True))
+        scores[...] = weights / weights.sum(axis=1, keepdims=True)
 
     def gather(self, table: Array, rows: Indices, out: Array) -> None:
         out[...] = table[rows]

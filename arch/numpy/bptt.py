@@ -33,7 +33,7 @@ class ReferenceRecurrence:
             live = np.arange(batch) if lengths is None else np.flatnonzero(t < lengths)
             rows, before = t * batch + live, state[live]
             h = before[:, :hidden]
-            (now,) = self._apply(self.cell.advance, x[rows] @ W, h @ U, b, before)
+            (now,) = on_parts(self.cell.advance, hidden, x[rows] @ W, h @ U, b, before)
             state[live] = now[:, : state.shape[1]]
             if y is not None:
                 y[rows] = now[:, :hidden]
@@ -48,7 +48,7 @@ class ReferenceRecurrence:
 
         for rows, live, before, now in reversed(self.tape):
             d_output = np.zeros((len(rows), hidden)) if dy is None else dy[rows]
-            dz, d_before = self._apply(self.cell.retreat, now, before, d_state[live], d_output)
+            dz, d_before = on_parts(self.cell.retreat, hidden, now, before, d_state[live], d_output)
             dz_input, dz_state = dz[:, : W.shape[1]], dz[:, gates_end - U.shape[1] : gates_end]
 
             # Every step used the same weights, so their gradients add up over time.
@@ -62,9 +62,9 @@ class ReferenceRecurrence:
             if dx is not None:
                 dx[rows] = dz_input @ W.T + (dx[rows] if self.reverse else 0)
 
-    def _apply(self, equations: Callable[..., list[Parts]], *blocks: Array) -> list[Array]:
-        """Call the cell with each block cut into its parts (gates or states), and join the parts that it returns."""
-        hidden = len(self.weights.state)
-        shape = (len(blocks[0]), hidden)
-        cut = [[block[:, at : at + hidden] for at in range(0, block.shape[1], hidden)] for block in blocks]
-        return [np.hstack([np.broadcast_to(part, shape) for part in parts]) for parts in equations(*cut)]
+
+def on_parts(equations: Callable[..., list[Parts]], width: int, *blocks: Array) -> list[Array]:
+    """Call a cell with each block cut into its parts (gates or states), and join the parts that it returns."""
+    shape = (len(blocks[0]), width)
+    cut = [[block[:, at : at + width] for at in range(0, block.shape[1], width)] for block in blocks]
+    return [np.hstack([np.broadcast_to(part, shape) for part in parts]) for parts in equations(*cut)]

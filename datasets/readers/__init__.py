@@ -11,14 +11,14 @@ from seqlab.datasets.files import read_text
 from seqlab.datasets.forecasting import Series, split_series
 from seqlab.datasets.labelled import Example, Labelled, complete_split
 from seqlab.datasets.language import Corpus
-from seqlab.datasets.readers.columns import labelled_rows, series_rows, table_kind, text_column
+from seqlab.datasets.readers.columns import labelled_rows, paired_rows, series_rows, table_kind, text_column
 from seqlab.datasets.readers.conll import looks_like_conll, read_conll
 from seqlab.datasets.readers.numbers import is_number
 from seqlab.datasets.readers.table import Table, find_delimiter, read_delimited, read_json
 from seqlab.datasets.task import Split
 from seqlab.datasets.vocabulary import plain_spelling
 
-KINDS = ("text", "classification", "tagging", "forecasting")
+KINDS = ("text", "classification", "tagging", "forecasting", "translation")
 LEADING_LABEL = re.compile(r"[-+]?\d{1,2}|[A-Z]+:[a-z]+")  # a class number, or TREC's
 
 
@@ -84,7 +84,7 @@ def find_table(path: Path, text: str, hints: Hints) -> Table | None:
         prose = 2 * sum(
             line.startswith("\t") if delimiter == "\t" else _spaced(line, delimiter) for line in lines
         ) > len(lines)
-        asked = hints.kind == "forecasting" or hints.text_column or hints.label_column or hints.header
+        asked = hints.kind in ("forecasting", "translation") or hints.text_column or hints.label_column or hints.header
         if not asked and (prose or regularity < 0.9 or len(lines) < 5):
             return None
     return read_delimited(path.name, text, hints.header)
@@ -115,7 +115,8 @@ def read_file(path: Path, hints: Hints) -> Reading:
         column = text_column(table, hints.text_column)
         lines = (cell if isinstance(cell, str) else " ".join(cell) for cell in table.cells[column])
         return Reading(kind, "\n".join(lines), [*table.notes, f"The text is in {table.columns[column]!r}."])
-    examples, notes = labelled_rows(table, kind, hints.text_column, hints.label_column)
+    columns = hints.text_column, hints.label_column
+    examples, notes = paired_rows(table, *columns) if kind == "translation" else labelled_rows(table, kind, *columns)
     return Reading(kind, examples, table.notes + notes)
 
 
@@ -156,4 +157,16 @@ def load_files(paths: Mapping[Split, Path], hints: Hints, unit: str | None, seed
         given, merges = merge_spellings(given)
         notes += merges
     parts, split_notes = complete_split(name, given, seed)
-    return Labelled(name, parts, "words", (*notes, *split_notes))
+    if kind != "translation":
+        return Labelled(name, parts, "words", (*notes, *split_notes))
+    tokeniser, summaries = pair_style(first, unit)
+    return Labelled(name, parts, tokeniser, (*notes, f"It is read as {tokeniser}.", *split_notes), summaries)
+
+
+def pair_style(pairs: list[Example], unit: str | None) -> tuple[str, bool]:
+    """Characters if the sources are single words; and whether the targets are so much shorter as to be summaries."""
+    sources, targets = (
+        sum(len(text.split()) for text in half) / len(pairs) for half in zip(*((e.text, e.label[0]) for e in pairs))
+    )
+    by_character = unit == "char" or (unit is None and min(sources, targets) < 1.5)
+    return "characters" if by_character else "words", not by_character and 4 <= targets < sources / 3

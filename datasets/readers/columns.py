@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqlab.datasets.labelled import Example
+from seqlab.datasets.labelled import FEWEST_EXAMPLES, Example
 from seqlab.datasets.metrics import Array
-from seqlab.datasets.readers.header import LABEL_NAMES, TEXT_NAMES, TIME_NAMES, is_id, plain
+from seqlab.datasets.readers.header import LABEL_NAMES, SOURCE_NAMES, TARGET_NAMES, TEXT_NAMES, TIME_NAMES, is_id, plain
 from seqlab.datasets.readers.numbers import is_number, read_numbers
 from seqlab.datasets.readers.table import Table, column_number
 from seqlab.datasets.readers.times import is_date, time_order
@@ -42,7 +42,34 @@ def table_kind(table: Table, has_text: bool) -> str:
         for n in words
     ):
         return "forecasting"
+    if _varied(table) == [n for n, name in enumerate(table.columns) if not is_id(name)] and len(_varied(table)) == 2:
+        return "translation"
     return "text" if len([name for name in table.columns if not is_id(name)]) == 1 else "classification"
+
+
+def _varied(table: Table) -> list[int]:
+    """Columns of text in which most cells are different."""
+    texts = [
+        n for n, cells in enumerate(table.cells) if _type(cells) in ("words", "date") and not is_id(table.columns[n])
+    ]
+    return [n for n in texts if len(set(table.cells[n])) > max(FEWEST_EXAMPLES - 1, 0.6 * len(table.lines))]
+
+
+def paired_rows(table: Table, source_given: str | None, target_given: str | None) -> tuple[list[Example], list[str]]:
+    texts = [n for n, name in enumerate(table.columns) if not is_id(name)]
+    named = [n for n in texts if plain(table.columns[n]) in TARGET_NAMES]
+    if target_given is not None:
+        named = [column_number(target_given, table.columns)]
+    source = _choose(
+        table, "text", source_given, SOURCE_NAMES, [n for n in texts if n not in named][:1] * (len(texts) == 2)
+    )
+    target = _choose(table, "label", target_given, TARGET_NAMES, [n for n in texts if n != source])
+    pairs = list(zip(table.cells[source], table.cells[target]))
+    for line, pair in zip(table.lines, pairs):
+        if source == target or not all(isinstance(half, str) and half for half in pair):
+            raise ValueError(f"{table.name}, line {line}: expected a source and a target, as two texts")
+    note = f"The source is in {table.columns[source]!r} and the target in {table.columns[target]!r}."
+    return [Example(text, (right,)) for text, right in pairs], [note]
 
 
 def _mean_words(cells: list[str]) -> float:

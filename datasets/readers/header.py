@@ -8,6 +8,8 @@ TEXT_NAMES = {"text", "sentence", "review", "message", "body", "content", "docum
 TEXT_NAMES |= {"tokens", "words", "utterance"}
 LABEL_NAMES = {"label", "labels", "class", "category", "sentiment", "target", "topic", "intent", "tag", "tags", "y"}
 LABEL_NAMES |= {"ner tags", "polarity"}
+SOURCE_NAMES = {"source", "src", "input", "from", "prompt", "article", "document", "text", "question"}
+TARGET_NAMES = {"target", "tgt", "output", "to", "summary", "translation", "answer", "response"}
 ID_NAMES = {"id", "index", "idx", "row", "no", "uid", "uuid", "unnamed 0"}
 TIME_NAMES = {"date", "time", "timestamp", "datetime", "year", "month", "week", "day", "period", "t", "step", "ds"}
 MOST_NAME_WORDS = 4
@@ -36,5 +38,5 @@ def has_header(first: list[str], columns: list[list[str]]) -> bool:
             )
             named = plain(cell) in LABEL_NAMES or all(len(name.split()) <= MOST_NAME_WORDS for name in first)
             votes.append(named and not (again and plain(cell) not in LABEL_NAMES))
-    names = TEXT_NAMES | LABEL_NAMES | ID_NAMES | TIME_NAMES
+    names = TEXT_NAMES | LABEL_NAMES | ID_NAMES | TIME_NAMES | SOURCE_NAMES | TARGET_NAMES
     return True in votes or (False not in votes and any(plain(cell) in names for cell in first))

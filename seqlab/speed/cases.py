@@ -164,6 +164,16 @@ class EpochCase(Case):
         return complete({"arch": self.arch, "schedule": "constant", "backend": self.backend} | source)
 
 
+class NewerCase(EpochCase):
+    """The shape is a task and a length; the other settings are those of `seqlab train`, without dropout."""
+
+    kind, title, axes = "newer", "Ten training steps of what came after the LSTM", "task, length"
+
+    def settings(self) -> Settings:
+        given = {"task": self.shape[0], "length": self.shape[1], "embedding": 32, "dropout": 0, "schedule": "constant"}
+        return complete(given | {"arch": self.arch, "backend": self.backend})
+
+
 def _series() -> Path:
     """There is no corpus to forecast, and a step's time does not depend on the values."""
     path = platformdirs.user_cache_path("seqlab") / "sine.csv"

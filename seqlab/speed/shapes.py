@@ -31,6 +31,9 @@ EPOCHS = [
     *(("lstm", data) for data in ("ptb", "tinyshakespeare", "r8", "sst2", "atis", "series")),
 ]
 
+NEWER = [("transformer", "copy", 20), ("transformer", "copy", 250), ("dts-rnn", "pydoc", 50), ("dots-rnn", "pydoc", 50)]
+NEWER += [("seq2seq", "reversal", 50), ("attention", "reversal", 50), ("pointer", "errands", 20)]
+
 FIXED: dict[str, Sequence[Case]] = {
     "layer": [cases.LayerCase(arch, shape) for arch in RECURRENT for shape in LAYER_SHAPES],
     "step": [cases.StepCase(arch, shape) for arch in RECURRENT for shape in STEP_SHAPES],
@@ -39,6 +42,7 @@ FIXED: dict[str, Sequence[Case]] = {
     "ffnn": [cases.FfnnCase(arch, shape) for arch, shapes in FFNN_SHAPES.items() for shape in shapes],
     "ragged": [cases.RaggedCase(arch, (400, 32, 64, 128)) for arch in RECURRENT],
     "vanishing": [cases.VanishingCase(arch, (1000, 16, 8, 64)) for arch in RECURRENT],
+    "newer": [cases.NewerCase(arch, (task, length)) for arch, task, length in NEWER],
     "epoch": [cases.EpochCase(arch, (data,)) for arch, data in EPOCHS],
 }
 DEFAULT_KINDS = ("layer", "step")

@@ -97,6 +97,9 @@ def epoch(case: cases.EpochCase) -> Variants:
     return {"default": work}
 
 
+newer = epoch
+
+
 def sgemm(case: cases.ProductCase) -> Variants:
     backend, a = get_backend("cpu"), case.matrix()
     out = np.empty_like(a)

@@ -9,12 +9,13 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from seqlab.arch import get_backend
+from seqlab.arch import Model, get_backend
 from seqlab.arch.backend import Array
 from seqlab.models import build_model
 from seqlab.speed import cases
 from seqlab.speed.cases import Variants, Work
 from seqlab.speed.jobs_with_torch import LAYERS, BagClassifier, RecurrentModel
+from seqlab.speed.newer_with_torch import PEERS
 from seqlab.tasks import load_task
 
 THREADS = sorted({1, max(1, torch.get_num_threads() // 2), torch.get_num_threads()})
@@ -106,7 +107,15 @@ def epoch(case: cases.EpochCase) -> Variants:
     )
 
     def make_work(packed: bool) -> Work:
-        model = BagClassifier(ours, settings, task) if settings.bag else RecurrentModel(ours, settings, task, packed)
+        if settings.arch in PEERS:
+            model: Any = PEERS[settings.arch](
+                {name: w.astype("float32") for name, w in ours.weights().items()}, settings
+            )
+        else:
+            assert isinstance(ours, Model)
+            model = (
+                BagClassifier(ours, settings, task) if settings.bag else RecurrentModel(ours, settings, task, packed)
+            )
         loss = model.eval()(first).item()
         parameters = list(model.train().parameters())
         optimiser = torch.optim.AdamW(parameters, settings.learning_rate, weight_decay=settings.decay, fused=True)
@@ -124,6 +133,9 @@ def epoch(case: cases.EpochCase) -> Variants:
         for packed in packings
         for name, work in _on_each_thread_count(partial(make_work, packed)).items()
     }
+
+
+newer = epoch
 
 
 def forward(case: cases.ForwardCase) -> Variants:

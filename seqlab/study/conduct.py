@@ -46,7 +46,7 @@ def conduct(study: Study, contests: list[Contest], out: Path, workers: int | Non
                     scored.append(Scored(contest.label, contest.task, record.settings.but(**files), record.status))
         entries += _mix(study, tasks, scored, scheduler, bar)
         bar.advance(0, "timing each architecture alone")
-        timings, gradients = time_all(scored, study.speed_lengths, pool), trace_all(scored, study.seeds, pool)
+        timings, gradients = time_all(scored, study, pool), trace_all(scored, study.seeds, pool)
 
     manifest = Manifest(
         name=study.name,

@@ -19,6 +19,12 @@ DISPLAY_NAMES = {
     "indrnn": "IndRNN",
     "mingru": "minGRU",
     "slstm": "sLSTM",
+    "transformer": "Transformer",
+    "dts-rnn": "DT(S)-RNN",
+    "dots-rnn": "DOT(S)-RNN",
+    "seq2seq": "Seq2seq",
+    "attention": "Attention",
+    "pointer": "Pointer",
 }  # of architectures that are not written in capitals
 
 

@@ -114,6 +114,7 @@ class Study(Scope):
     trials: Size | None = None  # how many of the default trials to run, if not all
     ladder: Annotated[str, one_of(LADDERS, "ladder")] = "all"
     speed_lengths: list[Size] = [16, 64, 256, 1024]
+    speed_batch: Size | None = None  # at those lengths, if not the usual
 
     @property
     def tuning_seed(self) -> int:

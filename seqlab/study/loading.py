@@ -48,6 +48,7 @@ def load_results(folders: Sequence[Path]) -> Results:
                     "task": task,
                     "role": run.role,
                     "curve": stored.record.curve,
+                    "alignment": stored.record.alignment,
                     "machine": stored.machine["machine"],
                 }
                 rows.append({"label": label} | stored.record.row() | extra)

@@ -2,17 +2,19 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from seqlab.arch import get_backend
+from seqlab.arch import Model, get_backend
+from seqlab.datasets import Batch, SyntheticTask
 from seqlab.footprint import training_peak
 from seqlab.models import build_model, bytes_needed, is_counted
 from seqlab.reports.results import Gradient, Timing
 from seqlab.settings import Settings
+from seqlab.study.file import Study
 from seqlab.study.protocol import machine_of
 from seqlab.study.workers import Workers
 from seqlab.tasks import load_task
@@ -30,15 +32,30 @@ class Scored(NamedTuple):
     status: str
 
 
+def _generator(trainer: Trainer) -> Callable[[], None]:
+    """One sequence, a token a call, once as many have been read as the model was trained on at a time."""
+    model, token = trainer.model, Batch(np.zeros((1, 1), np.intp), np.empty(0), continues=True)
+    assert isinstance(model, Model)
+    model.predict(Batch(np.zeros((trainer.settings.length, 1), np.intp), np.empty(0)))
+
+    def generate() -> None:
+        model.probabilities(token)
+        trainer.steps, trainer.tokens = trainer.steps + 1, trainer.tokens + 1
+
+    return generate
+
+
 def time_steps(entrants: Mapping[str, Settings], task: str, purpose: str) -> list[Timing]:
     """Time whole training steps in interleaved rounds, so that a slow spell of the machine slows every entrant."""
-    trainers, peaks = {}, {}
+    trainers, peaks, work = {}, {}, {}
     for label, settings in entrants.items():
         loaded = load_task(settings)
         with suppress(MemoryError):  # too large to time is no reason to lose the study
             bytes_needed(settings, loaded)
-            peaks[label] = training_peak(settings, loaded)
-            (trainer := Trainer(settings, loaded)).step()
+            peaks[label] = 0 if purpose == "generating" else training_peak(settings, loaded)
+            trainer = Trainer(settings, loaded)
+            work[label] = _generator(trainer) if purpose == "generating" else trainer.step
+            work[label]()
             trainers[label] = trainer
 
     rates: dict[str, list[float]] = {label: [] for label in trainers}
@@ -50,7 +67,7 @@ def time_steps(entrants: Mapping[str, Settings], task: str, purpose: str) -> lis
             trainer.model.backend.synchronise()
             tokens, started = trainer.tokens, time.perf_counter()
             while time.perf_counter() - started < ROUND_SECONDS or trainer.tokens == tokens:
-                trainer.step()
+                work[label]()
             trainer.model.backend.synchronise()
             rates[label].append((trainer.tokens - tokens) / (time.perf_counter() - started))
     return [
@@ -77,13 +94,19 @@ def gradient_decay(label: str, task: str, settings: Settings, seeds: list[int]) 
         for seed in seeds:
             probe = settings.but(length=GRADIENT_LAG, init=init, seed=seed, dropout=0.0)
             loaded = load_task(probe)
-            batch = next(loaded.train_batches(4, seed))
+            batch = (
+                loaded.sample(np.random.default_rng(seed), 4)
+                if isinstance(loaded, SyntheticTask)
+                else next(loaded.train_batches(4, seed))
+            )
             if loaded.readout == "steps":
                 due = np.zeros(batch.inputs.shape[:2], bool)
                 due[-1] = True
                 batch = batch._replace(due=due, targets=batch.targets[-len(due[-1]) :])
+            model = build_model(probe, loaded, get_backend("numpy"))
+            assert isinstance(model, Model)
             with np.errstate(all="ignore"):
-                dx = build_model(probe, loaded, get_backend("numpy")).input_gradient(batch)
+                dx = model.input_gradient(batch)
                 norms = np.nan_to_num(np.linalg.norm(dx, axis=2).mean(axis=1))[::-1]
             traces.append(Gradient(label, task, tuned, init, [float(f"{norm:.4g}") for norm in norms]))
     return traces
@@ -98,7 +121,7 @@ def _entrants(scored: list[Scored]) -> dict[tuple[str, int], dict[str, Settings]
     return heats
 
 
-def time_all(scored: list[Scored], lengths: list[int], pool: Workers) -> list[Timing]:
+def time_all(scored: list[Scored], study: Study, pool: Workers) -> list[Timing]:
     """One heat at a time, so that the rest of the pool is idle."""
     if not (scored_heats := _entrants(scored)):
         return []
@@ -112,9 +135,21 @@ def time_all(scored: list[Scored], lengths: list[int], pool: Workers) -> list[Ti
     ):
         heats.append(({label: s.but(hidden=hidden) for label, s in entrants.items()}, task, "equal-hidden"))
     loaded = load_task(next(iter(entrants.values())))
-    for length in lengths if loaded.stretches else ():
+    for length in study.speed_lengths if loaded.stretches and loaded.kind != "translation" else ():
         if length >= getattr(loaded, "shortest", 1):
-            heats.append(({label: s.but(length=length) for label, s in entrants.items()}, task, "scaling"))
+            heats.append(
+                (
+                    {label: s.but(length=length, batch=study.speed_batch or s.batch) for label, s in entrants.items()},
+                    task,
+                    "scaling",
+                )
+            )
+    if loaded.kind == "text":
+        for length in {
+            next(iter(entrants.values())).length,
+            *study.speed_lengths[-1:] * any(s.arch == "transformer" for s in entrants.values()),
+        }:
+            heats.append(({label: s.but(length=length, batch=1) for label, s in entrants.items()}, task, "generating"))
     return [timing for heat in heats for timing in pool.submit(time_steps, *heat).result()]
 
 
@@ -125,6 +160,7 @@ def trace_all(scored: list[Scored], seeds: list[int], pool: Workers) -> list[Gra
         for run in scored
         if not is_counted(run.settings) and run.status != "failed" and load_task(run.settings).stretches
     ]
+    networks = [run for run in networks if load_task(run.settings).kind != "translation"]
     chosen: dict[str, Scored] = {}
     for run in sorted(networks, key=lambda run: run.settings.length):
         if run.task == networks[0].task and (run.status == "solved" or run.label not in chosen):

@@ -11,12 +11,14 @@ from types import SimpleNamespace
 
 from numba.cuda import dispatcher
 
-from seqlab.arch import SGD, Adam, SigmoidHead, SquaredErrorHead, dense, dropout, model, optimisers
+from seqlab.arch import SGD, Adam, SigmoidHead, SquaredErrorHead, dense, dropout, functions, optimisers
 from seqlab.arch.cells import CELLS
 from seqlab.arch.cells.traced import runnable
 from seqlab.arch.cuda import gpu, persistent, rows, stepwise
-from seqlab.arch.cuda.elementwise import elementwise_kernel
+from seqlab.arch.cuda.elementwise import elementwise_kernel, parts_kernel
 from seqlab.arch.cuda.kernel import Kernel
+from seqlab.arch.seq2seq import pointer
+from seqlab.arch.transformer import norm
 
 PTXAS = Path(find_spec("nvidia.cuda_nvcc").submodule_search_locations[0], "bin", "ptxas")
 
@@ -33,11 +35,17 @@ def kernels(shared_limit, sizes):
         (SGD.equations, 3, 2, (True, False, False, False)),
         (optimisers._penalised, 2, 1, (False, False)),
         (dropout._drop, 2, 1, (False, False)),
-        (model._product, 2, 1, ()),
+        (functions.product, 2, 1, ()),
         *((head.equations, 2, 2, (False,)) for head in (SigmoidHead, SquaredErrorHead)),
         *((f, 2, 1, ()) for name in (None, "tanh", "sigmoid", "relu") for f in dense._equations(name) if f),
     ]
-    yield from ((f"{entry[0].__qualname__} {n}", elementwise_kernel(*entry)) for n, entry in enumerate(equations))
+    yield from (
+        (f"{entry[0].__qualname__} {n}", elementwise_kernel(entry[0], (False,) * entry[1], *entry[2:]))
+        for n, entry in enumerate(equations)
+    )
+    yield "row sums", elementwise_kernel(norm._pulls, (False,) * 3, 2, (False,), True)
+    yield "columns", elementwise_kernel(pointer._mixed, (False, True, True, True), 4, (False,))
+    yield "parts", parts_kernel(CELLS["lstm"]().advance, (4, 4, 4, 2), 1)
     for name, make in CELLS.items():
         cell = runnable(make())
         yield from zip((f"{name} gates", f"{name} gates back"), stepwise.gate_kernels(cell))

@@ -126,6 +126,9 @@ def files(tmp_path_factory):
     (folder / "tags.conll").write_text(
         "\n".join("".join(f"{word} B-{word}\n" for word in text.split()) for text in words)
     )
+    (folder / "pairs.csv").write_text(
+        "source,target\n" + "".join(f"{text} x{n},{text[0]} x{n}\n" for n, text in enumerate(words))
+    )
     (folder / "series.csv").write_text("\n".join(map(str, np.sin(np.arange(20)))))
     (folder / "text.txt").write_text("abc bca cab\n" * 9)
     return folder
@@ -144,6 +147,11 @@ TINY = {"hidden": 2, "embedding": 2, "batch": 2, "length": 2, "steps": 3, "check
         ("ffnn", "text.txt", {}),
         ("hlbl", "text.txt", {"classes": 2}),
         ("rnn-lu", "tags.conll", {}),
+        ("transformer", "text.txt", {"layers": 1, "heads": 1, "optimiser": "sgd"}),
+        ("transformer", "tags.conll", {"layers": 1, "heads": 2, "positions": "sinusoidal", "optimiser": "sgd"}),
+        ("dots-rnn", "labels.csv", {}),
+        ("pointer", "pairs.csv", {"beam": 2, "optimiser": "sgd"}),
+        ("gru", "series.csv", {"length": 3, "recompute_above": 0}),
     ],
 )
 def test_training_matches_the_reference(files, tmp_path, arch, file, settings):

@@ -56,7 +56,7 @@ SOLVERS = {
 }
 
 
-@pytest.mark.parametrize("name", SYNTHETIC)
+@pytest.mark.parametrize("name", [*SOLVERS, "mackey-glass"])
 @settings(max_examples=15)
 @given(st.integers(0, 200), st.integers(0, 10**6))
 def test_an_independent_solver_gets_every_answer_from_the_inputs(name, extra, seed):
