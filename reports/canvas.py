@@ -58,14 +58,16 @@ def plain_number(value: float, _: object = None) -> str:
 class Canvas:
     """A figure of one or more panels, with one legend."""
 
-    def __init__(self, labels: Sequence[str], panels: int, height: float = PANEL_HEIGHT) -> None:
+    def __init__(
+        self, labels: Sequence[str], panels: int, height: float = PANEL_HEIGHT, across: int = PANELS_ACROSS
+    ) -> None:
         others = [label for label in labels if label not in USUAL_ORDER]
         free = [
             n for n in range(len(labels) + len(USUAL_ORDER)) if n >= len(USUAL_ORDER) or USUAL_ORDER[n] not in labels
         ]
         self.places = {label: n for n, label in enumerate(USUAL_ORDER)} | dict(zip(others, free))
         self.labels, self.drawn = labels, set[str]()
-        across = 2 if panels == 4 else min(panels, PANELS_ACROSS)
+        across = 2 if panels == 4 else min(panels, across)
         down = math.ceil(panels / across)
         self.figure = Figure((WIDTH if across > 1 else 0.65 * WIDTH, height * down + 0.8), layout="constrained")
         self.panels: list[Axes] = [self.figure.add_subplot(down, across, n + 1) for n in range(panels)]

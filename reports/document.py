@@ -37,11 +37,22 @@ class Picture:
 
 
 @dataclass(frozen=True)
+class Shaded:
+    """Text with a colour behind each token."""
+
+    title: str
+    caption: str
+    tokens: list[str]
+    shades: list[float]  # from −1 to 1
+
+
+@dataclass(frozen=True)
 class Section:
     title: str
     paragraphs: list[str] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
+    shaded: list[Shaded] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

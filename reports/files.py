@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jinja2
 import pandas as pd
@@ -48,6 +49,20 @@ def _template(name: str, escape: Callable[[str], str] | None = None) -> jinja2.T
     )
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     return environment.get_template(name)
+
+
+def notebook_html(report: Document) -> str:
+    return _template("content.html").render(report=report)
+
+
+class Shown(NamedTuple):
+    report: Document
+
+    def __repr__(self) -> str:
+        return self.report.title
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self.report)
 
 
 def _csv(table: pd.DataFrame) -> bytes:

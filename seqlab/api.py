@@ -1,6 +1,7 @@
 """What the commands do, as functions. Each imports only what it needs, so that `train` starts quickly."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +9,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from seqlab.record import Record
+    from seqlab.reports.explanation import Explanation
+    from seqlab.reports.files import Shown
     from seqlab.trained import TrainedModel
 
 
@@ -52,6 +55,25 @@ def load(path: str | Path, backend: str = "cpu", beam: int | None = None) -> "Tr
     from seqlab.trained import TrainedModel
 
     return TrainedModel(path, backend, beam)
+
+
+def explain(path: str | Path, given: Any = None, unit: int | None = None) -> "Explanation":
+    """Look inside a saved model as it reads `given`: a text, a series, or by default an example of its synthetic task.
+
+    `unit` is the one whose output colours the text; by default, the one that varies most.
+    """
+    from seqlab import explanation
+
+    return explanation.explain(Path(path), given, unit)
+
+
+def show(*folders: str | Path) -> "Shown":
+    """The headline table and the figures of results folders, for a notebook to display."""
+    from seqlab.reports.files import Shown, document
+    from seqlab.study.loading import load_results
+
+    whole = document(load_results(list(map(Path, folders))))
+    return Shown(replace(whole, sections=[part for part in whole.sections if part.title in ("", "Scores", "Figures")]))
 
 
 def inspect(path: str | Path, **settings: Any) -> dict[str, Any]:

@@ -216,6 +216,36 @@ def sample(
 
 
 @app.command()
+def explain(
+    model: Saved,
+    text: Annotated[str | None, Argument(help="For the model to read.  [default: an example of its task]")] = None,
+    data: Annotated[Path | None, Option(metavar="FILE", help="A text or a series to read instead.")] = None,
+    unit: Annotated[int | None, Option(help="The unit that colours the text.  [default: the liveliest]")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="[default: results/inside-MODEL]")] = None,
+) -> None:
+    """Show a saved model's gates, states and gradients on one input."""
+    from seqlab.datasets.files import read_text
+    from seqlab.datasets.readers import Hints
+    from seqlab.prediction import read_inputs
+    from seqlab.reports.terminal import print_table
+    from seqlab.study.commands import check_unclaimed, write_document
+
+    if data and text:
+        raise ValueError("give a text or --data, not both")
+    given: Any = text
+    if data:
+        trained = api.load(model, "numpy")
+        given = read_inputs(trained, data, Hints()) if trained.kind == "forecasting" else read_text(data)
+    check_unclaimed(folder := out or Path("results", f"inside-{model.stem}"))
+    document = api.explain(model, given, unit).document()
+    write_document(document, folder, {})
+    print(printable(document.lead))
+    for table in document.sections[0].tables:
+        print_table(table)
+    print(f"The figures: {printable(str(folder / 'report.html'))}")
+
+
+@app.command()
 def embeddings(model: Saved, out: Annotated[Path, Argument(metavar="FILE")]) -> None:
     """Export a saved model's embeddings in word2vec's text format."""
     from seqlab.prediction import export_embeddings

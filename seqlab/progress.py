@@ -1,6 +1,5 @@
-"""A progress bar on standard error. In a log it becomes a line now and then."""
+"""A progress bar on standard error. In a log or a notebook it becomes a line now and then."""
 
-import math
 import sys
 import time
 from typing import Self
@@ -20,13 +19,13 @@ def tell(*sentences: str) -> None:
 class Bar:
     def __init__(self, title: str, total: int, unit: str) -> None:
         self.title, self.total, self.unit, self.done = printable(title), total, unit, 0
-        self.console = Console(stderr=True)
+        self.console = Console(stderr=True, force_jupyter=False)
         name, note = (TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[note]}"))
         columns = name, BarColumn(24), MofNCompleteColumn(), TextColumn(unit), TimeElapsedColumn(), note
-        live = self.console.is_terminal or self.console.is_jupyter
+        live = sys.stderr.isatty()
         self.progress = Progress(*columns, console=self.console, transient=True, refresh_per_second=4, disable=not live)
         self.task = self.progress.add_task(self.title, total=total, note="")
-        self.logged = -math.inf
+        self.logged = time.monotonic()
 
     def __enter__(self) -> Self:
         self.progress.start()

@@ -1,6 +1,7 @@
 """How kernels are compiled and cached, and for which processor."""
 
 import hashlib
+import os
 import platform
 import sys
 from collections.abc import Callable
@@ -20,6 +21,7 @@ Stack = types.Array(types.float32, 3, "A")
 Index = types.Array(types.intp, 1, "A")
 Int, Flag = types.intp, types.boolean
 
+SPINS = 10_000  # before a waiting thread sleeps: enough to bridge the Python between two kernels
 IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 IS_ARM = platform.machine().lower() in ("arm64", "aarch64")
 
@@ -40,6 +42,19 @@ def _float32_lanes() -> int:
 
 LANES = _float32_lanes()
 REGISTERS = 32 if LANES == 16 or IS_ARM else 16
+
+
+def _start_threads() -> None:
+    """OpenMP's threads spin for milliseconds as they wait, which on a busy machine makes every barrier that slow."""
+    ours = not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys()
+    if ours:
+        os.environ["GOMP_SPINCOUNT"] = str(SPINS)
+    numba.get_num_threads()  # which loads the library, and it reads the setting then
+    if ours:
+        del os.environ["GOMP_SPINCOUNT"]
+
+
+_start_threads()
 
 
 def _cache_folder() -> str:

@@ -32,13 +32,13 @@ class Attention:
 
     def forward(self, q: Array, k: Array, v: Array, view: View, out: Array) -> None:
         self.q, self.k, self.v, self.view, self.scale = q, k, v, view, q.shape[2] ** -0.5
-        for queries, keys, p in self._weights():
+        for queries, keys, p in self.blocks():
             self.backend.matmuls(p, v[keys], out[queries])
 
     def backward(self, d_out: Array, dq: Array, dk: Array, dv: Array) -> None:
         """`dk` and `dv` are added to."""
         backend = self.backend
-        for queries, keys, p in self._weights():
+        for queries, keys, p in self.blocks():
             backend.matmuls(p.swapaxes(1, 2), d_out[queries], dv[keys], add=True)
             d_scores = self.scratch.get("d_scores", *p.shape)
             backend.matmuls(d_out[queries], self.v[keys].swapaxes(1, 2), d_scores)
@@ -46,7 +46,7 @@ class Attention:
             backend.matmuls(d_scores, self.k[keys], dq[queries])
             backend.matmuls(d_scores.swapaxes(1, 2), self.q[queries], dk[keys], add=True)
 
-    def _weights(self) -> Iterator[tuple[tuple[slice, slice], tuple[slice, slice], Array]]:
+    def blocks(self) -> Iterator[tuple[tuple[slice, slice], tuple[slice, slice], Array]]:
         """Each block's queries, the keys that any of them sees, and the attention weights between the two."""
         (matrices, steps, _), (first, stop) = self.q.shape, self.view
         rows = -(-steps // max(1, round(steps / QUERIES_AT_ONCE)))

@@ -1,0 +1,112 @@
+"""Look inside a trained model: its gates and states on one input, and what each earlier input did to its answer."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from seqlab.arch import EncoderDecoder, Model, RecurrentBody, TransformerBody, get_backend
+from seqlab.arch.backend import Array
+from seqlab.arch.inside import attention_weights, cell_values
+from seqlab.arch.network import Examples
+from seqlab.checkpoint import Checkpoint, read_checkpoint
+from seqlab.datasets import SYNTHETIC, Batch
+from seqlab.datasets.task import Ports
+from seqlab.datasets.vocabulary import TOKENISERS
+from seqlab.models import is_counted, outline_model
+from seqlab.reports.explanation import Explanation
+from seqlab.tasks import load_task
+
+MOST_STEPS = 10_000
+NO_TARGETS = np.empty(0)
+
+
+def _example(checkpoint: Checkpoint, given: Any) -> tuple[list[str], Array]:
+    """One sequence's tokens as text, and as the model's input (time, 1, ...)."""
+    settings, ports, _ = checkpoint
+    codec = ports.codec
+    if codec is None or ports.kind == "forecasting":
+        if isinstance(given, str):
+            raise ValueError(
+                "this model reads no text; leave the text out" + ", and give its series with --data" * bool(codec)
+            )
+        if codec is not None and given is not None:
+            values = np.asarray(given, float).reshape(-1, len(codec.columns))
+            inputs = codec.windows(values, np.array([len(values) - 1]))
+        elif given is not None:
+            inputs = np.asarray(given)[:, None]
+        elif settings.task in SYNTHETIC and not settings.task_code:
+            inputs = next(load_task(settings).read("test")).inputs[:, :1]
+        else:
+            raise ValueError(
+                "give the series with --data" if codec else "pass one sequence of your task's inputs to seqlab.explain"
+            )
+        return [" ".join(f"{value:.2g}" for value in np.ravel(step)) for step in inputs], inputs
+    if not isinstance(given, str) or not given.strip():
+        raise ValueError("give a text for the model to read")
+    if ports.kind == "text":
+        ids = codec.encode(given)
+        return [codec.tokens[n] for n in ids], ids[:, None]
+    if ports.kind == "translation":
+        return codec.split(given), codec.sources([given]).values[:, None]
+    words = given.split() if ports.kind == "tagging" else TOKENISERS[codec.tokeniser](given)
+    return words, codec.encode([words if ports.kind == "tagging" else given]).values[:, None]
+
+
+def _last_answer(model: Model, ports: Ports, inputs: Array) -> tuple[Examples, str]:
+    """A batch whose loss is that of the model's own last answer, and that answer as text."""
+    due = (np.arange(len(inputs)) == len(inputs) - 1)[:, None] if model.readout == "steps" else None
+    answer = model.predict(Batch(inputs, NO_TARGETS, due=due))
+    if ports.loss == "squared":  # half a unit off, so that the loss's gradient is the answer's own
+        return Batch(inputs, answer - 0.5, due=due), "" if ports.codec else ", ".join(
+            f"{value:.3g}" for value in answer[0]
+        )
+    names = getattr(ports.codec, "labels", None) or getattr(ports.codec, "tokens", None)
+    return Batch(inputs, answer, due=due), names[answer.item()] if names and answer.size == 1 else str(
+        answer.ravel()[0]
+    )
+
+
+def _influence(model: Model, batch: Examples) -> Array:
+    with np.errstate(all="ignore"):
+        return np.linalg.norm(model.input_gradient(batch)[:, 0], axis=1)
+
+
+def explain(path: Path, given: Any = None, unit: int | None = None) -> Explanation:
+    checkpoint = settings, ports, weights = read_checkpoint(path)
+    if is_counted(settings) or settings.bag:
+        what = "was fitted by counting" if is_counted(settings) else "reads a bag of words, with no order"
+        raise ValueError(f"this {settings.arch} {what}, so it has no steps to look inside")
+    tokens, inputs = _example(checkpoint, given)
+    if len(tokens) > MOST_STEPS:
+        raise ValueError(f"the input has {len(tokens):,} steps; the limit for an explanation is {MOST_STEPS:,}")
+    whole = settings.but(recompute_above=2**62)  # the gates are read from the tape
+    model, untrained = (outline_model(whole, ports, get_backend("numpy")) for _ in range(2))
+    model.load(weights)
+
+    influence = before = None
+    if isinstance(model, EncoderDecoder):
+        (written,) = model.predict(batch := Batch(inputs, NO_TARGETS))
+        words = ports.codec.words(written, given) if ports.codec else list(map(str, written))
+        answer, looks = " ".join(words), model.alignment(batch, written)
+        attention = {} if looks is None or not len(looks) else {"the decoder": (words, looks)}
+    else:
+        assert isinstance(untrained, Model)
+        asked, answer = _last_answer(model, ports, inputs)
+        untrained.initialise(np.random.default_rng([3, settings.seed]), settings.init, settings.length, ports.prior)
+        before, influence = _influence(untrained, asked), _influence(model, asked)
+        found = attention_weights(model.body) if isinstance(model.body, TransformerBody) else {}
+        attention = {name: (tokens, matrix) for name, matrix in found.items()}
+
+    values = cell_values(model.body) if isinstance(model.body, RecurrentBody) else {}
+    if "h" not in values:
+        layout = model.layout._replace(rows=None, last=False)
+        x = model.encoder.forward(np.minimum(inputs, ports.vocabulary - 1) if ports.vocabulary else inputs, None)
+        values = {"h": model.body.forward(x, layout, np.zeros(model.body.state_shape(1)), None).copy()}
+    units = values["h"].shape[1]
+    if unit is not None and not 0 <= unit < units:
+        raise ValueError(f"unit {unit} is out of range; this model's are 0 to {units - 1}")
+    chosen = int(values["h"].std(axis=0).argmax()) if unit is None else unit
+    return Explanation(
+        f"Inside {path.name}: {settings.arch}", tokens, answer, values, chosen, attention, influence, before
+    )

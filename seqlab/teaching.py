@@ -1,0 +1,53 @@
+"""What the lessons use besides the product: a way to show its source, to draw, and to check an exercise."""
+
+import inspect
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from cycler import cycler
+from numpy.typing import ArrayLike
+
+from seqlab.reports.canvas import COLOURS, STYLE, plain_number
+
+
+class Source:
+    """The product's own code for functions, methods or classes, as a notebook shows it."""
+
+    def __init__(self, *things: Any) -> None:
+        self.text = "\n".join(textwrap.dedent(inspect.getsource(thing)) for thing in things)
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def _repr_html_(self) -> str:
+        from pygments import formatters, highlight, lexers
+
+        return highlight(self.text, lexers.get_lexer_by_name("python"), formatters.HtmlFormatter(noclasses=True))
+
+
+def draw(
+    title: str, x: str, y: str, lines: Mapping[str, tuple[ArrayLike, ArrayLike]], log: str = "", **look: Any
+) -> None:
+    """Each line is (xs, ys). `log` names the axes, "x" or "y", that are logarithmic."""
+    with plt.rc_context(STYLE | {"axes.prop_cycle": cycler(color=COLOURS[2:4] + COLOURS[:2] + COLOURS[4:])}):
+        _, panel = plt.subplots(figsize=(8, 3.6), layout="constrained")
+        for label, points in lines.items():
+            panel.plot(*points, label=label, **look)
+        for name in log:
+            panel.set(**{f"{name}scale": "log"})
+            getattr(panel, f"{name}axis").set(major_formatter=plain_number, minor_formatter=plt.NullFormatter())
+        panel.set(title=title, xlabel=x, ylabel=y)
+        panel.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+        plt.show()
+
+
+def check(yours: Any, right: ArrayLike, tolerance: float = 1e-4) -> None:
+    """Say whether an answer is right, without giving it away. `...` is no answer yet."""
+    if yours is ...:
+        return print("Not answered yet.")
+    if np.shape(yours) != np.shape(right) or not np.allclose(yours, right, rtol=tolerance, atol=1e-6):
+        raise AssertionError("Not right yet.")
+    print("Right.")
