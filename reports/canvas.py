@@ -66,7 +66,7 @@ class Canvas:
             n for n in range(len(labels) + len(USUAL_ORDER)) if n >= len(USUAL_ORDER) or USUAL_ORDER[n] not in labels
         ]
         self.places = {label: n for n, label in enumerate(USUAL_ORDER)} | dict(zip(others, free))
-        self.labels, self.drawn = labels, set[str]()
+        self.labels, self.drawn = labels, dict[str, Any]()
         across = 2 if panels == 4 else min(panels, across)
         down = math.ceil(panels / across)
         self.figure = Figure((WIDTH if across > 1 else 0.65 * WIDTH, height * down + 0.8), layout="constrained")
@@ -82,7 +82,7 @@ class Canvas:
         look = self.look(label) | look
         panel.fill_between(x, low, high, color=look["color"], alpha=0.16, linewidth=0)
         panel.plot(x, middle, **look)
-        self.drawn.add(label)
+        self.drawn[label] = look
 
     def level(self, panel: Axes, value: float, name: str, style: str) -> None:
         panel.axhline(value, color=GREY, linestyle=style, linewidth=1, zorder=1)
@@ -115,7 +115,7 @@ class Canvas:
 
     def finish(self, name: str, title: str, caption: str) -> Picture:
         labels = [label for label in self.labels if label in self.drawn]
-        handles = [Line2D([], [], **self.look(label)) for label in labels]
+        handles = [Line2D([], [], **self.drawn[label] | {"markevery": None}) for label in labels]
         names = [f" {printable(label)}" for label in labels]  # a legend skips names that begin with _
         if labels:
             self.figure.legend(handles, names, loc="outside lower center", ncols=min(len(labels), 5), frameon=False)

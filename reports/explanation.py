@@ -112,7 +112,12 @@ class Explanation:
         canvas = Canvas(list(traces), 1)
         for label, norms in traces.items():
             canvas.line(
-                canvas.panels[0], label, np.arange(len(norms)), list(np.maximum(norms[::-1, None], FAINTEST)), marker=""
+                canvas.panels[0],
+                label,
+                np.arange(len(norms)),
+                list(np.maximum(norms[::-1, None], FAINTEST)),
+                marker="",
+                linestyle=":" if "before" in label else "-",
             )
         canvas.panels[0].set_yscale("log")
         canvas.name_axes(canvas.panels[0], "", "steps back in time", "gradient norm at that input")

@@ -12,7 +12,7 @@ from numba import prange, types
 from seqlab.arch.backend import Array, Indices
 from seqlab.arch.cpu.denormals import flush_denormals, restore_mode
 from seqlab.arch.cpu.elementwise import call_loop, operands, run_shared_loop
-from seqlab.arch.cpu.jit import Flag, Index, Int, Matrix, Stack, by_address, inline, kernel
+from seqlab.arch.cpu.jit import LANES, Flag, Index, Int, Matrix, Stack, by_address, inline, kernel
 from seqlab.arch.cpu.matmul import multiply, multiply_columns, pack
 from seqlab.arch.cpu.rows import add_row, copy_row, gather, scatter
 from seqlab.arch.cpu.schedule import Starts
@@ -22,7 +22,7 @@ Arrays: TypeAlias = tuple[Array, ...]
 Weights = types.UniTuple(Matrix, 3)  # W, U, b
 # The same arguments for one group and for all. An absent y, dy or dx has no rows.
 Forward = (Int, Weights, Matrix, Matrix, Matrix, Matrix, Matrix, Starts, Index, Index, types.UniTuple(Stack, 3))
-Backward = (Int, Weights, Matrix, Matrix, Matrix, Matrix, Matrix, Flag, Matrix, Starts, Index, types.UniTuple(Stack, 7))
+Backward = (Int, Weights, Matrix, Matrix, Matrix, Matrix, Matrix, Flag, Matrix, Starts, Index, types.UniTuple(Stack, 8))
 
 _multiply = by_address(multiply)
 
@@ -112,6 +112,7 @@ def backward_group(
         scratch[4][group],
     )
     ones, dz_state = scratch[5][0], scratch[6][group]  # dz_state is the columns of dz that U feeds
+    dx_turned = scratch[7][group]  # few features would leave most of each vector empty, so their dx is transposed
     starts, hidden = all_starts[group], len(U)
     members = places[starts[0] : starts[1]]
     gather(d_state, members, carry)  # a sequence's row is untouched until the loop reaches its last step
@@ -152,7 +153,12 @@ def backward_group(
         _product(xs[:rows].T, dz_input, dW, add, False, team, tape[:0])
         _product(hs[:rows].T, dz_state[:rows], dU, add, False, team, tape[:0])
         _product(ones[:, :rows], dz[:rows], db, add, False, team, tape[:0])
-        if len(dx):
+        if len(dx) and len(dx_turned) and rows >= LANES:
+            _product(W, dz_input.T, dx_turned[:, :rows], False, False, team, tape[:0])
+            for row in range(rows):
+                for feature in range(len(W)):
+                    dx[chunk[row], feature] = dx_turned[feature, row] + (dx[chunk[row], feature] if add_dx else 0)
+        elif len(dx):
             _product(dz_input, W.T, xs[:rows], False, False, team, tape[:0])
             scatter(xs, chunk, dx, add_dx)
         stop, add = t, True

@@ -19,6 +19,7 @@ TEAM_WORK = 300_000  # multiply-adds in one step's product that are worth a thre
 CACHED_WEIGHTS = 1_200_000  # bytes of U up to which every thread can keep all of it near
 CHUNK_ROWS, TEAM_CHUNK_ROWS = 128, 768  # tokens whose products with W are taken together
 WORTH_PACKING = 4  # steps from which packing U pays for itself
+NARROW = 12  # input features up to which dx is quicker transposed
 
 ABSENT = np.empty((0, 0), np.float32)
 
@@ -88,6 +89,7 @@ class CpuRecurrence:
             self._rows("carry", groups, members, len(self.cell.states) * hidden),
             ones,
             z[..., gates_end - U.shape[1] : gates_end],
+            self._rows("dx", groups, len(W) * (len(W) <= NARROW), chunk),
         )
 
     def _plan(self, weights: CellWeights, lengths: Indices) -> Plan:

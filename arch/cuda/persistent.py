@@ -1,7 +1,7 @@
 """The whole time loop in one kernel, for recurrent weights that fit on chip. Each block runs one sequence.
 
 A step's product with U is gates × hidden dot products of length hidden, forwards and backwards alike. Each thread
-takes one or two and keeps their weights throughout: in registers as far as they go, and the rest in shared memory.
+takes one and keeps its weights throughout: in registers as far as they go, and the rest in shared memory.
 """
 
 from functools import cache
@@ -25,67 +25,57 @@ SHARED_TYPE = dtype(float32)  # for memory sized at launch, the simulator needs 
 class Plan(NamedTuple):
     hidden: int
     threads: int
-    each: int  # dot products for a thread
-    in_registers: int  # weights of each
+    in_registers: int  # weights of each thread
 
     def shared_bytes(self, gates: int) -> int:
         return 4 * (self.hidden - self.in_registers) * gates * self.hidden
 
 
 def plan(cell: Cell, hidden: int, shared_limit: int) -> Plan | None:
-    """The way to fit U on chip that reads least from shared memory, if there is one."""
-    gates, plans = len(cell.reading_state), []
-    for each in (1, 2):
-        threads = max(hidden, -(-gates * hidden // each))
-        granted = -(-threads // (4 * WARP)) * 4 * WARP  # registers go to warps in fours, and to threads in eights
-        registers = min(THREAD_REGISTERS, BLOCK_REGISTERS // granted // 8 * 8)
-        option = Plan(hidden, threads, each, min(hidden, (registers - WORKING_REGISTERS) // each // 4 * 4))
-        exchange = 4 * 2 * max(gates, 1) * hidden + 32
-        if threads <= MOST_THREADS and option.shared_bytes(gates) + exchange <= shared_limit:
-            plans.append(option)
-    return min(plans, key=lambda option: option.shared_bytes(gates), default=None)
+    """How U fits on chip, if it does."""
+    gates = len(cell.reading_state)
+    if (threads := max(gates, 1) * hidden) > MOST_THREADS:
+        return None
+    granted = -(-threads // (4 * WARP)) * 4 * WARP  # registers go to warps in fours, and to threads in eights
+    registers = min(THREAD_REGISTERS, BLOCK_REGISTERS // granted // 8 * 8)
+    layout = Plan(hidden, threads, min(hidden, (registers - WORKING_REGISTERS) // 4 * 4))
+    return layout if layout.shared_bytes(gates) + 2 * 4 * threads + 32 <= shared_limit else None
 
 
-def _dot(in_registers: Any, in_shared: Any, vector: Any) -> Any:
+def _dot(weights: Any, vector: Any) -> Any:
     sums: dict[int, Any] = {}
-    for n, (weight, value) in enumerate(zip([*in_registers, *in_shared], vector)):
+    for n, (weight, value) in enumerate(zip(weights, vector)):
         sums[n % CHAINS] = weight * value if n < CHAINS else sums[n % CHAINS] + weight * value
     first, *others = sums.values()
     return [[sum(others, first)]]
 
 
-def _products(gates: int, layout: Plan, backwards: bool) -> tuple[Any, Any]:
-    """Device functions that load a thread's weights, and that take its dot products with a shared vector."""
-    hidden, threads, each, held = layout
-    dots, spilt = gates * hidden, hidden - held
-    hold, spill, dot = copier(held), copier(spilt), trace(_dot, (held, spilt, hidden)).function
+def _product(gates: int, layout: Plan, backwards: bool) -> tuple[Any, Any]:
+    """Device functions that load a thread's weights, and that take its dot product with a shared vector."""
+    hidden, dots, held = layout
+    hold, dot = copier(held), trace(_dot, (held, held)).function
 
-    @device_function
-    def load_one(n: int, U: Floats, registers: Floats, shared: Floats) -> None:
-        column = cuda.threadIdx.x + n * threads
-        if n < each and column < dots:
-            # Forwards, a column of U. Backwards, one gate's part of a row.
-            start, stride = ((column % hidden) * dots + column // hidden * hidden, 1) if backwards else (column, dots)
-            hold((U, start, stride), (registers, n * held, 1))
-            spill((U, start + held * stride, stride), (shared, column, dots))
-
-    @device_function
-    def multiply_one(n: int, registers: Floats, shared: Floats, vector: Floats, results: Floats) -> None:
-        column = cuda.threadIdx.x + n * threads
-        if n < each and column < dots:
-            start = column // hidden * hidden if backwards else 0
-            dot((registers, n * held, 1), (shared, column, dots), (vector, start, 1), (results, column, 0))
-
-    # Written out rather than looped, so that every index into the registers is a constant.
     @device_function
     def load(U: Floats, registers: Floats, shared: Floats) -> None:
-        load_one(0, U, registers, shared)
-        load_one(1, U, registers, shared)
+        column = cuda.threadIdx.x
+        if gates:
+            # Forwards, a column of U. Backwards, one gate's part of a row.
+            start, stride = ((column % hidden) * dots + column // hidden * hidden, 1) if backwards else (column, dots)
+            hold((U, start, stride), (registers, 0, 1))
+            for k in range(held, hidden):
+                shared[(k - held) * dots + column] = U[start + k * stride]
 
     @device_function
     def multiply(registers: Floats, shared: Floats, vector: Floats, results: Floats) -> None:
-        multiply_one(0, registers, shared, vector, results)
-        multiply_one(1, registers, shared, vector, results)
+        column = cuda.threadIdx.x
+        if gates:
+            start = column // hidden * hidden if backwards else 0
+            dot((registers, 0, 1), (vector, start, 1), (results, column, 0))
+            total = results[column]
+            # The end is `hidden` in disguise: unrolled, the loop would load all its weights at once.
+            for k in range(held, cuda.blockDim.x // gates if held < hidden else held):
+                total += shared[(k - held) * dots + column] * vector[start + k]
+            results[column] = total
 
     return load, multiply
 
@@ -93,9 +83,9 @@ def _products(gates: int, layout: Plan, backwards: bool) -> tuple[Any, Any]:
 @cache
 def persistent_kernels(cell: Cell, layout: Plan) -> tuple[Kernel, Kernel]:
     advance, retreat, source, inputs, gates, biases, states, taped = units(cell)
-    hidden, weights_held, exchanged = layout.hidden, layout.each * layout.in_registers, max(gates, 1) * layout.hidden
+    hidden, exchanged, weights_held = layout
     copy_inputs, copy_biases, copy_states, copy_tape = map(copier, (inputs, biases, states, taped))
-    (load, multiply), (load_back, multiply_back) = _products(gates, layout, False), _products(gates, layout, True)
+    (load, multiply), (load_back, multiply_back) = _product(gates, layout, False), _product(gates, layout, True)
     add_gates, fetched = trace(lambda parts: [[sum(parts)]], [gates]).function, max(inputs, 1)
 
     def forward(

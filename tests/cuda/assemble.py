@@ -1,9 +1,8 @@
-"""Compile every kernel for one GPU and print what ptxas says of each, as JSON. It needs no GPU, and no simulator."""
+"""Compile every kernel for three GPUs and print what ptxas says of each, as JSON. It needs no GPU, and no simulator."""
 
 import json
 import re
 import subprocess
-import sys
 import tempfile
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,9 +20,11 @@ from seqlab.arch.seq2seq import pointer
 from seqlab.arch.transformer import norm
 
 PTXAS = Path(find_spec("nvidia.cuda_nvcc").submodule_search_locations[0], "bin", "ptxas")
+SHARED_LIMITS = {75: 64 * 1024, 80: 163 * 1024, 90: 227 * 1024}
+SIZES = {"rnn": [128], "lstm": [128], "gru": [128], "slstm": [128]}
 
 
-def kernels(shared_limit, sizes):
+def kernels(shared_limit):
     yield from (
         (name, kernel)
         for module in (rows, stepwise)
@@ -49,7 +50,7 @@ def kernels(shared_limit, sizes):
     for name, make in CELLS.items():
         cell = runnable(make())
         yield from zip((f"{name} gates", f"{name} gates back"), stepwise.gate_kernels(cell))
-        for hidden in sizes if name in ("rnn", "lstm", "gru") else sizes[-1:]:
+        for hidden in SIZES.get(name, [33]):
             if plan := persistent.plan(cell, hidden, shared_limit):
                 yield from zip((f"{name} {hidden}", f"{name} {hidden} back"), persistent.persistent_kernels(cell, plan))
 
@@ -75,11 +76,14 @@ def assemble(kernel, capability, folder):
 
 
 if __name__ == "__main__":
-    sm, shared_limit, *sizes = map(int, sys.argv[1:])
-    capability = divmod(sm, 10)
-    dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=capability)  # for device functions
+    dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=(7, 5))  # for device functions
+    facts = {}
     with tempfile.TemporaryDirectory() as folder:
-        facts = {name: assemble(kernel, capability, Path(folder)) for name, kernel in kernels(shared_limit, sizes)}
-    path, name = gpu.machine_code(rows.gather, capability)
+        for sm, limit in SHARED_LIMITS.items():
+            facts[sm] = {
+                name: assemble(kernel, divmod(sm, 10), Path(folder)) | {"limit": limit}
+                for name, kernel in kernels(limit)
+            }
+    path, name = gpu.machine_code(rows.gather, (9, 0))
     assert path.read_bytes().startswith(b"\x7fELF") and f".text.{name}\0".encode() in path.read_bytes()
     print(json.dumps(facts))

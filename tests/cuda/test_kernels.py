@@ -62,7 +62,7 @@ def test_stacks_directions_and_padding_match_the_reference(cuda, cell, persisten
 def test_weights_split_between_registers_and_shared_memory_give_the_same(cuda, monkeypatch):
     from seqlab.arch.cuda import persistent
 
-    monkeypatch.setattr(persistent, "plan", lambda *_: persistent.Plan(hidden=5, threads=8, each=2, in_registers=3))
+    monkeypatch.setattr(persistent, "plan", lambda *_: persistent.Plan(hidden=5, threads=15, in_registers=3))
     check_layer(GRUCell(), cuda, (3, 2, 2, 5), ragged=True)
 
 
