@@ -18,7 +18,7 @@ Indices: TypeAlias = NDArray[np.intp]  # always on the host
 Scalar: TypeAlias = Any  # a float, or one that is still on the GPU: float() waits for it
 
 BACKENDS = ("cpu", "numpy", "cuda")
-CACHE_LINE = 64  # bytes
+CACHE_LINE, WORTH_ALIGNING = 64, 4096  # bytes
 
 
 class CellWeights(NamedTuple):
@@ -49,8 +49,9 @@ class Backend(ABC):
     device_name: str | None = None
 
     def empty(self, *shape: int) -> Array:
-        """An array that starts on a cache line."""
-        size = math.prod(shape) * self.dtype.itemsize
+        """An array that starts on a cache line, unless it is too small for that to pay."""
+        if (size := math.prod(shape) * self.dtype.itemsize) < WORTH_ALIGNING:
+            return np.empty(shape, self.dtype)
         fits_in_memory(f"an array of shape {shape}", size)
         raw = np.empty(size + CACHE_LINE, np.uint8)
         return np.ndarray(shape, self.dtype, raw, -raw.ctypes.data % CACHE_LINE)

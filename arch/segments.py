@@ -14,7 +14,7 @@ from seqlab.arch.functions import total
 from seqlab.arch.stack import RecurrentStack
 
 RECOMPUTE_ABOVE = 500_000_000  # bytes of activations
-FEWEST_STEPS = 32  # in a segment; with fewer, setting each one up would outweigh its work
+FEWEST_STEPS = 128  # in a segment; with fewer, setting each one up would outweigh its work
 
 
 class Segment(NamedTuple):
@@ -57,6 +57,8 @@ class SegmentedStack:
         batch = state.shape[1]
         span = self.segment_steps(len(x) // batch, batch) * batch
         self.x, self.segments = x, []
+        if span == len(x) and rows is None:
+            return self.stack.forward(x, lengths, state, out, rng)
         for start in range(0, len(x), span):
             tokens = answers = slice(start, min(start + span, len(x)))
             own = (
@@ -81,6 +83,8 @@ class SegmentedStack:
                 self.backend.gather(y, segment.wanted, out[segment.answers])
 
     def backward(self, d_out: Array | None, d_state: Array, dx: Array | None) -> None:
+        if not self.segments:
+            return self.stack.backward(d_out, d_state, dx)
         if len(self.segments) == 1:
             return self._run_back(self.segments[0], d_out, d_state, dx)
         gradients = [parameter.gradient for parameter in self.stack.parameters().values() if parameter.size]

@@ -7,6 +7,7 @@ cell used are in them, so an edit to any of those makes a different cell.
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,7 @@ class TracedCell(Cell):
         self.equations, self.initial = equations, {name: (low, high) for name, low, high in equations.initial}
         vars(self).update({name: getattr(equations, name) for name in DECLARED})
 
-    @property
+    @cached_property
     def kept(self) -> tuple[str, ...]:
         return tuple(name for name, _ in self.equations.forward.results)
 

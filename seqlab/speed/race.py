@@ -25,7 +25,7 @@ from seqlab.speed.cases import Case, ProductCase, Variants
 from seqlab.speed.shapes import DEFAULT_KINDS, race_cases
 
 PEERS = ("torch", "jax")
-ROUNDS, ROUND_SECONDS = 5, 0.05
+ROUNDS, ROUND_SECONDS = 4, 0.05
 PAUSE_SECONDS = 0.06  # for the last library's threads to stop spinning
 SMALL = 128  # on a GPU, layers up to this size have a target of their own
 PEAK_SIDE = 1536
