@@ -104,9 +104,7 @@ class Canvas:
             if axis.get_scale() == "log":
                 axis.set_major_formatter(FuncFormatter(plain_number))
                 low, high = axis.get_view_interval()
-                axis.set_minor_formatter(
-                    FuncFormatter(plain_number) if high < 10 * low and axis is panel.yaxis else NullFormatter()
-                )
+                axis.set_minor_formatter(FuncFormatter(plain_number) if high < 10 * low else NullFormatter())
 
     def log_x(self, panel: Axes, ticks: Sequence[int]) -> None:
         panel.set_xscale("log")

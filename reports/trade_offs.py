@@ -52,6 +52,8 @@ def _fronts(results: Results, cost_of: Callable[..., float | None], axis: str) -
         panel.plot([x[n] for n in front], [y[n] for n in front], color=GREY, linewidth=1, **ring)
         panel.set_xscale("log" if max(x) > 20 * min(x) else "linear")
         panel.margins(0.1)
+        if panel.get_xscale() == "linear":
+            panel.set_xlim(0, 1.1 * max(x))  # or a difference of a few per cent would fill the panel
         canvas.score_axis(panel, task)
         canvas.name_axes(panel, title, axis, f"test {task.metric_label}")
     return canvas
