@@ -63,8 +63,10 @@ def _rows(text: str, delimiter: str) -> list[Row]:
     if delimiter != "\t":
         return list(_filled(_quoted_rows(text, delimiter)))
     literal = list(_filled(_literal_rows(text)))
-    widths = [len(row) for _, row in literal]
-    regular = len(set(itertools.dropwhile(lambda width: width == 1, widths))) == 1  # below any title
+    below_titles = itertools.dropwhile(
+        lambda row: len(row) == 1 and row[0].count('"') % 2 == 0, (r for _, r in literal)
+    )
+    regular = len(set(map(len, below_titles))) == 1
     if regular and not all(QUOTED.fullmatch(cell) for _, row in literal for cell in row if '"' in cell):
         return literal
     try:
