@@ -138,6 +138,7 @@ def test_only_a_pointer_writes_words_that_training_never_had(files, tmp_path):
     plain = seqlab.train("attention", data=files / "pairs.tsv", **SMALL)
     pointer = seqlab.train("pointer", data=files / "pairs.tsv", save=tmp_path / "model", **SMALL)
     assert (plain.other_scores["unseen_copied"], pointer.other_scores["unseen_copied"]) == (0, 1)
+    assert "<unk>" not in plain.alignment[1]
     for beam in (1, 3):
         answers = seqlab.load(tmp_path / "model", beam=beam).predict(
             ["the Zanzibar was", "", "a quux the film was a bit"]

@@ -125,10 +125,12 @@ class EncoderDecoder(Network):
             self.backend.gather(decoder.states[1], parents, decoder.states[0])
             features = self.output.forward(decoder.forward(self.words.forward(self._known(words[None]), None)))
             if isinstance(self.head, PointerHead) and decoder.attention:
-                return self.head.pointing_probabilities(
-                    features, self.backend.host(decoder.attention.weights[0]), sources.T[copies]
-                )
-            return self.head.probabilities(features)
+                looks = self.backend.host(decoder.attention.weights[0])
+                p = self.head.pointing_probabilities(features, looks, sources.T[copies])
+            else:
+                p = self.head.probabilities(features)
+            p[:, UNKNOWN] = 0  # it stands for many rare words, so it is often the likeliest, and never right
+            return p
 
         written = beam_search(next_words, len(lengths), self.beam, END, np.maximum(self.longest, lengths) + 1)
         return np.fromiter(written, object, len(written))
