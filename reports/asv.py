@@ -43,7 +43,7 @@ def _table(name: str, title: str, about: dict[str, Any], result: dict[str, Any],
         title,
         ["; ".join(about["param_names"][1:]), *first],
         shown,
-        f"In {about['unit']}, at commit {commit[:8]}.",
+        f"At commit {commit[:8]}; asv's unit is {about['unit']}.",
     )
 
 
