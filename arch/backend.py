@@ -62,7 +62,7 @@ class Backend(ABC):
         return array
 
     def clear(self, matrix: Array) -> None:
-        """Zero a contiguous matrix that may be large."""
+        """Zero a matrix that may be large."""
         matrix.fill(0)
 
     def owns(self, values: object) -> bool:
@@ -89,6 +89,11 @@ class Backend(ABC):
     @abstractmethod
     def matmul(self, a: Array, b: Array, out: Array, add: bool = False) -> None:
         """out = a @ b, or out += a @ b."""
+
+    def matmul_then(self, equation: Callable[..., Any], a: Array, b: Array, row: Array, out: Array) -> None:
+        """out = equation(a @ b, row)."""
+        self.matmul(a, b, out)
+        self.map(equation, (out, row), (out,))
 
     @abstractmethod
     def map(
@@ -200,3 +205,8 @@ class Buffers:
         view = self.get(name, *values.shape)
         self._backend.put(values, view)
         return view
+
+    def borrow(self, name: str, values: Array) -> Array:
+        """As `copy`, for values that are only read, and so need no copy if the kernels can take them as they are."""
+        ready = self._backend.on_host and values.dtype == self._backend.dtype and values.flags.carray
+        return values if ready else self.copy(name, values)

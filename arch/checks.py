@@ -32,19 +32,21 @@ def positive(**sizes: Any) -> None:
 
 def shaped(name: str, values: ArrayLike, /, **axes: int | None) -> NDArray[Any]:
     """Return `values` as an array of real numbers with the named axes. None allows any size but 0."""
-    return of_shape(name, np.asarray(values), **axes)
+    return of_shape(name, np.asarray(values), axes, tuple(axes.values()))
 
 
-def of_shape(name: str, array: NDArray[Any], /, **axes: int | None) -> NDArray[Any]:
+def of_shape(name: str, array: NDArray[Any], axes: Collection[str], sizes: tuple[int | None, ...]) -> NDArray[Any]:
     if array.dtype.kind not in "fiub":
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
-    if array.ndim == len(axes):
-        for size, wanted in zip(array.shape, axes.values()):
+    if array.shape == sizes:
+        return array
+    if array.ndim == len(sizes):
+        for size, wanted in zip(array.shape, sizes):
             if size == 0 if wanted is None else size != wanted:
                 break
         else:
             return array
-    expected = ", ".join(f"{axis}≥1" if size is None else f"{axis}={size}" for axis, size in axes.items())
+    expected = ", ".join(f"{axis}≥1" if size is None else f"{axis}={size}" for axis, size in zip(axes, sizes))
     raise ValueError(f"{name} has shape {array.shape}; expected ({expected})")
 
 
@@ -52,10 +54,11 @@ def within(name: str, values: NDArray[Any], largest: int) -> NDArray[np.intp]:
     """Return `values` as indices, having checked that each is a whole number from 0 to `largest`."""
     if values.dtype.kind not in "iu":
         raise ValueError(f"a {name} must be a whole number, not {values.dtype}")
-    if values.size and (values.min() < 0 or values.max() > largest):
-        wrong = values.min() if values.min() < 0 else values.max()
-        raise ValueError(f"{name} {wrong} is out of range; expected 0 to {largest}")
-    return np.array(values, np.intp, order="C")
+    indices = np.array(values, np.intp, order="C")
+    unsigned = indices.view(np.uintp).ravel()  # a negative number becomes a huge one, so one pass finds both faults
+    if values.size and unsigned[worst := unsigned.argmax()] > largest:
+        raise ValueError(f"{name} {values.flat[worst]} is out of range; expected 0 to {largest}")
+    return indices
 
 
 def sequence_lengths(lengths: ArrayLike | None, steps: int, batch: int) -> NDArray[np.intp] | None:

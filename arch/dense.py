@@ -58,8 +58,7 @@ class Dense:
     def forward(self, x: Any) -> Array:
         """(rows, inputs) → (rows, outputs)."""
         self.x, self.y = x, self.buffers.get("y", x.shape[0], self.W.shape[1])
-        self._product()
-        self.backend.map(self.activate, (self.y, self.b.value), (self.y,))
+        self._output()
         return self.y
 
     def backward(self, dy: Array, dx: Array | None, add: bool = False) -> None:
@@ -71,8 +70,8 @@ class Dense:
         if dx is not None:
             self.backend.matmul(dy, self.weights.T, dx)
 
-    def _product(self) -> None:
-        self.backend.matmul(self.x, self.weights, self.y)
+    def _output(self) -> None:
+        self.backend.matmul_then(self.activate, self.x, self.weights, self.b.value, self.y)
 
     def _weight_gradient(self, dy: Array, add: bool) -> None:
         if self.tied:

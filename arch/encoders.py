@@ -44,7 +44,7 @@ class Features(Encoder):
     def forward(self, inputs: Array, lengths: Indices | None) -> Array:
         if lengths is not None:
             inputs = np.where((np.arange(len(inputs))[:, None] < lengths)[..., None], inputs, 0)  # it may hold anything
-        return self.buffers.copy("x", inputs).reshape(-1, self.size)
+        return self.buffers.borrow("x", inputs).reshape(-1, self.size)
 
 
 class Lookup(Encoder):

@@ -16,6 +16,8 @@ from seqlab.arch.torch_names import TorchNames
 
 State: TypeAlias = Any  # h, or (h, c) for the LSTM; each is (layers × directions, batch, hidden)
 
+SEQUENCE_AXES, STATE_AXES = ("time", "batch", "features"), ("layers", "batch", "hidden")
+
 
 class Recurrent:
     """A stack of any cell. It checks its arguments, and never overwrites an array that it has returned."""
@@ -42,11 +44,12 @@ class Recurrent:
         with self.parameters.on_host():
             self._stack.initialise(np.random.default_rng(seed), init, horizon)
             self._names = [TorchNames(self._stack.cell, direction) for direction in self._stack.directions]
+        self._state_columns = [np.s_[..., n * hidden_size : (n + 1) * hidden_size] for n in range(len(cell.states))]
         self._buffers = Buffers(self.backend)
         self._shape: tuple[int, int] | None = None  # time and batch of a forward pass that can be taken back
         self._most_tokens = 0
         self._d_state: Array | None = None
-        self._to_host = True
+        self._to_host = False
 
     def forward(self, x: ArrayLike, state: State = None, lengths: ArrayLike | None = None) -> tuple[Array, State]:
         """Run `x` (time, batch, features). Return y (time, batch, directions × hidden) and the final state.
@@ -55,7 +58,7 @@ class Recurrent:
         On the cuda back end, results stay on the GPU if `x` is a CuPy array.
         """
         stack, backend = self._stack, self.backend
-        x = self._checked("x", x, time=None, batch=None, features=stack.input_size)
+        x = self._checked("x", x, SEQUENCE_AXES, (None, None, stack.input_size))
         steps, batch, _ = x.shape
         tokens = steps * batch
         real_steps = checks.sequence_lengths(lengths, steps, batch)
@@ -66,7 +69,7 @@ class Recurrent:
             self._most_tokens = tokens
         joined, y = self._join("state", state, batch), backend.empty(tokens, stack.output_size)
         self._segments.forward(self._buffers.copy("x", x).reshape(tokens, -1), real_steps, joined, y)
-        self._shape, self._to_host = (steps, batch), not backend.owns(x)
+        self._shape, self._to_host = (steps, batch), not (backend.on_host or backend.owns(x))
         return self._returned(y.reshape(steps, batch, -1)), self._split(joined)
 
     def backward(self, dy: ArrayLike, d_state: State = None) -> Array:
@@ -74,12 +77,10 @@ class Recurrent:
         if self._shape is None:
             raise ValueError("backward needs a forward pass with the current weights; call forward first")
         stack, backend, (steps, batch) = self._stack, self.backend, self._shape
-        dy = self._checked("dy", dy, time=steps, batch=batch, features=stack.output_size)
+        dy = self._checked("dy", dy, SEQUENCE_AXES, (steps, batch, stack.output_size))
         joined = self._join("d_state", d_state, batch)
-        if not (backend.on_host and dy.dtype == backend.dtype and dy.flags.carray):
-            dy = self._buffers.copy("dy", dy)
         dx = backend.empty(steps * batch, stack.input_size)
-        self._segments.backward(dy.reshape(steps * batch, -1), joined, dx)
+        self._segments.backward(self._buffers.borrow("dy", dy).reshape(steps * batch, -1), joined, dx)
         self._d_state = joined
         return self._returned(dx.reshape(steps, batch, -1))
 
@@ -105,31 +106,33 @@ class Recurrent:
                 names.load(checked)
         self._shape = None
 
-    def _checked(self, name: str, values: Any, **axes: int | None) -> Array:
-        return checks.of_shape(name, values if self.backend.owns(values) else np.asarray(values), **axes)
+    def _checked(self, name: str, values: Any, axes: tuple[str, ...], sizes: tuple[int | None, ...]) -> Array:
+        is_array = type(values) is np.ndarray or (not self.backend.on_host and self.backend.owns(values))
+        return checks.of_shape(name, values if is_array else np.asarray(values), axes, sizes)
 
     def _returned(self, array: Array) -> Array:
         return self.backend.host(array) if self._to_host else array
 
     def _join(self, name: str, state: State, batch: int) -> Array:
         """A new array with the cell's states side by side."""
-        layers, _, width = shape = self._stack.state_shape(batch)
-        joined = self.backend.zeros(*shape)
-        if state is not None:
-            names, hidden = self._stack.cell.states, self._stack.hidden_size
-            parts = state if len(names) > 1 else (state,)
-            if not isinstance(parts, tuple | list) or len(parts) != len(names):
-                raise ValueError(f"{name} must be a tuple ({', '.join(names)})")
-            for at, part in zip(range(0, width, hidden), parts):
-                checked = self._checked(name, part, layers=layers, batch=batch, hidden=hidden)
-                self.backend.put(checked, joined[..., at : at + hidden])
+        layers, _, _ = shape = self._stack.state_shape(batch)
+        if state is None:
+            return self.backend.zeros(*shape)
+        names, hidden, joined = self._stack.cell.states, self._stack.hidden_size, self.backend.empty(*shape)
+        if len(names) == 1:
+            state = (state,)
+        elif not isinstance(state, (tuple, list)) or len(state) != len(names):
+            raise ValueError(f"{name} must be a tuple ({', '.join(names)})")
+        for part, columns in zip(state, self._state_columns):
+            checked = self._checked(name, part, STATE_AXES, (layers, batch, hidden))
+            self.backend.put(checked, joined[columns])
         return joined
 
     def _split(self, joined: Array) -> State:
-        joined, hidden, width = self._returned(joined), self._stack.hidden_size, joined.shape[2]
-        if width == hidden:
+        joined = self._returned(joined)
+        if len(self._state_columns) == 1:
             return joined
-        return tuple([joined[..., at : at + hidden].copy() for at in range(0, width, hidden)])
+        return tuple([joined[columns].copy() for columns in self._state_columns])
 
 
 class RNN(Recurrent):

@@ -32,11 +32,15 @@ class SegmentedStack:
     """
 
     def __init__(self, backend: Backend, stack: RecurrentStack, budget: int = RECOMPUTE_ABOVE) -> None:
-        self.backend, self.stack, self.budget, self.buffers = backend, stack, budget, Buffers(backend)
+        self.backend, self.stack, self.buffers = backend, stack, Buffers(backend)
+        self.most_tokens = budget // (stack.numbers_per_token() * backend.dtype.itemsize)
 
     def segment_steps(self, steps: int, batch: int) -> int:
-        fits = steps * batch * self.stack.numbers_per_token() * self.backend.dtype.itemsize <= self.budget
-        return steps if fits or len(self.stack.ways) > 1 else min(steps, max(FEWEST_STEPS, math.isqrt(steps)))
+        return (
+            steps
+            if steps * batch <= self.most_tokens or len(self.stack.ways) > 1
+            else min(steps, max(FEWEST_STEPS, math.isqrt(steps)))
+        )
 
     def numbers_held(self, steps: int, batch: int) -> int:
         span = self.segment_steps(steps, batch)

@@ -55,7 +55,7 @@ class RecurrentStack:
         ]
         self.directions = [direction for layer in self.layers for direction in layer]
         self.dropouts = [Dropout(backend, dropout) for _ in self.layers[1:]]
-        self.buffers = Buffers(backend)
+        self.backend, self.buffers = backend, Buffers(backend)
 
     def parameters(self) -> dict[str, Parameter]:
         named: dict[str, Parameter] = {}
@@ -84,9 +84,9 @@ class RecurrentStack:
                 x = self.dropouts[depth - 1].forward(x, rng)
             out = y if layer is self.layers[-1] else self.buffers.get(f"y{depth}", self.rows, self.output_size)
             if self.padded and out is not None:
-                out.fill(0)
+                self.backend.clear(out)
             for n, direction in enumerate(layer, depth * len(layer)):
-                half = None if out is None else out[:, direction.columns]
+                half = out if out is None or len(layer) == 1 else out[:, direction.columns]
                 direction.recurrence.forward(direction.weights, x, lengths, state[n], half)
             if out is not None:
                 x = out
@@ -97,7 +97,7 @@ class RecurrentStack:
             layer = self.layers[depth]
             out = self.buffers.get(f"dx{depth % 2}", self.rows, self.output_size) if depth else dx
             if self.padded and out is not None:
-                out.fill(0)
+                self.backend.clear(out)
             for n, direction in enumerate(layer, depth * len(layer)):
                 half = None if dy is None else dy[:, direction.columns]
                 direction.recurrence.backward(direction.gradients, half, d_state[n], out)

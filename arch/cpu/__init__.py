@@ -11,7 +11,7 @@ from seqlab.arch.backend import Array, Backend, Indices, lone_columns, on_single
 from seqlab.arch.cells import Cell
 from seqlab.arch.cpu import rows as row_kernels
 from seqlab.arch.cpu.elementwise import FEW_OPERANDS, MOST_OPERANDS, Loop, run_on_few, run_on_many
-from seqlab.arch.cpu.matmul import multiply, multiply_stacks
+from seqlab.arch.cpu.matmul import multiply, multiply_stacks, multiply_then
 from seqlab.arch.cpu.recurrence import CpuRecurrence
 
 # Work that makes it worth starting a thread: multiply-adds of a product or a stack of them, and numbers of a loop.
@@ -27,16 +27,20 @@ class CpuBackend(Backend):
         self.threads = min(threads or numba.get_num_threads(), numba.get_num_threads())
 
     def _threads_for(self, shares: int) -> int:
-        return max(1, min(self.threads, shares))
+        return 1 if shares < 2 else min(self.threads, shares)
 
     def clear(self, matrix: Array) -> None:
-        self.map(_zero, (), (matrix.reshape(1, -1),))  # on every thread
+        self.map(_zero, (), (matrix.reshape(1, -1) if matrix.flags.c_contiguous else matrix,))  # on every thread
 
     def recurrence(self, cell: Cell, reverse: bool) -> CpuRecurrence:
         return CpuRecurrence(self, self.threads, cell, reverse)
 
     def matmul(self, a: Array, b: Array, out: Array, add: bool = False) -> None:
         multiply(a, b, out, add, False, self._threads_for(out.size * len(b) // PRODUCT_WORK))
+
+    def matmul_then(self, equation: Callable[..., Any], a: Array, b: Array, row: Array, out: Array) -> None:
+        loop = _compile(equation, (False, False), 0, False)
+        multiply_then(loop.address, a, b, row, out, self._threads_for(out.size * len(b) // PRODUCT_WORK))
 
     def matmuls(self, a: Array, b: Array, out: Array, add: bool = False) -> None:
         multiply_stacks(a, b, out, add, self._threads_for(out.size * b.shape[1] // STACK_WORK))
@@ -88,7 +92,9 @@ class CpuBackend(Backend):
         row_kernels.scatter(values, rows, table, True)
 
     def sparse_matmul(self, rows: Indices, columns: Indices, entries: Array, b: Array, out: Array) -> None:
-        row_kernels.sparse_matmul(rows, columns, entries, b, out)
+        row_kernels.sparse_matmul(
+            rows, columns, entries, b, out, self._threads_for(len(rows) * b.shape[1] // LOOP_WORK)
+        )
 
     def noise(self, seed: int, out: Array) -> None:
         row_kernels.fill_with_noise(seed, out.reshape(-1))

@@ -98,6 +98,11 @@ def kernel(*arguments: Any, returns: Any = types.none, parallel: bool = False) -
     return compile_now
 
 
+def unchecked(compiled: Any) -> Any:
+    """A kernel without Numba's check of the arguments' types, which for tuples takes longer than a small step."""
+    return compiled.get_overload(compiled.signatures[0])
+
+
 def by_address(compiled: Any) -> Any:
     """A large kernel, for other kernels to call. Numba would copy it into each caller and optimise it all again."""
     (result,) = compiled.overloads.values()

@@ -4,7 +4,7 @@ from numba import prange, types
 
 from seqlab.arch.backend import CACHE_LINE, Array
 from seqlab.arch.cpu.denormals import flush_denormals, restore_mode
-from seqlab.arch.cpu.elementwise import share
+from seqlab.arch.cpu.elementwise import call_loop, operands, share
 from seqlab.arch.cpu.jit import LANES, Flag, Int, Matrix, Stack, by_address, inline, kernel
 from seqlab.arch.cpu.rows import copy_row
 from seqlab.arch.cpu.simd import FLOAT_BYTES
@@ -12,6 +12,7 @@ from seqlab.arch.cpu.tiles import DEPTH, PANEL, TILE_ROWS, copy_square, multiply
 
 BLOCK_ROWS = 384  # rows of a that stay in L2 while every panel of b passes over them
 CROWDING_STRIDE = 512  # bytes; rows a multiple of this apart fall into too few of the cache's sets
+STREAMED, STREAMS = 100_000, 16  # a b of so many numbers, used once, is read along a few whole rows at a time
 WORTH_PACKING = 24  # rows of a from which copying a panel of b together pays for itself
 
 
@@ -70,6 +71,8 @@ def multiply_columns(a: Array, b: Array, c: Array, add: bool, packed: bool, star
     )
     in_place = b.strides[1] == FLOAT_BYTES and (rows < WORTH_PACKING or spread)
     block_rows, block_depth = _even_size(rows, BLOCK_ROWS), _even_size(depth, DEPTH)
+    if in_place and not packed and tiles == 1 and b.size > STREAMED:
+        block_depth = STREAMS
     for first_row in range(0, rows, block_rows):
         stop_row = min(first_row + block_rows, rows)
         for k in range(0, max(depth, 1), block_depth):
@@ -92,16 +95,21 @@ def multiply_columns(a: Array, b: Array, c: Array, add: bool, packed: bool, star
                     row, ahead = row + height, ahead + pace * a_block.shape[1]
 
 
+@inline
+def _block(c: Array, packed: bool, thread: int, threads: int) -> tuple[tuple[int, int], tuple[int, int]]:
+    """This thread's range of rows and range of columns. By columns, it keeps its panels of b in its own cache."""
+    rows, columns = c.shape
+    evenly = columns % (threads * PANEL) == 0 or columns >= 2 * threads * PANEL
+    if packed or (evenly and columns >= rows):
+        return (0, rows), share(columns, PANEL, thread, threads)
+    return share(rows, 1, thread, threads), (0, columns)
+
+
 @kernel(Matrix, Matrix, Matrix, Flag, Flag, Int, Int)
 def _multiply_share(a: Array, b: Array, c: Array, add: bool, packed: bool, thread: int, threads: int) -> None:
     mode = flush_denormals()
-    rows, columns = c.shape
-    if packed or columns >= max(rows, 2 * threads * PANEL):  # by columns, a thread keeps its panels in its own cache
-        start, stop = share(columns, PANEL, thread, threads)
-        multiply_columns(a, b, c, add, packed, start, stop, c[:0])
-    else:
-        start, stop = share(rows, 1, thread, threads)
-        multiply_columns(a[start:stop], b, c[start:stop], add, packed, 0, columns, c[:0])
+    (top, bottom), (left, right) = _block(c, packed, thread, threads)
+    multiply_columns(a[top:bottom], b, c[top:bottom], add, packed, left, right, c[:0])
     restore_mode(mode)
 
 
@@ -113,6 +121,25 @@ def multiply(a: Array, b: Array, c: Array, add: bool, packed: bool, threads: int
     else:
         for thread in prange(threads):
             _multiply_share(a, b, c, add, packed, thread, threads)
+
+
+@kernel(Int, Matrix, Matrix, Matrix, Matrix, Int, Int)
+def _multiply_share_then(loop: int, a: Array, b: Array, row: Array, c: Array, thread: int, threads: int) -> None:
+    mode = flush_denormals()
+    (top, bottom), (left, right) = _block(c, False, thread, threads)
+    multiply_columns(a[top:bottom], b, c[top:bottom], False, False, left, right, c[:0])
+    call_loop(loop, operands((c, row, c)), c.shape[1], top, bottom, left, right)
+    restore_mode(mode)
+
+
+@kernel(Int, Matrix, Matrix, Matrix, Matrix, Int, parallel=True)
+def multiply_then(loop: int, a: Array, b: Array, row: Array, c: Array, threads: int) -> None:
+    """c = loop(a @ b, row). Each thread goes on with the block that it has just written."""
+    if threads == 1:
+        _multiply_share_then(loop, a, b, row, c, 0, 1)
+    else:
+        for thread in prange(threads):
+            _multiply_share_then(loop, a, b, row, c, thread, threads)
 
 
 @kernel(Stack, Stack, Stack, Flag, Int, Int)

@@ -9,6 +9,7 @@ from seqlab.arch.backend import CACHE_LINE, Array, Backend, Buffers, CellWeights
 from seqlab.arch.cells import Cell
 from seqlab.arch.cpu import bptt
 from seqlab.arch.cpu.elementwise import Loop
+from seqlab.arch.cpu.jit import unchecked
 from seqlab.arch.cpu.matmul import CROWDING_STRIDE
 from seqlab.arch.cpu.schedule import Schedule, make_schedule
 from seqlab.arch.cpu.simd import FLOAT_BYTES
@@ -16,12 +17,16 @@ from seqlab.arch.cpu.tiles import PANEL
 
 GROUP_WORK = 500_000  # multiply-adds in a pass that make it worth starting a thread
 TEAM_WORK = 300_000  # multiply-adds in one step's product that are worth a thread and its barriers
+FEWEST_ROWS = 4  # a product with fewer takes as long, since it waits for U to arrive
 CACHED_WEIGHTS = 1_200_000  # bytes of U up to which every thread can keep all of it near
 CHUNK_ROWS, TEAM_CHUNK_ROWS = 128, 768  # tokens whose products with W are taken together
 WORTH_PACKING = 4  # steps from which packing U pays for itself
 NARROW = 12  # input features up to which dx is quicker transposed
 
 ABSENT = np.empty((0, 0), np.float32)
+
+_forward_group, _forward_groups = unchecked(bptt.forward_group), unchecked(bptt.forward_groups)
+_backward_group, _backward_groups = unchecked(bptt.backward_group), unchecked(bptt.backward_groups)
 
 
 class Plan(NamedTuple):
@@ -47,28 +52,28 @@ class CpuRecurrence:
             self._planned_for = None
             self._prepare(weights, len(x) // len(state), len(state), lengths)
             self._planned_for = shape
-        self.weights, self.x = tuple(weights), x
+        self.weights, self.x = weights, x
         schedule, groups, team, _, _ = self.plan
         panels = self._packed(weights.state) if len(x) >= WORTH_PACKING * len(state) else ABSENT
         y = ABSENT if y is None else y
-        arguments = self.advance.address, self.weights, panels, x, state, y, self.tape, *schedule, self.forward_scratch
+        arguments = self.advance.address, weights, panels, x, state, y, self.tape, *schedule, self.forward_scratch
         if groups == 1:
-            bptt.forward_group(*arguments, 0, team)
+            _forward_group(*arguments, 0, team)
         else:
-            bptt.forward_groups(*arguments)
+            _forward_groups(*arguments)
 
     def backward(self, gradients: CellWeights, dy: Array | None, d_state: Array, dx: Array | None) -> None:
         (starts, places, _), groups, team, _, _ = self.plan
         dy, dx = ABSENT if dy is None else dy, ABSENT if dx is None else dx
         arguments = (
-            *(self.retreat.address, self.weights, self._packed(self.weights[1].T), self.x, dy, d_state, dx),
-            *(self.reverse, self.tape, starts, places, self.backward_scratch, tuple(gradients)),
+            *(self.retreat.address, self.weights, self._packed(self.weights.state.T), self.x, dy, d_state, dx),
+            *(self.reverse, self.tape, starts, places, self.backward_scratch, gradients),
         )
         if groups == 1:
-            bptt.backward_group(*arguments, 0, team)
+            _backward_group(*arguments, 0, team)
         else:
             partials = tuple(self.buffers.get(f"d{n}", groups - 1, *part.shape) for n, part in enumerate(gradients))
-            bptt.backward_groups(*arguments, partials)
+            _backward_groups(*arguments, partials)
 
     def _prepare(self, weights: CellWeights, steps: int, batch: int, lengths: Indices | None) -> None:
         W, U, b = weights
@@ -96,16 +101,17 @@ class CpuRecurrence:
         W, U, _ = weights
         batch, tokens = len(lengths), int(lengths.sum())
         groups = max(1, min(self.threads, batch, tokens * (W.size + U.size) // GROUP_WORK))
-        team = max(1, min(self.threads, batch * U.size // TEAM_WORK))
+        team = max(1, min(self.threads, max(batch, FEWEST_ROWS) * U.size // TEAM_WORK))
         if team > groups or (team == groups and U.nbytes > CACHED_WEIGHTS):
             groups = 1
         else:
             team = 1
-        members = -(-batch // groups)
+        schedule = make_schedule(lengths, groups, self.reverse)
+        members = int((schedule.starts[:, 1] - schedule.starts[:, 0]).max())
         wanted = TEAM_CHUNK_ROWS if U.nbytes > CACHED_WEIGHTS else CHUNK_ROWS
         steps = max(1, int(lengths.max()))
         chunks = max(1, round(steps * members / wanted))
-        return Plan(make_schedule(lengths, groups, self.reverse), groups, team, members, -(-steps // chunks) * members)
+        return Plan(schedule, groups, team, members, -(-steps // chunks) * members)
 
     def _rows(self, name: str, groups: int, rows: int, columns: int) -> Array:
         """A buffer whose rows start on cache lines, and are not so evenly spaced that a column crowds the cache."""

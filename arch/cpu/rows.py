@@ -107,12 +107,26 @@ def scatter(values: Array, rows: Indices, table: Array, add: bool) -> None:
     restore_mode(mode)
 
 
-@kernel(Index, Index, Matrix, Matrix, Matrix)
-def sparse_matmul(rows: Indices, columns: Indices, entries: Array, b: Array, out: Array) -> None:
+@kernel(Index, Index, Matrix, Matrix, Matrix, Int, Int)
+def _sparse_share(
+    rows: Indices, columns: Indices, entries: Array, b: Array, out: Array, thread: int, threads: int
+) -> None:
+    """Each row of `out` belongs to one thread, so its sum has one order."""
     mode = flush_denormals()
+    start, stop = share(len(out), 1, thread, threads)
     for n in range(len(rows)):
-        add_row(b, columns[n], out, rows[n], entries[0, n])
+        if start <= rows[n] < stop:
+            add_row(b, columns[n], out, rows[n], entries[0, n])
     restore_mode(mode)
+
+
+@kernel(Index, Index, Matrix, Matrix, Matrix, Int, parallel=True)
+def sparse_matmul(rows: Indices, columns: Indices, entries: Array, b: Array, out: Array, threads: int) -> None:
+    if threads == 1:
+        _sparse_share(rows, columns, entries, b, out, 0, 1)
+    else:
+        for thread in prange(threads):
+            _sparse_share(rows, columns, entries, b, out, thread, threads)
 
 
 @kernel(types.uint32, float32[::1])

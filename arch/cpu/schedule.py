@@ -1,7 +1,7 @@
 """The order in which the time loop visits tokens. Padding is not in it, so it costs nothing and reaches nothing.
 
-Sequences are dealt, longest first, into groups that threads run independently. A group's rows of the tape are its
-initial states, then step 0 of its sequences, then step 1 of those still going, and so on.
+Sequences are dealt, longest first, into groups of equal work that threads run independently. A group's rows of the
+tape are its initial states, then step 0 of its sequences, then step 1 of those still going, and so on.
 """
 
 from typing import NamedTuple
@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numba import types
 
-from seqlab.arch.backend import Indices
-from seqlab.arch.cpu.jit import Flag, Index, Int, kernel
+from seqlab.arch.backend import Array, Indices
+from seqlab.arch.cpu.jit import Flag, Index, kernel
 
 Starts = types.Array(types.intp, 2, "A")
+
+STEP_COST = 0.6  # of reading U once more, in tokens: what a group pays for each step of its longest sequence
 
 
 class Schedule(NamedTuple):
@@ -28,21 +30,31 @@ def make_schedule(lengths: Indices, groups: int, reverse: bool) -> Schedule:
         places=np.empty(batch + int(lengths.sum()), np.intp),
         ends=np.empty(batch, np.intp),
     )
-    _fill(lengths, np.argsort(-lengths, kind="stable"), groups, reverse, *schedule)
+    order, owners = np.argsort(-lengths, kind="stable"), np.empty(batch, np.intp)
+    _deal(lengths, order, np.zeros(groups), owners)
+    _fill(lengths, order[owners.argsort(kind="stable")], np.bincount(owners, minlength=groups), reverse, *schedule)
     return schedule
 
 
-@kernel(Index, Index, Int, Flag, Starts, Index, Index)
-def _fill(
-    lengths: Indices, order: Indices, groups: int, reverse: bool, starts: Indices, places: Indices, ends: Indices
-) -> None:
-    batch, row = len(order), 0
-    for group in range(groups):
-        # Equal sequences stay beside their neighbours, so threads do not write to the same cache lines.
+@kernel(Index, Index, types.float64[::1], Index)
+def _deal(lengths: Indices, order: Indices, loads: Array, owners: Indices) -> None:
+    """Give the n-th sequence of `order` to `owners[n]`, the group with the least work so far."""
+    for n, b in enumerate(order):
         if lengths[order[0]] == lengths[order[-1]]:
-            members = order[batch * group // groups : batch * (group + 1) // groups]
+            # Equal sequences stay beside their neighbours, so threads do not write to the same cache lines.
+            owners[n] = n * len(loads) // len(order)
         else:
-            members = order[group::groups]
+            owners[n] = n if n < len(loads) else loads.argmin()
+            loads[owners[n]] += lengths[b] * (1 + STEP_COST * (n < len(loads)))
+
+
+@kernel(Index, Index, Index, Flag, Starts, Index, Index)
+def _fill(
+    lengths: Indices, dealt: Indices, sizes: Indices, reverse: bool, starts: Indices, places: Indices, ends: Indices
+) -> None:
+    batch, row = len(dealt), 0
+    for group, size in enumerate(sizes):
+        members, dealt = dealt[:size], dealt[size:]
         for t in range(-1, starts.shape[1] - 1):
             starts[group, t + 1] = row
             for b in members:

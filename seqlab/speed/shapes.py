@@ -50,13 +50,14 @@ DEFAULT_KINDS = ("layer", "step")
 # The range of each axis, drawn evenly on a log scale.
 LAYER_RANGES = ((10, 1000), (1, 128), (1, 512), (8, 768))
 RANGES = {"layer": LAYER_RANGES, "forward": LAYER_RANGES, "step": ((20, 1000), (8, 128), (8, 128))}
+FFNN_RANGES = {"dense": ((8, 256), (16, 1024), (16, 512)), "sparse": ((8, 256), (2000, 50_000), (16, 256))}
 MOST_WORK = 2 * 10**9  # tokens × weights of one gate; larger shapes are drawn again, to keep a race short
 
 
 def _draw(rng: np.random.Generator, ranges: Sequence[tuple[int, int]]) -> tuple[int, ...]:
     while True:
         shape = tuple(round(math.exp(rng.uniform(math.log(low), math.log(high)))) for low, high in ranges)
-        if shape[0] * shape[1] * shape[-1] * sum(shape[2:]) <= MOST_WORK:
+        if len(shape) < 4 or shape[0] * shape[1] * shape[-1] * sum(shape[2:]) <= MOST_WORK:
             return shape
 
 
@@ -69,8 +70,11 @@ def race_cases(kinds: Sequence[str], quick: bool, backend: str, drawn: int, seed
         if backend == "cuda" and kind not in DEFAULT_KINDS:
             raise ValueError(f"on the cuda back end, the race has only {' and '.join(DEFAULT_KINDS)}")
         firsts = list({case.arch: case for case in reversed(own)}.values())[::-1]
-        if drawn and kind in RANGES:
-            chosen += [replace(case, shape=_draw(rng, RANGES[kind])) for case in firsts for _ in range(drawn)]
+        if drawn and (kind in RANGES or kind == "ffnn"):
+            for case in firsts:
+                chosen += [
+                    replace(case, shape=_draw(rng, RANGES.get(kind) or FFNN_RANGES[case.arch])) for _ in range(drawn)
+                ]
         else:
             chosen += firsts if quick else own
     return [replace(case, backend=backend) for case in chosen]

@@ -6,6 +6,7 @@ import pytest
 from helpers import assert_close, python
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.sparse import coo_array
 
 import seqlab.arch
 from seqlab.arch import LSTM, Adam, functions, get_backend
@@ -86,3 +87,38 @@ def test_avx2_kernels_are_right(tmp_path):
         pytest.skip("needs a processor with AVX2")
     done = python("-c", CHECK, NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES="", NUMBA_CACHE_DIR=str(tmp_path))
     assert done.stdout.startswith("8 ")
+
+
+@settings(max_examples=40)
+@given(sizes, sizes, sizes)
+def test_a_product_with_its_activation_matches_numpy(rows, depth, columns):
+    rng = np.random.default_rng(0)
+    a, b, row = (rng.standard_normal(shape, np.float32) for shape in ((rows, depth), (depth, columns), (1, columns)))
+    out = np.empty((rows, columns), np.float32)
+    get_backend("cpu").matmul_then(functions.product, a, b, row, out)
+    assert_close(out, a.astype(float) @ b * row, 1e-5)
+
+
+def test_a_sparse_product_shared_between_threads_matches_scipy():
+    rng = np.random.default_rng(0)
+    rows, columns, entries = rng.integers(0, 37, 3000), rng.integers(0, 90, 3000), rng.random((1, 3000), np.float32)
+    b, out = rng.standard_normal((90, 50), np.float32), np.ones((37, 50), np.float32)
+    get_backend("cpu").sparse_matmul(rows, columns, entries, b, out)
+    assert_close(out, 1 + coo_array((entries[0].astype(float), (rows, columns))) @ b, 1e-5)
+
+
+@given(st.lists(st.integers(0, 50), min_size=4, max_size=20), st.integers(1, 4), st.booleans())
+def test_a_schedule_has_each_real_token_once_in_groups_of_about_equal_work(lengths, groups, reverse):
+    from seqlab.arch.cpu.schedule import make_schedule
+
+    starts, places, _ = make_schedule(np.array(lengths), groups, reverse)
+    tokens = [places[own[1] : own[-1]] for own in starts]
+    assert sorted(np.concatenate(tokens)) == list(np.flatnonzero(np.arange(50)[:, None] < lengths))
+    assert np.ptp([len(own) for own in tokens]) <= 1.6 * max(lengths)
+
+
+def test_one_long_sequence_gets_a_thread_to_itself():
+    from seqlab.arch.cpu.schedule import make_schedule
+
+    starts, places, _ = make_schedule(np.array([10, 10, 100, 10, 10]), 2, False)
+    assert places[starts[0, 0] : starts[0, 1]].tolist() == [2]
