@@ -13,6 +13,7 @@ from seqlab.datasets.labelled import Example, Labelled, complete_split
 from seqlab.datasets.language import Corpus
 from seqlab.datasets.readers.columns import labelled_rows, paired_rows, series_rows, table_kind, text_column
 from seqlab.datasets.readers.conll import looks_like_conll, read_conll
+from seqlab.datasets.readers.margins import without_margins
 from seqlab.datasets.readers.numbers import is_number
 from seqlab.datasets.readers.table import Table, find_delimiter, read_delimited, read_json
 from seqlab.datasets.task import Split
@@ -109,6 +110,7 @@ def read_file(path: Path, hints: Hints) -> Reading:
 
     kind = hints.kind or table_kind(table, hints.text_column is not None)
     if kind == "forecasting":
+        table = without_margins(table)
         content, notes = series_rows(table, hints.label_column, hints.decimal)
         return Reading(kind, content, table.notes + notes)
     if kind == "text":

@@ -139,6 +139,24 @@ def test_a_series_reads_the_same_however_it_was_saved(read, text):
     assert (kind, numbers.values.tolist()) == ("forecasting", [[1.5], [-2], [1000.25]])
 
 
+DAYS = "".join(f"2024-01-{day},{day * day},all\n" for day in range(10, 30))
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        (f"date,sales,shop\n,EUR,-\n{DAYS}", "Line 2 is read as a second row of the header"),
+        (f"When,What,Where\ndate,sales,shop\n{DAYS}", "Line 2 is read as a second row of the header"),
+        (f"date,sales,shop\n{DAYS}Total:,8270,\nMean,413.5,\n", "Passed over line 22"),
+        (f"date,sales,shop\n{DAYS.replace('all', 'total')}", "Not used: 'shop'"),
+    ],
+)
+def test_units_and_totals_are_not_read_as_part_of_a_series_and_that_is_said(read, text, note):
+    _, numbers, notes = read("a.csv", text)
+    assert numbers.columns == ["sales"] and numbers.values[:, 0].tolist() == [day * day for day in range(10, 30)]
+    assert note in " ".join(notes)
+
+
 @pytest.mark.parametrize(
     "text",
     [
