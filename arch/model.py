@@ -49,7 +49,6 @@ class Model(Network):
         return self._learn(batch, rng, self.encoder.learns)[0]
 
     def input_gradient(self, batch: Examples) -> Array:
-        """The loss's gradient at each step's encoded input: (time, batch, features)."""
         _, dx = self._learn(batch, None, True)
         assert dx is not None
         return self.backend.host(dx).reshape(self.layout.steps, self.layout.batch, -1).copy()

@@ -49,6 +49,10 @@ class Network(ABC):
         """Return the mean loss of the batch's answers, and leave its gradient in `parameters`. `rng` draws dropout."""
 
     @abstractmethod
+    def input_gradient(self, batch: Examples) -> Array:
+        """The loss's gradient at each step's encoded input: (time, batch, features)."""
+
+    @abstractmethod
     def evaluate(self, batch: Examples) -> tuple[Array, Array]:
         """Each answer's loss, and the answers."""
 

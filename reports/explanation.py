@@ -38,50 +38,43 @@ def _heat_map(canvas: Canvas, panel: Axes, values: Array) -> None:
 class Explanation:
     title: str
     tokens: list[str]
-    answer: str  # the model's, at the last step
+    answer: str  # the model's at the last step, or all that an encoder-decoder wrote
     values: dict[str, Array]  # each state and gate: (time, units)
     unit: int  # the one that colours the text
     attention: dict[str, tuple[list[str], Array]]  # who looks, and their weights on the tokens
-    influence: Array | None  # the gradient's norm at each input, for that answer
-    influence_untrained: Array | None
+    influence: Array  # the gradient's norm at each input, for that answer
+    influence_untrained: Array
 
     def table(self) -> pd.DataFrame:
         """A row for each step: its token, its influence, and the chosen unit's states and gates."""
-        gradients = {"influence": self.influence, "influence_untrained": self.influence_untrained}
-        columns = {"token": self.tokens} | {name: own for name, own in gradients.items() if own is not None}
+        columns = {"token": self.tokens, "influence": self.influence, "influence_untrained": self.influence_untrained}
         return pd.DataFrame(columns | {name: own[:, self.unit] for name, own in self.values.items()})
 
     def document(self) -> Document:
-        tail = np.s_[-MOST_SHADED:]
-        h = self.values["h"][:, self.unit]
+        tail, h = np.s_[-MOST_SHADED:], self.values["h"][:, self.unit]
+        tokens, darker = (
+            self.tokens[tail],
+            "The darker a token, the more a small change to it would move the last answer.",
+        )
         shaded = [
-            Shaded(
-                f"Unit {self.unit}'s output", "Blue is positive and red negative.", self.tokens[tail], _scaled(h[tail])
-            )
+            Shaded(f"Unit {self.unit}'s output", "Blue is positive and red negative.", tokens, _scaled(h[tail])),
+            Shaded("Influence on the last answer", darker, tokens, _scaled(self.influence[tail])),
         ]
-        tables = []
-        if self.influence is not None:
-            caption = "The darker a token, the more a small change to it would move the last answer."
-            shaded.append(
-                Shaded("Influence on the last answer", caption, self.tokens[tail], _scaled(self.influence[tail]))
-            )
-            strongest = np.argsort(-self.influence, kind="stable")[:MOST_ROWS]
-            shares = self.influence / max(self.influence.sum(), FAINTEST)
-            rows = [
-                Row(Entry(printable(self.tokens[t])), [Entry(f"{len(shares) - 1 - t:,}"), Entry(f"{shares[t]:.1%}")])
-                for t in strongest
-            ]
-            tables.append(
-                Table(
-                    "influence", "The most influential inputs", ["Input", "Steps back", "Share of the influence"], rows
-                )
-            )
         with styled():
             pictures = list(filter(None, (self._values_figure(), self._attention_figure(), self._gradient_figure())))
-        lead = f"It read {len(self.tokens):,} steps" + (
-            f", and its last answer was {self.answer!r}." if self.answer else "."
+        answer = f", and its last answer was {self.answer!r}" if self.answer else ""
+        section = Section("Over the input", tables=[self._influence_table()], pictures=pictures, shaded=shaded)
+        return Document(self.title, f"It read {len(self.tokens):,} steps{answer}.", [section])
+
+    def _influence_table(self) -> Table:
+        shares = self.influence / max(self.influence.sum(), FAINTEST)
+        rows = [
+            Row(Entry(printable(self.tokens[t])), [Entry(f"{len(shares) - 1 - t:,}"), Entry(f"{shares[t]:.1%}")])
+            for t in np.argsort(-self.influence, kind="stable")[:MOST_ROWS]
+        ]
+        return Table(
+            "influence", "The most influential inputs", ["Input", "Steps back", "Share of the influence"], rows
         )
-        return Document(self.title, lead, [Section("Over the input", tables=tables, pictures=pictures, shaded=shaded)])
 
     def _values_figure(self) -> Picture:
         canvas = Canvas([], len(self.values), across=2)
@@ -105,9 +98,7 @@ class Explanation:
             "attention", "Where does attention lie?", "Each row sums to 1. A Transformer's heads are averaged."
         )
 
-    def _gradient_figure(self) -> Picture | None:
-        if self.influence is None or self.influence_untrained is None:
-            return None
+    def _gradient_figure(self) -> Picture:
         traces = {"before training": self.influence_untrained, "after training": self.influence}
         canvas = Canvas(list(traces), 1)
         for label, norms in traces.items():

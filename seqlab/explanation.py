@@ -8,7 +8,7 @@ import numpy as np
 from seqlab.arch import EncoderDecoder, Model, RecurrentBody, TransformerBody, get_backend
 from seqlab.arch.backend import Array
 from seqlab.arch.inside import attention_weights, cell_values
-from seqlab.arch.network import Examples
+from seqlab.arch.network import Examples, Network
 from seqlab.checkpoint import Checkpoint, read_checkpoint
 from seqlab.datasets import SYNTHETIC, Batch
 from seqlab.datasets.task import Ports
@@ -67,7 +67,7 @@ def _last_answer(model: Model, ports: Ports, inputs: Array) -> tuple[Examples, s
     )
 
 
-def _influence(model: Model, batch: Examples) -> Array:
+def _influence(model: Network, batch: Examples) -> Array:
     with np.errstate(all="ignore"):
         return np.linalg.norm(model.input_gradient(batch)[:, 0], axis=1)
 
@@ -83,20 +83,20 @@ def explain(path: Path, given: Any = None, unit: int | None = None) -> Explanati
     whole = settings.but(recompute_above=2**62)  # the gates are read from the tape
     model, untrained = (outline_model(whole, ports, get_backend("numpy")) for _ in range(2))
     model.load(weights)
+    untrained.initialise(np.random.default_rng([3, settings.seed]), settings.init, settings.length, ports.prior)
 
-    influence = before = None
+    asked: Examples
     if isinstance(model, EncoderDecoder):
-        (written,) = model.predict(batch := Batch(inputs, NO_TARGETS))
+        asked = Batch(inputs, model.predict(Batch(inputs, NO_TARGETS)))
+        (written,) = asked.targets
         words = ports.codec.words(written, given) if ports.codec else list(map(str, written))
-        answer, looks = " ".join(words), model.alignment(batch, written)
+        answer, looks = " ".join(words), model.alignment(asked, written)
         attention = {} if looks is None or not len(looks) else {"the decoder": (words, looks)}
     else:
-        assert isinstance(untrained, Model)
         asked, answer = _last_answer(model, ports, inputs)
-        untrained.initialise(np.random.default_rng([3, settings.seed]), settings.init, settings.length, ports.prior)
-        before, influence = _influence(untrained, asked), _influence(model, asked)
         found = attention_weights(model.body) if isinstance(model.body, TransformerBody) else {}
         attention = {name: (tokens, matrix) for name, matrix in found.items()}
+    before, influence = _influence(untrained, asked), _influence(model, asked)
 
     values = cell_values(model.body) if isinstance(model.body, RecurrentBody) else {}
     if "h" not in values:

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import assert_close, command
+from helpers import assert_close, command, finite_differences
 
 import seqlab
 from seqlab.datasets import Batch
@@ -27,6 +27,14 @@ def test_influence_is_the_size_of_the_answers_finite_difference(tmp_path):
     assert_close(
         seqlab.explain(path, x).influence, np.linalg.norm((answers[1:] - answers[0]).reshape(5, 2), axis=1) / 1e-6, 1e-4
     )
+
+
+def test_a_source_words_influence_is_the_finite_difference_of_the_loss_of_what_was_written(tmp_path):
+    path, source = saved(tmp_path, "attention", "reversal", length=3, embedding=3), np.array([4, 2, 3])
+    model = seqlab.load(path, "numpy").model
+    batch = Batch(source[:, None], model.predict(Batch(source[:, None], None)))
+    slopes = finite_differences(lambda: model.learn(batch), model.encoder.E.value)
+    assert_close(seqlab.explain(path, source).influence, np.linalg.norm(slopes[source], axis=1), 1e-5)
 
 
 @pytest.mark.parametrize(

@@ -108,6 +108,10 @@ class EncoderDecoder(Network):
         self._encode_back(d_state, d_memory)
         return loss
 
+    def input_gradient(self, batch: Examples) -> Array:
+        self.learn(batch)
+        return self.backend.host(self.dx).reshape(self.layout.steps, self.layout.batch, -1).copy()
+
     def evaluate(self, batch: Examples) -> tuple[Array, Array]:
         """What it writes unaided; and no losses, but for a NaN if it has diverged."""
         written = self.predict(batch)
@@ -158,14 +162,12 @@ class EncoderDecoder(Network):
         return sources, lengths, memory, self.bridge.forward(self._rows("ends", memory, self.ends).reshape(size, -1))
 
     def _encode_back(self, d_state: Array, d_memory: Array) -> None:
-        d_ends, dx = (
-            self.buffers.get("d_ends", *self.bridge.x.shape),
-            self.buffers.get("dx", len(d_memory), self.encoder.size),
-        )
+        d_ends = self.buffers.get("d_ends", *self.bridge.x.shape)
+        self.dx = self.buffers.get("dx", len(d_memory), self.encoder.size)
         self.bridge.backward(d_state, d_ends)
         self.backend.scatter_add(d_ends.reshape(len(self.ends), -1), self.ends, d_memory)
-        self.body.backward(d_memory, dx)
-        self.encoder.backward(self.source_dropout.backward(dx))
+        self.body.backward(d_memory, self.dx)
+        self.encoder.backward(self.source_dropout.backward(self.dx))
 
     def _known(self, ids: Array) -> Array:
         return np.where(ids < self.encoder.vocabulary, ids, UNKNOWN)
