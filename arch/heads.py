@@ -149,6 +149,9 @@ class SigmoidHead(ElementwiseHead):
     def equations(y: Number, target: Number, scale: Number) -> tuple[Number, Number]:
         return softplus(y) - target * y, scale * (sigmoid(y) - target)
 
+    def initialise(self, rng: np.random.Generator, prior: Array | None) -> None:
+        super().initialise(rng, None if prior is None else prior[1:] / prior[0])  # the odds of yes
+
     def _answers(self, outputs: Array) -> Array:
         return (self.backend.host(outputs) > 0).astype(np.intp)
 

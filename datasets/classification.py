@@ -16,7 +16,7 @@ from seqlab.datasets.bags import bag_of_words, inverse_document_frequency
 from seqlab.datasets.labelled import Labelled
 from seqlab.datasets.metrics import ACCURACY, Answers, Array, macro_f1
 from seqlab.datasets.sentences import Ragged, SentenceTask
-from seqlab.datasets.task import Batch, Split
+from seqlab.datasets.task import Batch, Split, frequencies
 from seqlab.datasets.vocabulary import TOKENISERS, UNKNOWN, Vocabulary
 
 MOST_WORDS, MOST_CLASSES = 30_000, 10_000
@@ -71,7 +71,9 @@ class Classification(SentenceTask):
 
         self.summary = f"give each text one of {len(labels)} labels"
         self.loss, self.outputs = ("sigmoid", 1) if len(labels) == 2 else ("softmax", len(labels))
-        self.baseline = float(np.mean(self.labels["test"] == np.bincount(self.labels["train"]).argmax()))
+        counts = np.bincount(self.labels["train"], minlength=len(labels))
+        self.prior = frequencies(counts)
+        self.baseline = float(np.mean(self.labels["test"] == counts.argmax()))
         self.describe(data, "texts")
 
     def batch(self, split: Split, chosen: Array) -> Batch:

@@ -15,7 +15,7 @@ from typing import Literal
 import numpy as np
 
 from seqlab.datasets.metrics import BITS_PER_CHARACTER, PERPLEXITY, Answers, Array
-from seqlab.datasets.task import SPLITS, Batch, Split, Task
+from seqlab.datasets.task import SPLITS, Batch, Split, Task, frequencies
 from seqlab.datasets.text_split import split_text
 from seqlab.datasets.vocabulary import END_OF_LINE, Vocabulary, tokenise
 
@@ -105,8 +105,7 @@ class LanguageModelling(Task):
         self.metric = BITS_PER_CHARACTER if corpus.codec.unit == "char" else PERPLEXITY
         self.vocabulary = self.outputs = len(corpus.codec.tokens)
         train, valid, test = (corpus.parts[split] for split in SPLITS)
-        counts = corpus.counts + 1  # so that nothing is impossible
-        self.prior = counts / counts.sum()
+        self.prior = frequencies(corpus.counts)
         self.baseline = self.measure("test", Answers(-np.log(self.prior[test]), test, test))[self.metric.name]
         self.notes = (
             f"{len(train):,} {UNITS[corpus.codec.unit]}s train, {len(valid):,} validate and {len(test):,} test. "

@@ -19,7 +19,7 @@ from seqlab.datasets.labelled import Labelled
 from seqlab.datasets.metrics import EXACT_MATCH, Answers, Array
 from seqlab.datasets.sentences import Ragged, SentenceTask
 from seqlab.datasets.summaries import ROUGE1, first_sentence, rouge
-from seqlab.datasets.task import Batch, Split
+from seqlab.datasets.task import Batch, Split, frequencies
 from seqlab.datasets.vocabulary import END_OF_LINE, TOKENISERS, UNKNOWN
 
 MOST_WORDS, FEWEST_USES = 10_000, 3  # rarer words are left out, so that training has some that must be pointed at
@@ -79,6 +79,9 @@ class Pairs(SentenceTask):
         self.texts = {split: codec.sources([e.text for e in part]) for split, part in data.parts.items()}
         self.targets = {s: listed([codec.encode(e.label[0], e.text) for e in part]) for s, part in data.parts.items()}
         self.vocabulary = self.outputs = len(codec.tokens)
+        counts = np.bincount(np.concatenate(list(self.targets["train"])), minlength=self.outputs)
+        counts[:2] += len(self.targets["train"]), counts[self.outputs :].sum()  # the ends, and words that it lacks
+        self.prior = frequencies(counts[: self.outputs])
         self.longest, self.trained_on = max(map(len, self.targets["train"])), set(uses)
 
         test = data.parts["test"]

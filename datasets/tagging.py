@@ -17,7 +17,7 @@ from seqlab.datasets.labelled import Labelled
 from seqlab.datasets.metrics import ACCURACY, Answers, Array, Metric
 from seqlab.datasets.sentences import Ragged, SentenceTask
 from seqlab.datasets.spans import marks_spans, span_f1
-from seqlab.datasets.task import Batch, Split
+from seqlab.datasets.task import Batch, Split, frequencies
 from seqlab.datasets.vocabulary import Vocabulary
 
 MOST_WORDS, MOST_TAGS = 30_000, 2_000
@@ -64,6 +64,7 @@ class Tagging(SentenceTask):
         self.metric = Metric("f1", "span F1", True) if marks_spans(labels) else ACCURACY
         counts = np.zeros((self.vocabulary, self.outputs), np.int32)
         np.add.at(counts, (self.texts["train"].values, self.tags["train"]), 1)
+        self.prior = frequencies(counts.sum(axis=0))
         self.baseline = self._scores("test", counts.argmax(axis=1)[self.texts["test"].values])[self.metric.name]
         self.describe(data, "sentences")
 

@@ -25,6 +25,11 @@ class Batch(NamedTuple):
         return self.inputs.shape[0] * self.inputs.shape[1] if self.lengths is None else int(self.lengths.sum())
 
 
+def frequencies(counts: Array) -> Array:
+    """Each class's share, with one more of each so that none is impossible."""
+    return (counts + 1) / (counts + 1).sum()
+
+
 class Ports:
     """All that a model must know of its task, and so all that a saved model needs in place of the data."""
 
@@ -34,7 +39,8 @@ class Ports:
     outputs: int
     loss: Literal["softmax", "sigmoid", "squared"]
     readout: Literal["last", "steps", "pooled"]
-    prior: Array | None = None  # the classes' frequencies in training data
+    # The classes' frequencies in training data, which a model starts from. Left to learn them, its units saturate.
+    prior: Array | None = None
     sentence_end: int | None = None  # the token after which a language model's sentence starts
     longest: int = 0  # the most words in a target, where those are sequences
     codec: Any = None  # turns new text or numbers into inputs as the training data were

@@ -146,6 +146,18 @@ def test_only_a_pointer_writes_words_that_training_never_had(files, tmp_path):
         assert [answers[0]["text"], answers[2]["text"]] == ["hello zanzibar", "hello quux"]
 
 
+@pytest.mark.parametrize("name", ["reviews.csv", "trips.conll", "pairs.tsv"])
+def test_a_new_model_starts_from_the_classes_frequencies(files, name):
+    settings = complete({"arch": "gru", "data": files / name, "hidden": 4})
+    task = load_task(settings)
+    targets = np.concatenate([batch.targets for batch in task.read("train")])
+    if task.kind == "translation":  # each ends with token 0, and a word outside the vocabulary is token 1
+        targets = np.concatenate([[*np.where(ids < task.outputs, ids, 1), 0] for ids in targets])
+    counts = np.bincount(targets, minlength=task.outputs) + 1
+    head = build_model(settings, task, get_backend("numpy")).head
+    assert_close(head.probabilities(np.zeros((1, len(head.dense.weights))))[0], counts / counts.sum(), 1e-9)
+
+
 def test_users_own_splits_are_used_as_they_are(files, tmp_path):
     (tmp_path / "test.csv").write_text("text,label\nthe film was good,g\nthe film was bad,g\na new kind of thing,new\n")
     record = seqlab.train("ffnn", data=files / "reviews.csv", test_data=tmp_path / "test.csv", **SMALL)
