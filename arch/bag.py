@@ -14,13 +14,14 @@ from seqlab.arch.parameters import Parameter
 class SparseDense(Dense):
     """A dense layer whose input is a SciPy CSR matrix, so that it costs only the words that occur."""
 
-    def _output(self) -> None:
-        self.rows = np.arange(len(self.y)).repeat(self.x.indptr[1:] - self.x.indptr[:-1])
-        self.columns = checks.within("token id", self.x.indices, self.W.shape[0] - 1)
-        self.entries = self.buffers.copy("entries", self.x.data[None])
-        self.y.fill(0)
+    def forward(self, x: Any) -> Array:
+        self.rows = np.arange(x.shape[0]).repeat(x.indptr[1:] - x.indptr[:-1])
+        self.columns = checks.within("token id", x.indices, self.W.shape[0] - 1)
+        self.entries = self.buffers.copy("entries", x.data[None])
+        self.y = self.buffers.zeros("y", x.shape[0], self.W.shape[1])
         self.backend.sparse_matmul(self.rows, self.columns, self.entries, self.W.value, self.y)
         self.backend.map(self.activate, (self.y, self.b.value), (self.y,))
+        return self.y
 
     def _weight_gradient(self, dy: Array, add: bool) -> None:
         if not add:

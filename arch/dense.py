@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -55,23 +54,20 @@ class Dense:
             self.W.value[...] = orthogonal(rng, *shape) if init == "orthogonal" else uniform(rng, shape, fan=shape[0])
         self.b.value[...] = 0
 
-    def forward(self, x: Any) -> Array:
+    def forward(self, x: Array) -> Array:
         """(rows, inputs) → (rows, outputs)."""
-        self.x, self.y = x, self.buffers.get("y", x.shape[0], self.W.shape[1])
-        self._output()
+        self.x, self.y = x, self.buffers.get("y", len(x), self.W.shape[1])
+        self.backend.matmul_then(self.activate, x, self.weights, self.b.value, self.y)  # y = φ(x W + b)
         return self.y
 
     def backward(self, dy: Array, dx: Array | None, add: bool = False) -> None:
         """Write `dx` and the parameters' gradients, or with `add`, add to the latter. `dy` is overwritten."""
         if self.deactivate:
-            self.backend.map(self.deactivate, (dy, self.y), (dy,))
-        self._weight_gradient(dy, add)
-        self.backend.matmul(self.buffers.ones(len(dy)), dy, self.b.gradient, add)
+            self.backend.map(self.deactivate, (dy, self.y), (dy,))  # back through φ
+        self._weight_gradient(dy, add)  # dW = xᵀ dy
+        self.backend.matmul(self.buffers.ones(len(dy)), dy, self.b.gradient, add)  # db = the sum of dy's rows
         if dx is not None:
-            self.backend.matmul(dy, self.weights.T, dx)
-
-    def _output(self) -> None:
-        self.backend.matmul_then(self.activate, self.x, self.weights, self.b.value, self.y)
+            self.backend.matmul(dy, self.weights.T, dx)  # dx = dy Wᵀ
 
     def _weight_gradient(self, dy: Array, add: bool) -> None:
         if self.tied:

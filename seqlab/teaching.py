@@ -32,6 +32,7 @@ def draw(
     title: str, x: str, y: str, lines: Mapping[str, tuple[ArrayLike, ArrayLike]], log: str = "", **look: Any
 ) -> None:
     """Each line is (xs, ys). `log` names the axes, "x" or "y", that are logarithmic."""
+    plt.get_backend()  # were a notebook's back end to start inside the context, leaving would undo its settings
     with plt.rc_context(STYLE | {"axes.prop_cycle": cycler(color=COLOURS[2:4] + COLOURS[:2] + COLOURS[4:])}):
         _, panel = plt.subplots(figsize=(8, 3.6), layout="constrained")
         for label, points in lines.items():
@@ -40,7 +41,8 @@ def draw(
             panel.set(**{f"{name}scale": "log"})
             getattr(panel, f"{name}axis").set(major_formatter=plain_number, minor_formatter=plt.NullFormatter())
         panel.set(title=title, xlabel=x, ylabel=y)
-        panel.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+        if len(lines) > 1:
+            panel.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
         plt.show()
 
 
