@@ -1,8 +1,11 @@
 """Checks on what callers pass in. The kernels check nothing, so everything is refused here first."""
 
 import difflib
+import sysconfig
+import traceback
 from collections.abc import Collection
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -71,3 +74,17 @@ def fits_in_memory(what: str, needed: int) -> None:
             f"{what} needs about {needed / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free; "
             "use a smaller length, batch or hidden size"
         )
+
+
+def blame(error: BaseException) -> str:
+    """The error on one line, with the last place in the user's own code that it passed through."""
+    ours = Path(__file__).parents[1]
+    folders = [ours / name for name in ("arch", "architectures", "own", "seqlab")]  # installed, or in a checkout
+    folders += [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib")]
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not any(map(Path(frame.filename).is_relative_to, folders))
+    ]
+    where = f"{Path(frames[-1].filename).name}, line {frames[-1].lineno}: " if frames else ""
+    return f"{where}{type(error).__name__}: {' '.join(str(error).split())}"

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from seqlab.arch.backend import Array, CellWeights
+from seqlab.arch.backends import Array, CellWeights
 from seqlab.arch.cells import Cell
 from seqlab.arch.checks import known
+from seqlab.arch.parameters import Parameter
 
 INITS = {
     "uniform": "everything uniform in ±1/√hidden, as in PyTorch",
@@ -14,6 +15,7 @@ INITS = {
     "chrono": "forget gates set to remember for up to the whole sequence, whose length they are told "
     "(Tallec and Ollivier, 2018)",
 }
+LONGEST_MEMORY_FIRST = ("chrono", "identity", "orthogonal", "forget-bias", "uniform")  # by how far a gradient reaches
 
 
 def inits_for(cell: Cell | None) -> tuple[str, ...]:
@@ -38,6 +40,15 @@ def orthogonal(rng: np.random.Generator, rows: int, columns: int) -> Array:
     return q if rows >= columns else q.T
 
 
+def bias_parameter(cell: Cell, hidden: int) -> Parameter:
+    """A cell's biases and unit weights, with their limits."""
+    b = Parameter(1, len(cell.biased) * hidden, is_bias=True)
+    for name, (low, high) in cell.limits.items():
+        start = cell.biased.index(name) * hidden
+        b.limits.append((slice(start, start + hidden), low, high))
+    return b
+
+
 def initialise_cell(cell: Cell, weights: CellWeights, rng: np.random.Generator, init: str, horizon: int | None) -> None:
     """`horizon` is the longest lag that chrono initialisation prepares for."""
     check_init(init, cell)
@@ -50,6 +61,8 @@ def initialise_cell(cell: Cell, weights: CellWeights, rng: np.random.Generator, 
     bias = dict(zip(cell.biased, b.reshape(-1, hidden)))
     for name, (low, high) in cell.initial.items():
         bias[name][:] = rng.uniform(low, high, hidden)
+    for name, (low, high) in cell.limits.items():
+        bias[name][:] = bias[name].clip(low, high)
     if init in ("orthogonal", "identity"):
         for at in range(0, U.shape[1], hidden):
             U[:, at : at + hidden] = orthogonal(rng, hidden, hidden) if init == "orthogonal" else np.eye(hidden)

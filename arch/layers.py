@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from seqlab.arch import checks
-from seqlab.arch.backend import Array, Backend, Buffers, get_backend
+from seqlab.arch.backends import Array, Backend, Buffers, get_backend
+from seqlab.arch.bodies.segments import RECOMPUTE_ABOVE, SegmentedStack
+from seqlab.arch.bodies.stack import RecurrentStack
 from seqlab.arch.cells import Cell, ElmanCell, GRUCell, LSTMCell
 from seqlab.arch.parameters import Parameters, matching
-from seqlab.arch.segments import RECOMPUTE_ABOVE, SegmentedStack
-from seqlab.arch.stack import RecurrentStack
 from seqlab.arch.torch_names import TorchNames
 
 State: TypeAlias = Any  # h, or (h, c) for the LSTM; each is (layers × directions, batch, hidden)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from seqlab.arch.backend import Scalar
+from seqlab.arch.backends import Scalar
 from seqlab.arch.functions import Number, relu, sign, sqrt
 from seqlab.arch.parameters import Parameters
 
@@ -19,6 +19,7 @@ def _clipped(g: Number, excess: Number) -> Number:
 
 class Optimiser(ABC):
     MOMENTS = 1  # running averages that it keeps for each weight
+    USUAL_RATE: float  # where a search for the learning rate starts
 
     def __init__(
         self,
@@ -43,6 +44,7 @@ class Optimiser(ABC):
         norm = self.backend.norm(g)
         self.steps += 1
         self._update(norm * (1 / self.clip if self.clip else 0.0), learning_rate, 1 - learning_rate * self.decay)
+        self.parameters.keep_within_limits()
         return norm
 
     @abstractmethod
@@ -51,6 +53,8 @@ class Optimiser(ABC):
 
 class SGD(Optimiser):
     """Stochastic gradient descent with momentum."""
+
+    USUAL_RATE = 0.1
 
     @staticmethod
     def equations(w: Number, g: Number, m: Number, *scalars: Number) -> Number:
@@ -67,6 +71,7 @@ class Adam(Optimiser):
     """Adam (Kingma and Ba, 2015), with `momentum` as β₁."""
 
     MOMENTS, BETA2, EPSILON = 2, 0.999, 1e-8
+    USUAL_RATE = 0.01
 
     @staticmethod
     def equations(w: Number, g: Number, m: Number, v: Number, *scalars: Number) -> Number:

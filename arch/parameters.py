@@ -3,13 +3,21 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import TypeVar
 
 from numpy.typing import ArrayLike
 
-from seqlab.arch.backend import CACHE_LINE, Array, Backend
+from seqlab.arch.backends import CACHE_LINE, Array, Backend
 from seqlab.arch.checks import fits_in_memory, known, shaped
+from seqlab.arch.functions import Number
+
+Value = TypeVar("Value")
 
 ALIGNMENT = CACHE_LINE // 4  # numbers; every parameter starts on a cache line
+
+
+def _within(w: Number, low: Number, high: Number) -> Number:
+    return w * (w >= low) * (w <= high) + low * (w < low) + high * (w > high)
 
 
 class Parameter:
@@ -20,6 +28,7 @@ class Parameter:
 
     def __init__(self, rows: int, columns: int, is_bias: bool = False) -> None:
         self.shape, self.size, self.is_bias = (rows, columns), rows * columns, is_bias
+        self.limits: list[tuple[slice, float, float]] = []  # columns, and the range that they must stay in
 
 
 class Parameters:
@@ -34,7 +43,14 @@ class Parameters:
         self._in_order = weights + biases
         self.values, self.gradients = backend.zeros(1, size), backend.zeros(1, size)
         self.penalised = _room(weights)  # L1 and L2 act on this many leading numbers: not on biases
+        self._limited = [parameter for parameter in named.values() if parameter.limits]
         self._point_at(self.values, self.gradients)
+
+    def keep_within_limits(self) -> None:
+        """Clipping the weight, rather than its value inside an equation, leaves it a gradient to come back by."""
+        for parameter in self._limited:
+            for columns, low, high in parameter.limits:
+                self.backend.map(_within, (parameter.value[:, columns],), (parameter.value[:, columns],), low, high)
 
     def _point_at(self, values: Array, gradients: Array) -> None:
         at = 0
@@ -66,6 +82,7 @@ class Parameters:
         with self.on_host():
             for name, array in checked.items():
                 self.named[name].value[...] = array
+        self.keep_within_limits()
 
 
 def matching(values: Mapping[str, ArrayLike], shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Array]:
@@ -77,8 +94,13 @@ def matching(values: Mapping[str, ArrayLike], shapes: Mapping[str, tuple[int, ..
     return {name: shaped(name, values[name], **dict(zip(("rows", "columns"), shapes[name]))) for name in shapes}
 
 
-def prefixed(prefix: str, named: Mapping[str, Parameter]) -> dict[str, Parameter]:
-    return {f"{prefix}.{name}": parameter for name, parameter in named.items()}
+def prefixed(prefix: str, named: Mapping[str, Value]) -> dict[str, Value]:
+    return {f"{prefix}.{name}": value for name, value in named.items()}
+
+
+def unprefixed(prefix: str, named: Mapping[str, Value]) -> dict[str, Value]:
+    """Those whose names have the prefix, without it."""
+    return {name.removeprefix(f"{prefix}."): value for name, value in named.items() if name.startswith(f"{prefix}.")}
 
 
 def _room(parameters: Iterable[Parameter]) -> int:

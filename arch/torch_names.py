@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from seqlab.arch.backend import Array, CellWeights
+from seqlab.arch.backends import Array, CellWeights
+from seqlab.arch.bodies.stack import Direction
 from seqlab.arch.cells import Cell
-from seqlab.arch.stack import Direction
 
 
 class TorchNames:

@@ -1,13 +1,19 @@
 """Validation scores after a short run, as errors: asv takes a rise for a regression."""
 
+from typing import Any
+
 import seqlab
-from seqlab.models import ARCHITECTURES
+from seqlab.architectures import ARCHITECTURES
 
 from .common import unit
 
 
 def _suited_to(kind: str) -> list[str]:
-    return [name for name, architecture in ARCHITECTURES.items() if kind in (architecture.kinds or [kind])]
+    return [name for name, architecture in ARCHITECTURES.items() if kind in (architecture.jobs or [kind])]
+
+
+def _if_network(arch: str, **settings: Any) -> dict[str, Any]:
+    return settings if ARCHITECTURES[arch].descends else {}
 
 
 class Memory:
@@ -23,7 +29,7 @@ class Text:
 
     @unit("bits per character")
     def track_bits(self, arch: str) -> float | None:
-        return seqlab.train(arch, "pydoc", params=30_000, steps=100).valid_score
+        return seqlab.train(arch, "pydoc", **_if_network(arch, params=30_000, steps=100)).valid_score
 
 
 class Tagging:
@@ -31,7 +37,7 @@ class Tagging:
 
     @unit("1 - F1")
     def track_atis_error(self, arch: str) -> float:
-        return 1 - (seqlab.train(arch, "atis", steps=200).valid_score or 0)
+        return 1 - (seqlab.train(arch, "atis", **_if_network(arch, steps=200)).valid_score or 0)
 
 
 class Translation:

@@ -10,7 +10,7 @@ def timeraw_import_command_line() -> str:
 
 
 def timeraw_load_kernels() -> str:
-    return "import seqlab.arch.cpu"
+    return "import seqlab.arch.backends.cpu"
 
 
 class Compile:
@@ -20,7 +20,7 @@ class Compile:
         empty_cache = (
             "import os, tempfile; cache = tempfile.TemporaryDirectory(); os.environ['NUMBA_CACHE_DIR'] = cache.name"
         )
-        return "import seqlab.arch.cpu", empty_cache
+        return "import seqlab.arch.backends.cpu", empty_cache
 
 
 class Report:

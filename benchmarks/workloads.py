@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from seqlab.arch.cells import CELLS
+from seqlab.architectures import ARCHITECTURES
 from seqlab.speed import cases, shapes
 from seqlab.speed.cases import Case
 
@@ -17,10 +17,8 @@ class Layer(_Workload):
 
 
 class Step(_Workload):
-    params, param_names = (
-        (("ffnn", *CELLS, "dts-rnn", "dots-rnn", "transformer"), (*BACKENDS, "numpy")),
-        ("arch", "backend"),
-    )
+    params = [name for name, architecture in ARCHITECTURES.items() if not architecture.jobs], (*BACKENDS, "numpy")
+    param_names = "arch", "backend"
 
     def case(self, *parameters: Any) -> Case:
         return cases.StepCase(parameters[0], shapes.STEP_SHAPES[0], parameters[1])
@@ -39,7 +37,7 @@ class EncoderDecoder(_Workload):
     params, param_names = (("seq2seq", "attention", "pointer"), BACKENDS), ("arch", "backend")
 
     def case(self, *parameters: Any) -> Case:
-        return cases.NewerCase(parameters[0], ("reversal", 20), parameters[1])
+        return cases.ModelCase(parameters[0], ("reversal", 20), parameters[1])
 
 
 class Epoch(_Workload):

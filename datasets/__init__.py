@@ -1,20 +1,20 @@
 """Tasks: their data, batches and metrics."""
 
-from seqlab.datasets.adding import Adding
-from seqlab.datasets.classification import Classification
-from seqlab.datasets.copying import Copy
-from seqlab.datasets.forecasting import Forecasting
-from seqlab.datasets.language import Corpus, LanguageModelling
-from seqlab.datasets.mackey_glass import MackeyGlass
-from seqlab.datasets.multiplication import Multiplication
-from seqlab.datasets.order import Order, Order3
-from seqlab.datasets.parity import Parity
-from seqlab.datasets.reber import Reber
-from seqlab.datasets.recall import Recall
-from seqlab.datasets.reversal import Reversal
-from seqlab.datasets.selective_copy import SelectiveCopy
-from seqlab.datasets.synthetic import SyntheticTask
-from seqlab.datasets.tagging import Tagging
+from seqlab.datasets.jobs.classification import Classification
+from seqlab.datasets.jobs.forecasting import Forecasting
+from seqlab.datasets.jobs.language import Corpus, LanguageModelling
+from seqlab.datasets.jobs.tagging import Tagging
+from seqlab.datasets.synthetic.adding import Adding
+from seqlab.datasets.synthetic.base import SyntheticTask
+from seqlab.datasets.synthetic.copying import Copy
+from seqlab.datasets.synthetic.mackey_glass import MackeyGlass
+from seqlab.datasets.synthetic.multiplication import Multiplication
+from seqlab.datasets.synthetic.order import Order, Order3
+from seqlab.datasets.synthetic.parity import Parity
+from seqlab.datasets.synthetic.reber import Reber
+from seqlab.datasets.synthetic.recall import Recall
+from seqlab.datasets.synthetic.reversal import Reversal
+from seqlab.datasets.synthetic.selective_copy import SelectiveCopy
 from seqlab.datasets.task import Batch, Task
 
 __all__ = [

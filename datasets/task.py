@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from seqlab.datasets.metrics import Answers, Array, Metric
@@ -30,12 +31,13 @@ def frequencies(counts: Array) -> Array:
     return (counts + 1) / (counts + 1).sum()
 
 
-class Ports:
+class TaskInterface:
     """All that a model must know of its task, and so all that a saved model needs in place of the data."""
 
     kind: str  # tasks of one kind share default settings and a row of the report
     vocabulary: int | None = None  # how many token ids there are, if inputs are tokens
     features: int = 0  # otherwise, how many numbers a step has
+    length: int  # the lag of a synthetic task, the steps of truncated BPTT on a stream, or the longest training example
     outputs: int
     loss: Literal["softmax", "sigmoid", "squared"]
     readout: Literal["last", "steps", "pooled"]
@@ -46,14 +48,17 @@ class Ports:
     codec: Any = None  # turns new text or numbers into inputs as the training data were
 
 
-class Task(Ports, ABC):
+class Task(TaskInterface, ABC):
     name: str
     summary: str
-    length: int  # the lag of a synthetic task, the steps of truncated BPTT on a stream, or the longest example
+    variant = ""  # what tells it from others of its name, such as "2 pairs"
+    resolution = 0.0  # the least by which two test scores can differ
+    built_in = False  # so that a user's file or class does not get the defaults of a namesake
     answered: int | None = None  # steps of a sequence with an answer, where those are few
-    stretches = True  # whether the length is the user's to choose
+    stretches = True  # whether the sequences grow with the length that the user chooses
 
     metric: Metric
+    other_metrics: tuple[Metric, ...] = ()  # reported on test data beside it
     baseline: float  # the score of knowing nothing about the input
     baseline_name: str
     threshold: float | None = None  # the score that counts as solved
@@ -63,7 +68,20 @@ class Task(Ports, ABC):
     @property
     def profiles(self) -> tuple[str, ...]:
         """The names under which to look for settings that suit this task, broadest first."""
+        return (*self.families, self.name) if self.built_in else self.families
+
+    @property
+    def families(self) -> tuple[str, ...]:
         return (self.kind,)
+
+    @cached_property
+    def baseline_on_validation(self) -> float:
+        """For tuning, which must read no figure that came from test data."""
+        return self.trivial_score("valid")
+
+    def trivial_score(self, split: Split) -> float:
+        """A task whose baseline depends on the data works it out here."""
+        return self.baseline
 
     @abstractmethod
     def train_batches(self, batch_size: int, seed: int) -> Iterator[Batch]:
@@ -95,8 +113,7 @@ class Task(Ports, ABC):
 
     def measure(self, split: Split, answers: Answers) -> dict[str, float]:
         """The scores of the answers to `read(split)`, by name; `metric` is among them."""
-        assert self.metric.score
-        return {self.metric.name: self.metric.score(answers)}
+        return {metric.name: metric.score(answers) for metric in (self.metric, *self.other_metrics) if metric.score}
 
     def solved(self, score: float, margin: float = 0.0) -> bool:
         """With `margin`, the error must be smaller than the threshold's by that share."""

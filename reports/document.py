@@ -25,6 +25,7 @@ class Table:
     header: list[str]
     rows: list[Row]
     caption: str = ""
+    header_details: dict[str, str] = field(default_factory=dict)  # small print under a heading
 
 
 @dataclass(frozen=True)
@@ -60,3 +61,5 @@ class Document:
     title: str
     lead: str
     sections: list[Section]
+    math_labels: tuple[str, ...] = ()  # wherever one of these stands, its $...$ is mathematics
+    unfinished: bool = False

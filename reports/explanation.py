@@ -8,9 +8,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from seqlab.reports.canvas import Canvas, styled
 from seqlab.reports.document import Document, Entry, Picture, Row, Section, Shaded, Table
-from seqlab.reports.files import notebook_html
+from seqlab.reports.figures.canvas import Canvas, styled
+from seqlab.reports.formats.pages import html
 from seqlab.reports.text import printable
 
 Array = NDArray[Any]
@@ -117,7 +117,7 @@ class Explanation:
         )
 
     def _repr_html_(self) -> str:
-        return notebook_html(self.document())
+        return html(self.document(), whole_page=False)
 
 
 def _scaled(values: Array) -> list[float]:

@@ -57,7 +57,7 @@ def _memory_row(case: Mapping[str, Any]) -> Row:
 
 
 def _ratio_figure(outcome: Mapping[str, Any]) -> Picture:
-    from seqlab.reports.canvas import Canvas, styled
+    from seqlab.reports.figures.canvas import Canvas, styled
 
     kinds = {kind: cases for kind, cases in _by_kind(outcome).items() if cases[0]["ratio"]}
     with styled():

@@ -1,7 +1,7 @@
 """What a report is made from."""
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -14,20 +14,56 @@ class Published:
     source: str = ""
 
 
+Point: TypeAlias = tuple[tuple[str, bool | int | float | str], ...]  # the settings at one point of a sweep
+
+
+def setting_text(key: str, value: object) -> str:
+    return f"{key} = {str(value).lower() if isinstance(value, bool) else value}"
+
+
+def point_text(point: Point) -> str:
+    return ", ".join(setting_text(key, value) for key, value in point)
+
+
+def row_name(task: str, variant: str, point: Point) -> str:
+    name = f"{task} ({variant})" if variant else task
+    return f"{name}, {point_text(point)}" if point else name
+
+
+@dataclass(frozen=True)
+class MetricFacts:
+    name: str
+    label: str
+    higher_is_better: bool
+    scale: Literal["percent", "linear", "log"]
+
+
 @dataclass(frozen=True)
 class TaskFacts:
-    name: str
+    """A row of the report: a task, at one point of any sweep."""
+
+    task: str
     kind: str
     summary: str
-    metric: str
-    metric_label: str
-    higher_is_better: bool
+    metric: MetricFacts
     baseline: float
     baseline_name: str
     threshold: float | None  # the score that counts as solved, on a task with a lag
-    checksum: str | None
-    notes: tuple[str, ...]
+    checksum: str | None = None
+    notes: tuple[str, ...] = ()
+    other_metrics: tuple[MetricFacts, ...] = ()
     published: tuple[Published, ...] = ()
+    variant: str = ""  # what tells it from others of its name, such as "2 pairs"
+    point: Point = ()
+    resolution: float = 0.0  # the least by which two test scores can differ
+
+    @property
+    def name(self) -> str:
+        return row_name(self.task, self.variant, self.point)
+
+    @property
+    def higher_is_better(self) -> bool:
+        return self.metric.higher_is_better
 
 
 @dataclass(frozen=True)
@@ -36,7 +72,7 @@ class Timing:
 
     label: str
     task: str
-    purpose: str  # "scored": the settings that were scored; "equal-hidden", "scaling"; "generating", a token a call
+    purpose: str  # "scored": the settings that were scored; "equal-hidden", "scaling" or "generating"
     length: int
     hidden: int
     params: int
@@ -66,17 +102,37 @@ class Results:
     timings: list[Timing]
     gradients: list[Gradient]
     sources: list[dict[str, str]]  # each folder's machine and versions
+    math_labels: tuple[str, ...] = ()  # those whose author said that $...$ is mathematics
+    pending: frozenset[tuple[str, str]] = frozenset()  # in a study under way: the labels and rows still to come
+    _finals: "dict[str, dict[str, pd.DataFrame]]" = field(default_factory=dict, init=False, compare=False)
 
     def table(self, role: str) -> "pd.DataFrame":
         """The runs with one role, as users get them."""
-        chosen = self.runs[self.runs["role"] == role].drop(columns=["role", "curve", "alignment"], errors="ignore")
+        chosen = self.runs[self.runs["role"] == role]
+        if any(task.point for task in self.tasks):
+            chosen = chosen.assign(sweep=chosen["task"].map({task.name: point_text(task.point) for task in self.tasks}))
+        chosen = chosen.assign(task=chosen["task"].map({task.name: task.task for task in self.tasks}))
+        # An architecture that a sweep does not reach has one run, which stands at every point.
+        run = ["label", "task", "key"]
+        if "sweep" in chosen:
+            chosen = chosen.assign(sweep=chosen["sweep"].mask(chosen.duplicated(run, keep=False), ""))
+        chosen = chosen.drop_duplicates(run).drop(columns=["role", "key", "curve", "alignment", "settings"])
         return chosen.astype({"valid_score": float, "test_score": float}).reset_index(drop=True)
 
     def finals(self, task: TaskFacts) -> "dict[str, pd.DataFrame]":
         """Each architecture's scored runs on a task."""
-        runs = self.runs[(self.runs["role"] == "final") & (self.runs["task"] == task.name)]
-        groups = dict(list(runs.groupby("label")))
-        return {label: groups[label] for label in self.labels if label in groups}
+        if task.name not in self._finals:
+            runs = self.runs[(self.runs["role"] == "final") & (self.runs["task"] == task.name)]
+            groups = dict(list(runs.groupby("label")))
+            self._finals[task.name] = {label: groups[label] for label in self.labels if label in groups}
+        return self._finals[task.name]
+
+    def is_pending(self, task: TaskFacts) -> bool:
+        return any(row == task.name for _, row in self.pending)
+
+    def one_row_a_task(self, tasks: list[TaskFacts]) -> list[TaskFacts]:
+        """Of a sweep, only its last point."""
+        return list({(task.task, task.variant): task for task in tasks}.values())
 
     def timed(self, task: TaskFacts, purpose: str, machine: str, length: int | None = None) -> dict[str, Timing]:
         wanted = [t for t in self.timings if (t.task, t.purpose, t.machine) == (task.name, purpose, machine)]
@@ -84,7 +140,8 @@ class Results:
 
     def without_mixtures(self) -> "Results":
         runs = self.runs[self.runs["arch"] != "mixture"]
-        return replace(self, runs=runs, labels=[label for label in self.labels if label in set(runs["label"])])
+        mixtures = set(self.runs["label"]) - set(runs["label"])
+        return replace(self, runs=runs, labels=[label for label in self.labels if label not in mixtures])
 
     @property
     def other_lengths(self) -> dict[int, str]:
@@ -95,6 +152,17 @@ class Results:
     def told_the_length(self) -> list[str]:
         chrono = set(self.runs.loc[(self.runs["role"] == "final") & (self.runs["init"] == "chrono"), "label"])
         return [label for label in self.labels if label in chrono]
+
+    @property
+    def not_ranked(self) -> dict[str, str]:
+        """The columns whose speed and bytes are not the architecture's, but those of what it ran on; and what that is."""
+        engines = {}
+        for label, library, backend in self.runs[["label", "library", "backend"]].drop_duplicates().itertuples(False):
+            if library != "seqlab":
+                engines[label] = library
+            elif backend == "numpy" and self.runs["backend"].nunique() > 1:
+                engines[label] = "NumPy"
+        return {label: engines[label] for label in self.labels if label in engines}
 
     @property
     def machines(self) -> list[str]:

@@ -1,91 +1,124 @@
-"""Spreads, horizons, and who is ahead by more than the noise."""
+"""The one test behind every verdict: Welch's t-test on each pair of a row, with Holm's correction for their number.
 
-import math
+Welch's test does not assume that two architectures vary alike from seed to seed. They seldom do: a counted baseline
+does not vary at all, and a network that sometimes diverges varies a great deal.
+"""
+
+import itertools
 from collections.abc import Mapping
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import stdtr
-
-from seqlab.reports.results import TaskFacts
+from scipy.special import stdtr, stdtrit
 
 SIGNIFICANCE = 0.05
-TIMING_NOISE = 0.1  # by this much a time moves from one process to the next, however steady its rounds
+POWER = 0.8  # the chance of a clear answer, for which the seeds still needed are counted
+MOST_SEEDS = 100
+SIMULATIONS = 20_000
 
 
-def seed_scores(runs: pd.DataFrame, task: TaskFacts) -> pd.Series:
-    """By seed. A run that diverged is a failure: it gets the trivial baseline, or the worst score if that is worse."""
-    scores = runs.set_index("seed")["test_score"].astype(float)
-    worst = (min if task.higher_is_better else max)([task.baseline, *scores.dropna()])
-    return scores.fillna(worst)
+def _variance(sample: Any, resolution: float) -> Any:
+    """Seeds that all fall on one value of a coarse scale do not show that there is no noise."""
+    return np.maximum(np.var(sample, axis=-1, ddof=1), resolution**2 / 6)
 
 
-def p_value(a: ArrayLike, b: ArrayLike) -> float:
-    """Welch's two-sided t-test that two samples have one mean. With a single value on either side, nothing is known."""
+def _freedom(errors: tuple[Any, Any], counts: tuple[int, int]) -> Any:
+    return (errors[0] + errors[1]) ** 2 / (errors[0] ** 2 / (counts[0] - 1) + errors[1] ** 2 / (counts[1] - 1))
+
+
+def p_value(a: ArrayLike, b: ArrayLike, resolution: float = 0.0) -> Any:
+    """Two-sided, along the last axis. With a single value on either side, nothing is known."""
     first, second = np.asarray(a, float), np.asarray(b, float)
-    if min(len(first), len(second)) < 2:
+    counts = first.shape[-1], second.shape[-1]
+    if min(counts) < 2:
         return 1.0
-    gap, variances = abs(first.mean() - second.mean()), [part.var(ddof=1) / len(part) for part in (first, second)]
-    if sum(variances) == 0:
+    gap = np.abs(first.mean(axis=-1) - second.mean(axis=-1))
+    errors = _variance(first, resolution) / counts[0], _variance(second, resolution) / counts[1]
+    if not np.any(errors):  # neither depends on the seed
         return float(gap == 0)
-    freedom = sum(variances) ** 2 / sum(v**2 / (len(part) - 1) for v, part in zip(variances, (first, second)))
-    return float(2 * stdtr(freedom, -gap / math.sqrt(sum(variances))))
+    return 2 * stdtr(_freedom(errors, counts), -gap / np.sqrt(errors[0] + errors[1]))
 
 
-def leaders(
-    samples: Mapping[str, ArrayLike], higher_is_better: bool, least_gap: float = 0.0
-) -> tuple[list[str], list[str]]:
-    """The best mean with all that are within the noise of it, and then the rest; both best first."""
-    means = {label: float(np.mean(np.asarray(sample))) for label, sample in samples.items()}
-    top, *others = ranked = sorted(means, key=lambda label: means[label], reverse=higher_is_better)
-    apart = [label for label in others if abs(means[label] - means[top]) > least_gap]
-    behind = [label for label in apart if p_value(samples[top], samples[label]) < SIGNIFICANCE]
-    return [label for label in ranked if label not in behind], behind
+def holm(p_values: ArrayLike) -> np.ndarray:
+    """Raised so that the chance of any false finding among them stays below the level they are tested at."""
+    p = np.asarray(p_values, float)
+    order, adjusted = np.argsort(p), np.empty(len(p))
+    adjusted[order] = np.minimum(1, np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)))
+    return adjusted
 
 
-def timing_leaders(samples: Mapping[str, ArrayLike], higher_is_better: bool) -> tuple[list[str], list[str]]:
-    """Times vary by factors, so their logarithms are compared."""
-    logs = {label: np.log(np.asarray(sample, float)) for label, sample in samples.items()}
-    return leaders(logs, higher_is_better, math.log(1 + TIMING_NOISE))
+def mean_interval(values: ArrayLike) -> tuple[float, float]:
+    sample = np.asarray(values, float)
+    reach = stdtrit(len(sample) - 1, 1 - SIGNIFICANCE / 2) * sample.std(ddof=1) / np.sqrt(len(sample))
+    return sample.mean() - reach, sample.mean() + reach
 
 
-class Horizon(NamedTuple):
-    """The longest lag that most seeds solve."""
+def power(seeds: int, pairs: int, gap: float = 2.0) -> float:
+    """How often a true gap of so many standard deviations is called clear, when it is the only one in its row."""
+    a, b = np.random.default_rng(0).standard_normal((2, max(SIMULATIONS // seeds, 500), seeds))
+    return float(np.mean(p_value(a + gap, b) < SIGNIFICANCE / pairs))
 
-    solved: dict[int, tuple[int, int]]  # lag → (seeds that solved it, seeds)
 
-    @classmethod
-    def of(cls, runs: pd.DataFrame) -> "Horizon":
-        counts = (runs["status"] == "solved").groupby(runs["length"]).agg(["sum", "size"])
-        return cls({int(lag): (int(solved), int(seeds)) for lag, solved, seeds in counts.itertuples()})
+@dataclass(frozen=True)
+class Comparison:
+    """The architectures of one row. Every verdict on that row, in whichever table, is read from here."""
+
+    samples: Mapping[str, ArrayLike]  # by seed or by round; higher is better
+    resolution: float = 0.0
+    least_gap: float = 0.0  # means that are closer count as equal
+    shown: Mapping[str, float] = field(default_factory=dict)  # the figure in the table, if that is not the mean
+    cannot_win: frozenset[str] = frozenset()  # say, for losing to the baseline
+
+    @cached_property
+    def means(self) -> dict[str, float]:
+        return {label: float(np.mean(np.asarray(sample, float))) for label, sample in self.samples.items()}
+
+    @cached_property
+    def ranked(self) -> list[str]:
+        return sorted(self.means, key=lambda label: (self.shown.get(label, 0), self.means[label]), reverse=True)
+
+    @cached_property
+    def p_values(self) -> dict[frozenset[str], float]:
+        pairs = list(itertools.combinations(self.samples, 2))
+        adjusted = holm([p_value(self.samples[a], self.samples[b], self.resolution) for a, b in pairs])
+        return dict(zip(map(frozenset, pairs), adjusted.tolist()))
 
     @property
-    def lag(self) -> int:
-        """0 if none."""
-        return max((lag for lag, (solved, seeds) in self.solved.items() if 2 * solved > seeds), default=0)
+    def seeds(self) -> int:
+        return min(np.size(sample) for sample in self.samples.values())
 
-    @property
-    def open_ended(self) -> bool:
-        return self.lag == max(self.solved)
+    def ahead(self, a: str, b: str) -> bool:
+        """Whether `a` is clearly better than `b`."""
+        if self.means[a] - self.means[b] <= self.least_gap or (self.shown and self.shown[a] <= self.shown[b]):
+            return False
+        return self.p_values[frozenset((a, b))] < SIGNIFICANCE
 
-    def __str__(self) -> str:
-        return f"< {min(self.solved):,}" if not self.lag else f"≥ {self.lag:,}" if self.open_ended else f"{self.lag:,}"
+    @cached_property
+    def leaders(self) -> list[str]:
+        """The fewest that are each clearly better than all the rest, and nearer each other than to them. Or none."""
+        for count in range(1, len(self.ranked)):
+            group, rest = self.ranked[:count], self.ranked[count:]
+            if self.cannot_win & set(group):
+                break
+            means = [self.means[label] for label in group]
+            close = max(means) - min(means) <= min(means) - max(self.means[label] for label in rest)
+            if close and all(self.ahead(a, b) for a in group for b in rest):
+                return group
+        return []
 
-    def beyond(self, other: "Horizon") -> bool:
-        """By more than luck with seeds: by two lags or more, or by one that all its seeds solve and none of theirs."""
-        gained = [lag for lag in self.solved.keys() | other.solved.keys() if other.lag < lag <= self.lag]
-        if other.open_ended or len(gained) != 1:
-            return not other.open_ended and len(gained) > 1
-        (solved, seeds), (theirs, _) = self.solved[self.lag], other.solved.get(self.lag, (1, 0))
-        return solved == seeds > 1 and theirs == 0
-
-
-def telling_lag(finals: Mapping[str, pd.DataFrame]) -> int:
-    """The longest lag that most architectures ran and one solved."""
-    horizons = [Horizon.of(runs) for runs in finals.values()]
-    lags = sorted({lag for horizon in horizons for lag in horizon.solved})
-    reach = max(horizon.lag for horizon in horizons)
-    telling = [lag for lag in lags if lag <= reach and 2 * sum(lag in h.solved for h in horizons) > len(horizons)]
-    return max(telling, default=lags[0])
+    def more_seeds(self, a: str, b: str) -> int | None:
+        """How many more would probably settle which is better, if the gap and the spreads hold. None if very many."""
+        gap = abs(self.means[a] - self.means[b])
+        variances = [_variance(np.asarray(self.samples[label], float), self.resolution) for label in (a, b)]
+        if gap <= self.least_gap or not any(variances):
+            return None
+        level = SIGNIFICANCE / len(self.p_values)
+        for seeds in range(self.seeds + 1, MOST_SEEDS + 1):
+            errors = variances[0] / seeds, variances[1] / seeds
+            freedom = _freedom(errors, (seeds, seeds))
+            if gap / np.sqrt(sum(errors)) >= stdtrit(freedom, 1 - level / 2) + stdtrit(freedom, POWER):
+                return seeds - self.seeds
+        return None

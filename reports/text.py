@@ -4,41 +4,19 @@ import math
 import re
 from collections.abc import Iterable
 
-LATEX = {
-    **{character: "\\" + character for character in "&%$#_{}"},
-    **{character: f"{{{character}}}" for character in "[]*"},  # after \\, they would be read as its options
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "±": r"$\pm$",
-    "≥": r"$\geq$",
-    "×": r"$\times$",
-    "µ": r"$\mu$",
-    "–": "--",
-    "−": "$-$",
-}
+JOINERS = "\u200c\u200d\u00a0\u3000"  # invisible, but part of how some languages are spelt
 
 
 def printable(text: str) -> str:
     """One line, with control characters spelt out so that they cannot steer a terminal."""
-    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
-
-
-def latex(text: str) -> str:
-    return printable(text).translate(str.maketrans(LATEX))
-
-
-def markdown(text: str) -> str:
-    escaped = re.sub(r"([\\`*_\[\]<>|#&~$])", r"\\\1", printable(text))
-    return re.sub(r"^(\d*)([-+.)])(?=\s)", r"\1\\\2", escaped)  # nor may it begin a list
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in JOINERS else repr(c)[1:-1] for c in text)
 
 
 def spreadsheet(text: str) -> str:
     """A spreadsheet would run a cell that begins like a formula."""
-    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+    return "'" + printable(text) if text.startswith(("=", "+", "-", "@")) else printable(text)
 
 
 def figures(value: float, digits: int = 3) -> str:

@@ -8,63 +8,61 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seqlab.record import Record
     from seqlab.reports.explanation import Explanation
     from seqlab.reports.files import Shown
+    from seqlab.run.record import Record
     from seqlab.trained import TrainedModel
 
 
 def train(arch: Any, task: Any = None, *, save: str | Path | None = None, **settings: Any) -> "Record":
     """Train one model on a built-in `task`, or on a file given as `data`. Other settings default to what suits both.
 
-    `arch` and `task` are names, `file.py:Class`, or your own classes. `save` names a file to write for `load`.
+    `arch` and `task` are names, `file.py:Class`, or your own classes: a cell, a PyTorch module, a task.
+    `save` names a file to write for `load`.
     """
     from seqlab.arch import get_backend
-    from seqlab.checkpoint import Checkpoint, check_can_save, write_checkpoint
-    from seqlab.defaults import complete
-    from seqlab.models import is_counted
-    from seqlab.progress import Bar, tell
-    from seqlab.tasks import load_task
-    from seqlab.training import Control, run
+    from seqlab.run.loop import Control, run
+    from seqlab.saved.checkpoint import check_can_save, write_checkpoint
+    from seqlab.settings.resolve import complete
+    from seqlab.system.progress import Bar, tell
 
-    chosen = complete(
-        {key: value for key, value in {"arch": arch, "task": task, **settings}.items() if value is not None}
-    )
-    loaded = load_task(chosen)
-    if not is_counted(chosen):
-        get_backend(chosen.backend)  # so that it is compiled, or found missing, before the bar appears
+    given = {"arch": arch, "task": task, **settings}
+    chosen = complete({key: value for key, value in given.items() if value is not None})
+    loaded = chosen.load_task()
+    if chosen.architecture.descends:
+        get_backend(chosen.training.backend)  # so that it is compiled, or found missing, before the bar appears
     if save is not None:
         check_can_save(Path(save))
-    if chosen.data:
+    if chosen.task.data:
         tell(f"{loaded.name}: {loaded.summary}.", *loaded.notes)
-    with Bar(chosen.arch, chosen.steps, "steps") as bar:
-        outcome = run(
-            chosen,
-            True,
-            Control(on_step=lambda score: bar.advance(1, "" if score is None else f"validation {score:.4g}")),
-        )
+    with Bar(chosen.architecture.name, chosen.training.steps, "steps") as bar:
+        watching = Control(on_step=lambda score: bar.advance(1, "" if score is None else f"validation {score:.4g}"))
+        outcome = run(chosen, control=watching)
     if save is not None and outcome.record.status == "diverged":
         tell(f"The run diverged, so {save} was not written.")
     elif save is not None:
-        write_checkpoint(Path(save), Checkpoint(chosen, loaded, outcome.model.weights()))
+        write_checkpoint(Path(save), chosen, loaded, outcome.learner.weights())
     return outcome.record
 
 
-def load(path: str | Path, backend: str = "cpu", beam: int | None = None) -> "TrainedModel":
-    """A model that `train` saved. `beam` changes how many beginnings an encoder-decoder keeps."""
+def load(path: str | Path, backend: str = "cpu", beam: int | None = None, arch: Any = None) -> "TrainedModel":
+    """A model that `train` saved. `beam` changes an encoder-decoder's beam width.
+
+    A PyTorch module needs its class again as `arch`: the class itself, or `file.py:Class`.
+    """
     from seqlab.trained import TrainedModel
 
-    return TrainedModel(path, backend, beam)
+    return TrainedModel(path, backend, beam=beam, arch=arch)
 
 
-def explain(path: str | Path, given: Any = None, unit: int | None = None) -> "Explanation":
+def explain(path: str | Path, given: Any = None, unit: int | None = None, arch: Any = None) -> "Explanation":
     """Look inside a saved model as it reads `given`: a text, a series, or by default an example of its synthetic task.
 
-    `unit` is the one whose output colours the text; by default, the one that varies most.
+    `unit` is the one whose output colours the text; by default, the one that varies most. `arch` is as in `load`.
     """
-    from seqlab import explanation
+    from seqlab.saved import explanation
 
-    return explanation.explain(Path(path), given, unit)
+    return explanation.explain(Path(path), given, unit=unit, arch=arch)
 
 
 def show(*folders: str | Path) -> "Shown":
@@ -73,15 +71,16 @@ def show(*folders: str | Path) -> "Shown":
     from seqlab.study.loading import load_results
 
     whole = document(load_results(list(map(Path, folders))))
-    return Shown(replace(whole, sections=[part for part in whole.sections if part.title in ("", "Scores", "Figures")]))
+    return Shown(
+        replace(whole, sections=[part for part in whole.sections if part.title in ("", "Scores", "Sweeps", "Figures")])
+    )
 
 
 def inspect(path: str | Path, **settings: Any) -> dict[str, Any]:
     """How a file is read: its `kind`, `examples`, `tokens`, `labels` and `notes`."""
     from seqlab.inspection import inspect_file
-    from seqlab.tasks import reading_settings
 
-    return inspect_file(Path(path), *reading_settings(settings))
+    return inspect_file(Path(path), settings)
 
 
 def compare(
@@ -101,7 +100,8 @@ def compare(
     """
     from seqlab.study.commands import choose_study, run_study
 
-    return run_study(*choose_study(study, out, data, settings), workers, scheduler).table("final")
+    chosen, folder = choose_study(study, out, data=data, settings=settings)
+    return run_study(chosen, folder, workers=workers, address=scheduler).table("final")
 
 
 def report(*folders: str | Path, out: str | Path | None = None) -> "pd.DataFrame":

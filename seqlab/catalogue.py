@@ -2,10 +2,15 @@
 
 from seqlab.arch.checks import known
 from seqlab.arch.initialise import INITS
-from seqlab.models import ARCHITECTURES
-from seqlab.settings import Settings
+from seqlab.architectures import ARCHITECTURES
+from seqlab.run.tasks import BUILT_IN, TASKS
+from seqlab.settings.resolve import all_settings
 from seqlab.study.file import STUDIES, load_study
-from seqlab.tasks import BUILT_IN, TASKS
+
+
+def _with_owners(key: str, description: str) -> str:
+    owners = [name for name, architecture in ARCHITECTURES.items() if key in architecture.descriptions()]
+    return f"{description} ({', '.join(owners)})" if 0 < len(owners) <= len(ARCHITECTURES) / 3 else description
 
 
 def catalogue(section: str | None) -> dict[str, dict[str, str]]:
@@ -17,8 +22,6 @@ def catalogue(section: str | None) -> dict[str, dict[str, str]]:
     }
     if section is None:
         return sections
-    sections["settings"] = {
-        name: field.description for name, field in Settings.model_fields.items() if field.description
-    }
+    sections["settings"] = {key: _with_owners(key, text) for key, text in all_settings().items()}
     sections["inits"] = INITS
     return {section: sections[known(section, sections, "section")]}

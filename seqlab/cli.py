@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
-RACES = "layer, step, forward, inference, ffnn, ragged, vanishing, newer, epoch"
+RACES = "layer, step, forward, inference, ffnn, ragged, vanishing, models, epoch"
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 Data = Annotated[Path | None, Option(metavar="FILE", help="A file of your own.")]
 ValidData = Annotated[Path | None, Option("--valid", metavar="FILE", help="Your own validation split.")]
@@ -30,6 +30,7 @@ Saved = Annotated[Path, Argument(metavar="MODEL", help="A file from `seqlab trai
 Backend = Annotated[
     str | None, Option(metavar="NAME", help="cpu (the default), cuda, or numpy for the float64 reference.")
 ]
+OwnClass = Annotated[str | None, Option("--arch", metavar="FILE.py:CLASS", help="A saved PyTorch module's class.")]
 More = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting in `seqlab list settings`.")]
 
 
@@ -43,14 +44,16 @@ def _settings(pairs: list[str] | None, **options: Any) -> dict[str, Any]:
             value = tomllib.loads(f"value = {text}")["value"]
         except tomllib.TOMLDecodeError:
             value = text  # a word needs no quotes here
-        settings[key.strip().replace("-", "_")] = value
+        key = key.strip().replace("-", "_")
+        if settings.setdefault(key, value) != value:
+            raise ValueError(f"{key} is given twice, as {settings[key]} and as {value}")
     return settings
 
 
 def _show(results: "Results", folder: Path) -> None:
-    from seqlab.reports.headline import headline
-    from seqlab.reports.scores import score_tables
-    from seqlab.reports.terminal import print_table
+    from seqlab.reports.formats.terminal import print_table
+    from seqlab.reports.tables.headline import headline
+    from seqlab.reports.tables.scores import score_tables
 
     for table in (headline(results.without_mixtures()), *score_tables(results)):
         print_table(table)
@@ -95,11 +98,11 @@ def compare(
         "text_column": text_column,
         "label_column": label_column,
     }
-    chosen, folder = choose_study(study, out, data, _settings(more, backend=backend, **reading))
+    chosen, folder = choose_study(study, out, data=data, settings=_settings(more, backend=backend, **reading))
     if dry_run:
         return print(estimate(chosen, folder, workers))
     try:
-        _show(run_study(chosen, folder, workers, scheduler), folder)
+        _show(run_study(chosen, folder, workers=workers, address=scheduler), folder)
     except KeyboardInterrupt:
         print("Stopped. Finished runs are kept, so the same command goes on from here.", file=sys.stderr)
         raise
@@ -146,7 +149,7 @@ def report(
     out: Annotated[Path | None, Option(metavar="DIR", help="[default: the one folder, or results/combined]")] = None,
 ) -> None:
     """Write the report again, from one or several results folders."""
-    from seqlab.reports.terminal import print_table
+    from seqlab.reports.formats.terminal import print_table
     from seqlab.study.commands import asv_folder, report_again, report_asv
 
     if len(folders) == 1 and (found := asv_folder(folders[0])):
@@ -178,23 +181,24 @@ def predict(
     model: Saved,
     texts: Annotated[list[str] | None, Argument(metavar="[TEXT]...", help="[default: standard input's lines]")] = None,
     data: Annotated[Path | None, Option(metavar="FILE", help="Lines of text, a table, or a series.")] = None,
-    beam: Annotated[int | None, Option(min=1, max=100, help="Beginnings that an encoder-decoder keeps.")] = None,
+    beam: Annotated[int | None, Option(min=1, max=100, help="An encoder-decoder's beam width.")] = None,
+    arch: OwnClass = None,
     text_column: TextColumn = None,
     more: More = None,
     as_json: Json = False,
 ) -> None:
     """Label, tag, rewrite or score new text, or forecast a series, with a saved model."""
-    from seqlab.prediction import prediction_line, read_inputs
-    from seqlab.tasks import reading_settings
+    from seqlab.saved.prediction import prediction_line, read_inputs
 
-    trained = api.load(model, beam=beam)
+    trained = api.load(model, beam=beam, arch=arch)
     if data and texts:
         raise ValueError("give texts or --data, not both")
     if not data and (trained.kind == "forecasting" or (not texts and sys.stdin.isatty())):
         raise ValueError("give the series with --data" if trained.kind == "forecasting" else "give a text, or --data")
-    hints, _ = reading_settings(_settings(more, text_column=text_column))
+    if (reading := _settings(more, text_column=text_column)) and not data:
+        raise ValueError(f"{next(iter(reading))} would do nothing: predict's settings say how to read a --data file")
     answers = trained.predict(
-        read_inputs(trained, data, hints) if data else texts or [line.rstrip("\n") for line in sys.stdin]
+        read_inputs(trained, data, reading) if data else texts or [line.rstrip("\n") for line in sys.stdin]
     )
     if as_json:
         return print(json.dumps({"predictions": answers}))
@@ -209,9 +213,10 @@ def sample(
     tokens: Annotated[int, Option(help="Characters or words to add.")] = 300,
     temperature: Annotated[float, Option(help="0 takes the likeliest token; higher is wilder.")] = 1.0,
     seed: Annotated[int | None, Option(min=0, help="Fixes the draw.")] = None,
+    arch: OwnClass = None,
 ) -> None:
     """Write text with a saved language model."""
-    text = api.load(model).sample(prompt, tokens, temperature, seed)
+    text = api.load(model, arch=arch).sample(prompt, tokens, temperature, seed)
     print(*map(printable, text.expandtabs().split("\n")), sep="\n")
 
 
@@ -222,22 +227,22 @@ def explain(
     data: Annotated[Path | None, Option(metavar="FILE", help="A text or a series to read instead.")] = None,
     unit: Annotated[int | None, Option(help="The unit that colours the text.  [default: the liveliest]")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="[default: results/inside-MODEL]")] = None,
+    arch: OwnClass = None,
 ) -> None:
     """Show a saved model's gates, states and gradients on one input."""
-    from seqlab.datasets.files import read_text
-    from seqlab.datasets.readers import Hints
-    from seqlab.prediction import read_inputs
-    from seqlab.reports.terminal import print_table
+    from seqlab.datasets.readers.files import read_text
+    from seqlab.reports.formats.terminal import print_table
+    from seqlab.saved.prediction import read_inputs
     from seqlab.study.commands import check_unclaimed, write_document
 
     if data and text:
         raise ValueError("give a text or --data, not both")
     given: Any = text
     if data:
-        trained = api.load(model, "numpy")
-        given = read_inputs(trained, data, Hints()) if trained.kind == "forecasting" else read_text(data)
+        trained = api.load(model, "numpy", arch=arch)
+        given = read_inputs(trained, data, {}) if trained.kind == "forecasting" else read_text(data)
     check_unclaimed(folder := out or Path("results", f"inside-{model.stem}"))
-    document = api.explain(model, given, unit).document()
+    document = api.explain(model, given, unit=unit, arch=arch).document()
     write_document(document, folder, {})
     print(printable(document.lead))
     for table in document.sections[0].tables:
@@ -248,9 +253,9 @@ def explain(
 @app.command()
 def embeddings(model: Saved, out: Annotated[Path, Argument(metavar="FILE")]) -> None:
     """Export a saved model's embeddings in word2vec's text format."""
-    from seqlab.prediction import export_embeddings
+    from seqlab.saved.prediction import export_embeddings
 
-    export_embeddings(api.load(model), out)
+    export_embeddings(model, out)
 
 
 @app.command()
@@ -264,12 +269,14 @@ def speed(
     as_json: Json = False,
 ) -> None:
     """Time layers and training steps beside PyTorch and JAX."""
+    from seqlab.reports.formats.terminal import print_table
     from seqlab.reports.race import race_document, race_tables
-    from seqlab.reports.terminal import print_table
     from seqlab.speed.race import race
     from seqlab.speed.shapes import DEFAULT_KINDS
     from seqlab.study.commands import check_unclaimed, write_document
 
+    if not random and seed is not None:
+        raise ValueError("--seed would do nothing without --random")
     if out:
         check_unclaimed(out)
     outcome = race(kinds or DEFAULT_KINDS, quick, backend, random, seed)

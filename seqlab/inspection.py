@@ -5,15 +5,23 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from seqlab.datasets.readers import Hints, merge_spellings, pair_style, read_file
-from seqlab.datasets.vocabulary import END_OF_LINE, TOKENISERS, tokenise
+from seqlab.datasets.readers import merge_spellings, pair_style, read_file
+from seqlab.datasets.text.vocabulary import END_OF_LINE, TOKENISERS, tokenise
+from seqlab.run.tasks import unused_hints
+from seqlab.settings.options import Values, refuse_unused
+from seqlab.settings.task import reading_settings
 
 MOST_LABELS_SHOWN = 20
 
 
-def inspect_file(path: Path, hints: Hints, unit: str | None) -> dict[str, Any]:
+def inspect_file(path: Path, given: Values) -> dict[str, Any]:
     """`examples` counts texts, sentences, rows of a series, or a plain text's lines that are not empty."""
-    kind, content, notes = read_file(path, hints)
+    settings = reading_settings(given, ("kind", "text_column", "label_column", "header", "decimal", "unit"))
+    kind, content, notes, hints_used = read_file(path, settings.hints)
+    unit, unused = settings.unit, unused_hints(path.name, kind, hints_used)
+    if kind not in ("text", "translation"):
+        unused["unit"] = f"{path.name} is not a text to model, nor a file of pairs"
+    refuse_unused(given, unused)
     labels: Counter[str] = Counter()
     more: dict[str, Any] = {}
     if kind == "text":
@@ -50,5 +58,6 @@ def describe(facts: dict[str, Any]) -> list[str]:
     if labels := list(facts["labels"].items()):
         lines.append(f"labels: {len(labels):,}")
         lines += [f"  {count:>9,}  {label}" for label, count in labels[:MOST_LABELS_SHOWN]]
-        lines += ["  and more; --json lists them all"] * (len(labels) > MOST_LABELS_SHOWN)
+        if len(labels) > MOST_LABELS_SHOWN:
+            lines.append("  and more; --json lists them all")
     return lines + facts["notes"]

@@ -10,7 +10,7 @@ import numpy as np
 from cycler import cycler
 from numpy.typing import ArrayLike
 
-from seqlab.reports.canvas import COLOURS, STYLE, plain_number
+from seqlab.reports.figures.canvas import COLOURS, STYLE, plain_number
 
 
 class Source:

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from seqlab.arch import EncoderDecoder, checks, get_backend
-from seqlab.arch.backend import Array
-from seqlab.checkpoint import read_checkpoint
+from seqlab.arch import checks
+from seqlab.arch.backends import Array
 from seqlab.datasets import Batch
 from seqlab.datasets.metrics import BITS_PER_CHARACTER, PERPLEXITY, Answers
-from seqlab.datasets.vocabulary import WORD
-from seqlab.models import counted_model, is_counted, outline_model
+from seqlab.datasets.text.vocabulary import WORD
+from seqlab.saved.checkpoint import read_checkpoint
 
 TEXTS_AT_ONCE = 32
 NO_TARGETS = np.empty(0)
@@ -24,19 +23,18 @@ def _groups(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
 
 
 class TrainedModel:
-    def __init__(self, path: str | Path, backend: str = "cpu", beam: int | None = None) -> None:
-        self.checkpoint = self.settings, ports, weights = read_checkpoint(Path(path))
-        self.kind, self.codec = ports.kind, ports.codec
-        counted = is_counted(self.settings)
-        self.model: Any = (
-            counted_model(self.settings, ports)
-            if counted
-            else outline_model(self.settings, ports, get_backend(backend))
-        )
+    def __init__(self, path: str | Path, backend: str = "cpu", beam: int | None = None, arch: Any = None) -> None:
+        self.checkpoint = header, task, weights = read_checkpoint(Path(path))
+        self.settings, self.kind, self.codec = header.settings, task.kind, task.codec
+        architecture = self.checkpoint.architecture(arch)
+        if beam is not None:
+            if self.kind != "translation":
+                raise ValueError(
+                    f"beam would do nothing: it is for an encoder-decoder, and this is a {self.kind} model"
+                )
+            architecture = architecture.with_fields({"beam": beam})
+        self.model: Any = architecture.outline(task, backend)
         self.model.load(weights)
-        if beam is not None and isinstance(self.model, EncoderDecoder):
-            checks.positive(beam=beam)
-            self.model.beam = beam
 
     def predict(self, inputs: Any) -> list[dict[str, Any]]:
         """One answer for each text in `inputs`, whatever else is among them.

@@ -9,7 +9,7 @@ from seqlab.arch import cells
 from seqlab.arch.cells import Cell, ElmanCell, GRUCell, LSTMCell, Named
 from seqlab.arch.functions import tanh
 from seqlab.datasets.corpora import CORPORA
-from seqlab.datasets.download import cache_folder
+from seqlab.datasets.corpora.download import cache_folder
 from seqlab.settings import Settings
 from seqlab.tasks import load_task
 

@@ -3,11 +3,11 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 
-from seqlab.pool import local_pool
 from seqlab.reports.race import race_tables
 from seqlab.speed import race
 from seqlab.speed.cases import FfnnCase, ForwardCase, InferenceCase, LayerCase, StepCase
 from seqlab.speed.shapes import RECURRENT, race_cases
+from seqlab.system.pool import local_pool
 
 CASES = [kind(arch, (5, 3, 2, 4)) for arch in RECURRENT for kind in (LayerCase, ForwardCase, InferenceCase)]
 CASES += [StepCase(arch, (6, 3, 4)) for arch in RECURRENT] + [FfnnCase(arch, (3, 9, 4)) for arch in ("dense", "sparse")]

@@ -28,6 +28,7 @@ class Cell(ABC):
     forget_gate: str | None = None  # forget-bias and chrono initialisation open this gate
     write_gate: str | None = None  # and chrono initialisation closes this one
     initial: Mapping[str, tuple[float, float]] = {}  # a unit weight or a gate's bias → the range that it starts in
+    limits: Mapping[str, tuple[float, float]] = {}  # → the range that it is put back into after every update
 
     @abstractmethod
     def step(self, z: Named, before: Named) -> Named:

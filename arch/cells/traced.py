@@ -7,7 +7,7 @@ cell used are in them, so an edit to any of those makes a different cell.
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,7 @@ class Equations:
     initial: tuple[tuple[str, float, float], ...]
     forward: Program
     backward: Program
+    limits: tuple[tuple[str, float, float], ...] = ()
 
 
 def _flat(**groups: Named) -> dict[str, Any]:
@@ -42,6 +43,7 @@ def _flat(**groups: Named) -> dict[str, Any]:
 class TracedCell(Cell):
     def __init__(self, equations: Equations) -> None:
         self.equations, self.initial = equations, {name: (low, high) for name, low, high in equations.initial}
+        self.limits = {name: (low, high) for name, low, high in equations.limits}
         vars(self).update({name: getattr(equations, name) for name in DECLARED})
 
     @cached_property
@@ -59,8 +61,14 @@ class TracedCell(Cell):
 
 def runnable(cell: Cell) -> Cell:
     """The cell itself if it is one of ours with a backward step, and otherwise its checked equations."""
-    ours = type(cell).__module__.startswith("seqlab.") and type(cell).step_back is not Cell.step_back
-    return cell if ours else TracedCell(equations_of(cell))
+    if not type(cell).__module__.startswith("seqlab."):
+        return TracedCell(equations_of(cell))
+    return _derived(cell) if type(cell).step_back is Cell.step_back else cell
+
+
+@cache
+def _derived(cell: Cell) -> Cell:
+    return TracedCell(equations_of(cell))
 
 
 def equations_of(cell: Cell) -> Equations:
@@ -86,8 +94,11 @@ def equations_of(cell: Cell) -> Equations:
     declared: Any = {
         key: value if isinstance(value := getattr(cell, key), str | None) else tuple(value) for key in DECLARED
     }
-    initial = tuple((key, float(low), float(high)) for key, (low, high) in cell.initial.items())
-    equations = Equations(name, **declared, initial=initial, forward=forward, backward=backward)
+    initial, limits = (
+        tuple((key, float(low), float(high)) for key, (low, high) in ranges.items())
+        for ranges in (cell.initial, cell.limits)
+    )
+    equations = Equations(name, **declared, initial=initial, forward=forward, backward=backward, limits=limits)
     _check_gradient(TracedCell(equations))
     return equations
 
@@ -103,7 +114,7 @@ def _check_declarations(name: str, cell: Cell) -> None:
             raise ValueError(f'{name}.{key} must be a tuple of different names, such as ("a",), not {names!r}')
     if not cell.input_gates or tuple(cell.states[:1]) != ("h",) or len(set(cell.biased)) < len(cell.biased):
         raise ValueError(f"{name} needs an input gate, h as its first state, and unit weights named unlike its gates")
-    for gate in (cell.forget_gate, cell.write_gate, *cell.initial):
+    for gate in (cell.forget_gate, cell.write_gate, *cell.initial, *cell.limits):
         if gate is not None and gate not in cell.biased:
             raise ValueError(f"{name} refers to {gate!r}, which is not among its gates: {', '.join(cell.biased)}")
 

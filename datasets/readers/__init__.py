@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from seqlab.datasets.files import read_text
-from seqlab.datasets.forecasting import Series, split_series
-from seqlab.datasets.labelled import Example, Labelled, complete_split
-from seqlab.datasets.language import Corpus
+from seqlab.datasets.jobs.forecasting import Series, split_series
+from seqlab.datasets.jobs.language import Corpus
 from seqlab.datasets.readers.columns import labelled_rows, paired_rows, series_rows, table_kind, text_column
 from seqlab.datasets.readers.conll import looks_like_conll, read_conll
+from seqlab.datasets.readers.files import read_text
 from seqlab.datasets.readers.margins import without_margins
 from seqlab.datasets.readers.numbers import is_number
 from seqlab.datasets.readers.table import Table, find_delimiter, read_delimited, read_json
 from seqlab.datasets.task import Split
-from seqlab.datasets.vocabulary import plain_spelling
+from seqlab.datasets.text.labelled import Example, Labelled, complete_split
+from seqlab.datasets.text.vocabulary import plain_spelling
 
 KINDS = ("text", "classification", "tagging", "forecasting", "translation")
 LEADING_LABEL = re.compile(r"[-+]?\d{1,2}|[A-Z]+:[a-z]+")  # a class number, or TREC's
@@ -38,6 +38,7 @@ class Reading(NamedTuple):
     kind: str
     content: Any  # a string, a list of examples, or numbers
     notes: list[str]
+    hints_used: tuple[str, ...] = ()  # those that can matter to a file of this layout, besides its kind
 
 
 def _sample_lines(text: str) -> list[str]:
@@ -65,6 +66,11 @@ def _leading_labels(name: str, text: str) -> Reading:
                 raise ValueError(f"{name}, line {number}: expected one label and then a text")
             examples.append(Example(rest[0].strip(), label.removeprefix("__label__")))
     return Reading("classification", examples, ["Read as one text a line, with its label as the first word."])
+
+
+def _conll(path: Path, text: str, hints: Hints) -> Reading:
+    examples, notes = read_conll(path.name, text, hints.text_column, hints.label_column)
+    return Reading("tagging", examples, notes, ("text_column", "label_column"))
 
 
 def _spaced(line: str, delimiter: str) -> bool:
@@ -99,27 +105,29 @@ def read_file(path: Path, hints: Hints) -> Reading:
     if hints.kind in (None, "tagging") and (
         suffix.startswith((".conll", ".bio")) or (not tabular and looks_like_conll(text))
     ):
-        return Reading("tagging", *read_conll(path.name, text, hints.text_column, hints.label_column))
+        return _conll(path, text, hints)
     leading = not tabular and "\t" not in _sample_lines(text)[0].strip() and _has_leading_labels(text)
     if (leading and hints.kind in (None, "classification")) or (table := find_table(path, text, hints)) is None:
         if hints.kind == "tagging":
-            return Reading("tagging", *read_conll(path.name, text, hints.text_column, hints.label_column))
+            return _conll(path, text, hints)
         if leading or hints.kind == "classification":
             return _leading_labels(path.name, text)
         return Reading("text", text, ["Read as plain text."])
 
     kind = hints.kind or table_kind(table, hints.text_column is not None)
+    layout = ("header",) if table.delimited else ()
     if kind == "forecasting":
         table = without_margins(table)
         content, notes = series_rows(table, hints.label_column, hints.decimal)
-        return Reading(kind, content, table.notes + notes)
+        return Reading(kind, content, table.notes + notes, ("label_column", "decimal", *layout))
     if kind == "text":
         column = text_column(table, hints.text_column)
         lines = (cell if isinstance(cell, str) else " ".join(cell) for cell in table.cells[column])
-        return Reading(kind, "\n".join(lines), [*table.notes, f"The text is in {table.columns[column]!r}."])
+        notes = [*table.notes, f"The text is in {table.columns[column]!r}."]
+        return Reading(kind, "\n".join(lines), notes, ("text_column", *layout))
     columns = hints.text_column, hints.label_column
     examples, notes = paired_rows(table, *columns) if kind == "translation" else labelled_rows(table, kind, *columns)
-    return Reading(kind, examples, table.notes + notes)
+    return Reading(kind, examples, table.notes + notes, ("text_column", "label_column", *layout))
 
 
 def merge_spellings(parts: Mapping[Split, list[Example]]) -> tuple[dict[Split, list[Example]], list[str]]:
@@ -138,10 +146,12 @@ def merge_spellings(parts: Mapping[Split, list[Example]]) -> tuple[dict[Split, l
     return merged, [f"The label {old!r} ({counts[old]:,} rows) is read as {new!r}." for old, new in renamed.items()]
 
 
-def load_files(paths: Mapping[Split, Path], hints: Hints, unit: str | None, seed: int) -> Corpus | Labelled | Series:
-    """`paths` has the training file, and any held-out parts of the user's own."""
+def load_files(
+    paths: Mapping[Split, Path], reading: Reading, hints: Hints, *, unit: str | None, seed: int
+) -> Corpus | Labelled | Series:
+    """`reading` is the training file's. `paths` has that file, and any held-out parts of the user's own."""
     name = paths["train"].name
-    kind, first, notes = read_file(paths["train"], hints)
+    kind, first, notes, _ = reading
     contents = {"train": first} | {
         split: read_file(path, replace(hints, kind=kind)).content for split, path in paths.items() if split != "train"
     }
@@ -157,7 +167,7 @@ def load_files(paths: Mapping[Split, Path], hints: Hints, unit: str | None, seed
         return Series(name, first.columns, first.targets, rows, tuple(notes))
     if kind == "classification":
         given, merges = merge_spellings(given)
-        notes += merges
+        notes = notes + merges
     parts, split_notes = complete_split(name, given, seed)
     if kind != "translation":
         return Labelled(name, parts, "words", (*notes, *split_notes))

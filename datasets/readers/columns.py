@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqlab.datasets.labelled import FEWEST_EXAMPLES, Example
 from seqlab.datasets.metrics import Array
 from seqlab.datasets.readers.header import LABEL_NAMES, SOURCE_NAMES, TARGET_NAMES, TEXT_NAMES, TIME_NAMES, is_id, plain
 from seqlab.datasets.readers.numbers import is_number, read_numbers
 from seqlab.datasets.readers.table import Table, column_number
 from seqlab.datasets.readers.times import is_date, time_order
+from seqlab.datasets.text.labelled import FEWEST_EXAMPLES, Example
 
 SAMPLE = 1000  # cells from which a column's type is judged
 MOST_SERIES = 1000

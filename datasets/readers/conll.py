@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 
-from seqlab.datasets.labelled import Example
+from seqlab.datasets.metrics.spans import marks_spans
 from seqlab.datasets.readers.table import column_number
-from seqlab.datasets.spans import marks_spans
+from seqlab.datasets.text.labelled import Example
 
 CONLLU_COLUMNS = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]
 WORD_ID = re.compile(r"\d+([-.]\d+)?")  # 3-4 is a multiword line and 3.1 an empty node: neither is a word

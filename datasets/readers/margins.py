@@ -30,4 +30,4 @@ def without_margins(table: Table) -> Table:
         stop -= 1
         notes.append(f"Passed over line {table.lines[stop]}, which sums up the others.")
     cells = [column[start:stop] for column in table.cells]
-    return Table(table.name, columns, cells, table.lines[start:stop], table.notes + notes)
+    return table._replace(columns=columns, cells=cells, lines=table.lines[start:stop], notes=table.notes + notes)

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from seqlab.datasets.metrics import Array
-from seqlab.datasets.vocabulary import plain_spelling
+from seqlab.datasets.text.vocabulary import plain_spelling
 
 DECORATION = re.compile(r"[\s'$€£¥%]|^[A-Z]{3}(?=\s)|(?<=\s)[A-Z]{3}$")  # none changes a column's shape over time
 SPELLINGS = {

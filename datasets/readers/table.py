@@ -24,6 +24,7 @@ class Table(NamedTuple):
     cells: list[list[Any]]  # column by column; only JSON has anything but strings
     lines: list[int]
     notes: list[str]
+    delimited: bool = True  # rather than JSON, whose columns always have names
 
 
 def column_number(wanted: str, columns: list[str]) -> int:
@@ -162,7 +163,7 @@ def read_json(name: str, text: str) -> Table:
             raise ValueError(f'{name}, line {number}: expected an object such as {{"text": "...", "label": "..."}}')
     columns = list(dict.fromkeys(key for _, record in records for key in record))
     cells = [[_cell(record.get(column)) for _, record in records] for column in columns]
-    return Table(name, columns, cells, [number for number, _ in records], ["Read as JSON."])
+    return Table(name, columns, cells, [number for number, _ in records], ["Read as JSON."], delimited=False)
 
 
 def _cell(value: Any) -> Any:

@@ -9,16 +9,15 @@ import numpy as np
 import platformdirs
 
 from seqlab import arch
-from seqlab.arch import Model, Recurrent, get_backend
-from seqlab.arch.backend import Array
+from seqlab.arch import EncoderDecoder, Model, Recurrent, get_backend
+from seqlab.arch.backends import Array
 from seqlab.arch.cells import CELLS
 from seqlab.arch.torch_names import TorchNames
+from seqlab.architectures.network import NetworkArchitecture
 from seqlab.datasets import Batch
-from seqlab.defaults import complete
-from seqlab.folder import write_atomically
-from seqlab.models import build_model
-from seqlab.settings import Settings
-from seqlab.tasks import load_task
+from seqlab.settings.resolve import complete
+from seqlab.settings.resolved import Settings
+from seqlab.system.folder import write_atomically
 
 Work: TypeAlias = Callable[[], Mapping[str, Any]]  # does the work once, and returns arrays by which to check it
 Variants: TypeAlias = dict[str, Work]  # a library's ways to do one case; its fastest counts
@@ -40,6 +39,12 @@ class Case:
 
     def flops(self) -> int | None:
         return None
+
+
+def reference_model(settings: Settings) -> Model | EncoderDecoder:
+    """With its initial weights, in float64."""
+    assert isinstance(settings.architecture, NetworkArchitecture)
+    return settings.architecture.build(settings.load_task(), "numpy", settings.seed)
 
 
 class LayerCase(Case):
@@ -115,8 +120,7 @@ class StepCase(Case):
 
     def initial_weights(self) -> tuple[dict[str, Array], Array, Array]:
         """The layer's under PyTorch's names, and the head's W and b."""
-        settings = self.settings()
-        model = build_model(settings, load_task(settings), get_backend("numpy"))
+        model = reference_model(self.settings())
         assert isinstance(model.body, arch.RecurrentBody)
         layer = TorchNames(model.body.stack.cell, model.body.stack.directions[0]).weights()
         W, b = (parameter.value.astype(np.float32) for parameter in model.head.parameters().values())
@@ -164,13 +168,13 @@ class EpochCase(Case):
         return complete({"arch": self.arch, "schedule": "constant", "backend": self.backend} | source)
 
 
-class NewerCase(EpochCase):
+class ModelCase(EpochCase):
     """The shape is a task and a length; the other settings are those of `seqlab train`, without dropout."""
 
-    kind, title, axes = "newer", "Ten training steps of what came after the LSTM", "task, length"
+    kind, title, axes = "models", "Ten training steps of what came after the LSTM", "task, length"
 
     def settings(self) -> Settings:
-        given = {"task": self.shape[0], "length": self.shape[1], "embedding": 32, "dropout": 0, "schedule": "constant"}
+        given = dict(zip(("task", "length"), self.shape)) | {"embedding": 32, "dropout": 0, "schedule": "constant"}
         return complete(given | {"arch": self.arch, "backend": self.backend})
 
 

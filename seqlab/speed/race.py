@@ -11,18 +11,19 @@ from contextlib import ExitStack
 from importlib import import_module
 from importlib.metadata import version
 from importlib.util import find_spec
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from seqlab.arch import get_backend
-from seqlab.arch.backend import Array, Backend
+from seqlab.arch.backends import Array, Backend
 from seqlab.arch.checks import known
-from seqlab.machine import describe_machine
-from seqlab.pool import local_pool
-from seqlab.progress import Bar
 from seqlab.speed.cases import Case, ProductCase, Variants
 from seqlab.speed.shapes import DEFAULT_KINDS, race_cases
+from seqlab.system.machine import describe_machine
+from seqlab.system.pool import local_pool
+from seqlab.system.progress import Bar
 
 PEERS = ("torch", "jax")
 ROUNDS, ROUND_SECONDS = 4, 0.05
@@ -50,15 +51,19 @@ def _on_host(value: Any) -> Array:
     )  # PyTorch; CuPy
 
 
+def _module(library: str) -> ModuleType:
+    return import_module(f"seqlab.{'peers' if library in PEERS else 'speed'}.with_{library}")
+
+
 def _prepare(library: str, case: Case) -> list[dict[str, Array]]:
     _prepared.clear()
-    _prepared.update(getattr(import_module(f"seqlab.speed.with_{library}"), case.kind)(case))
+    _prepared.update(getattr(_module(library), case.kind)(case))
     return [{name: _on_host(value) for name, value in work().items()} for work in _prepared.values()]
 
 
 def _weigh(library: str, case: Case) -> int:
     _prepared.clear()
-    module = import_module(f"seqlab.speed.with_{library}")
+    module = _module(library)
     return module.peak_bytes(case, getattr(module, case.kind))
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -31,8 +32,13 @@ EPOCHS = [
     *(("lstm", data) for data in ("ptb", "tinyshakespeare", "r8", "sst2", "atis", "series")),
 ]
 
-NEWER = [("transformer", "copy", 20), ("transformer", "copy", 250), ("dts-rnn", "pydoc", 50), ("dots-rnn", "pydoc", 50)]
-NEWER += [("seq2seq", "reversal", 50), ("attention", "reversal", 50), ("pointer", "errands", 20)]
+MODELS: list[Any] = [
+    ("transformer", "copy", 20),
+    ("transformer", "copy", 250),
+    ("dts-rnn", "pydoc", 50),
+    ("dots-rnn", "pydoc", 50),
+]
+MODELS += [("seq2seq", "reversal", 50), ("attention", "reversal", 50), ("pointer", "errands")]
 
 FIXED: dict[str, Sequence[Case]] = {
     "layer": [cases.LayerCase(arch, shape) for arch in RECURRENT for shape in LAYER_SHAPES],
@@ -42,7 +48,7 @@ FIXED: dict[str, Sequence[Case]] = {
     "ffnn": [cases.FfnnCase(arch, shape) for arch, shapes in FFNN_SHAPES.items() for shape in shapes],
     "ragged": [cases.RaggedCase(arch, (400, 32, 64, 128)) for arch in RECURRENT],
     "vanishing": [cases.VanishingCase(arch, (1000, 16, 8, 64)) for arch in RECURRENT],
-    "newer": [cases.NewerCase(arch, (task, length)) for arch, task, length in NEWER],
+    "models": [cases.ModelCase(arch, tuple(shape)) for arch, *shape in MODELS],
     "epoch": [cases.EpochCase(arch, (data,)) for arch, data in EPOCHS],
 }
 DEFAULT_KINDS = ("layer", "step")

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from seqlab.arch import Adam, Recurrent, get_backend
-from seqlab.arch.backend import Array, Buffers
+from seqlab.arch.backends import Array, Buffers
 from seqlab.arch.cells import CELLS
+from seqlab.run.descent import NetworkLearner
 from seqlab.speed import cases
 from seqlab.speed.cases import Variants
-from seqlab.tasks import load_task
-from seqlab.trainer import Trainer
 
 
 def _network(case: cases.LayerCase) -> tuple[Recurrent, Array, Array]:
@@ -65,9 +64,8 @@ def inference(case: cases.InferenceCase) -> Variants:
 
 
 def step(case: cases.StepCase) -> Variants:
-    settings = case.settings()
-    trainer = Trainer(settings, load_task(settings))
-    return {"default": lambda: {"loss": float(trainer.step())}}
+    learner = case.settings().learner()
+    return {"default": lambda: {"loss": float(learner.step())}}
 
 
 def ffnn(case: cases.FfnnCase) -> Variants:
@@ -84,20 +82,20 @@ def ffnn(case: cases.FfnnCase) -> Variants:
 
 def epoch(case: cases.EpochCase) -> Variants:
     settings = case.settings()
-    task = load_task(settings)
-    trainer = Trainer(settings, task)
-    loss = float(trainer.model.learn(next(trainer.batches)))  # without dropout, so that peers can match it
+    task, learner = settings.load_task(), settings.learner()
+    assert isinstance(learner, NetworkLearner)
+    loss = float(learner.model.learn(next(learner.batches)))  # without dropout, so that peers can match it
 
     def work() -> dict[str, Any]:
-        for batch in islice(task.train_batches(settings.batch, settings.seed), case.STEPS):
-            trainer.step(batch)
-        trainer.model.backend.synchronise()
+        for batch in islice(task.train_batches(settings.training.batch, settings.seed), case.STEPS):
+            learner.step(batch)
+        learner.model.backend.synchronise()
         return {"loss": loss}
 
     return {"default": work}
 
 
-newer = epoch
+models = epoch
 
 
 def sgemm(case: cases.ProductCase) -> Variants:

@@ -1,39 +1,56 @@
 """The steps of `compare` and `report`, shared by the command line and the Python functions."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from seqlab.arch.checks import positive
-from seqlab.folder import OutputFolder
 from seqlab.reports import REPORT_FILES, REPORT_FOLDERS
 from seqlab.reports.document import Document, Table
 from seqlab.reports.results import Results
-from seqlab.study.conduct import conduct
-from seqlab.study.contests import make_contests
+from seqlab.study.claims import claim, default_folder
 from seqlab.study.file import Study, load_study, study_of_data
+from seqlab.study.live import LiveTable
+from seqlab.study.plan import plan
+from seqlab.study.runner import Runner
 from seqlab.study.store import MANIFEST
+from seqlab.study.workers import cluster_workers, local_workers
+from seqlab.system.folder import DamagedLedgerError, OutputFolder
+from seqlab.system.progress import tell
 
 
 def choose_study(
     source: str | Path | Mapping[str, Any] | None,
     out: str | Path | None,
+    *,
     data: str | Path | None,
-    settings: dict[str, Any],
+    settings: Mapping[str, Any],
 ) -> tuple[Study, Path]:
     if source is not None and data is not None:
         raise ValueError("give a study or a data file, not both; a study names its files with `data`")
-    study = load_study("default" if source is None else source) if data is None else study_of_data(Path(data), settings)
-    study = study.overridden(settings)
-    return study, Path("results", Path(study.name).name) if out is None else Path(out)
+    given = {key: value for key, value in settings.items() if value is not None}
+    study = load_study("default" if source is None else source) if data is None else study_of_data(Path(data), given)
+    study = study.overridden(given)
+    return study, default_folder(study) if out is None else Path(out)
 
 
-def run_study(study: Study, out: Path, workers: int | None, address: str | None) -> Results:
+def run_study(study: Study, out: Path, *, workers: int | None, address: str | None) -> Results:
+    """`address` is a Dask scheduler's."""
     if workers is not None:
         positive(workers=workers)
-    contests = make_contests(study)
-    with OutputFolder(out).locked():
-        conduct(study, contests, out, workers, address)
+        if address:
+            raise ValueError("workers would do nothing: the cluster has its own")
+    entries, folder = plan(study), OutputFolder(out)
+    largest = [settings for entry in entries for settings in entry.lags[-1].settings]
+    for name, notes in {e.first.task.data: e.first.load_task().notes for e in entries if e.first.task.data}.items():
+        tell(f"{name}:", *notes)
+    with folder.locked():
+        claim(out, study)
+        runner = Runner(study, entries, out, on_scores=LiveTable())
+        with cluster_workers(address, largest) if address else local_workers(workers, largest) as pool:
+            manifest = runner.run(pool)
+        folder.write({MANIFEST: manifest.model_dump_json().encode()}, ours_already=[MANIFEST])
         return _write_report(_load([out]), out)
 
 
@@ -65,13 +82,15 @@ def report_asv(folder: Path, out: Path | None) -> tuple[list[Table], Path]:
 def check_unclaimed(out: Path) -> None:
     if (out / MANIFEST).exists():
         raise FileExistsError(f"{out} holds a study's own report; choose another --out")
-    OutputFolder(out).check_free(REPORT_FILES)
+    with suppress(DamagedLedgerError):  # writing recovers from that
+        OutputFolder(out).check_free(REPORT_FILES)
 
 
 def write_document(document: Document, out: Path, more: dict[str, bytes]) -> None:
     from seqlab.reports.files import document_files
 
     with OutputFolder(out).locked():
+        OutputFolder(out).recover([*REPORT_FILES, *REPORT_FOLDERS, *more])
         OutputFolder(out).write(document_files(document) | more, replacing=REPORT_FOLDERS)
 
 
@@ -85,5 +104,6 @@ def _load(sources: list[Path]) -> Results:
 def _write_report(results: Results, target: Path) -> Results:
     from seqlab.reports.files import report_files
 
+    OutputFolder(target).recover([*REPORT_FILES, *REPORT_FOLDERS])
     OutputFolder(target).write(report_files(results), replacing=REPORT_FOLDERS)
     return results

@@ -1,73 +1,81 @@
-"""How much work a study is, from a few timed steps of each contest."""
+"""How much work a study is, from a few timed steps of each entry."""
 
 import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from seqlab.models import is_counted
 from seqlab.reports.text import counted
-from seqlab.settings import Settings
-from seqlab.study.contests import make_contests
+from seqlab.run.loop import check_interval
+from seqlab.settings.resolved import Settings
+from seqlab.study.entries import Entry
 from seqlab.study.file import Study
+from seqlab.study.plan import plan
 from seqlab.study.probes import time_steps
-from seqlab.study.protocol import compete, most_rungs, most_runs
+from seqlab.study.protocol import most_lags, most_scored_runs, run_entry
 from seqlab.study.store import RunStore, job_key
 from seqlab.study.workers import local_count, local_workers
-from seqlab.tasks import load_task
-from seqlab.training import check_interval
 
 FORWARD_SHARE = 0.4  # of a training step's time
 
 
 @dataclass(frozen=True)
 class Estimate:
-    runs: int  # at most
-    stored: int
-    seconds: float  # if no run or ladder stops early
+    scored_runs: int  # at most
+    stored: int  # scored runs and tuning trials
+    seconds: float  # if nothing stops early
     workers: int
     stops_early: bool
 
     def __str__(self) -> str:
-        limit = "at most " * self.stops_early
         time = f"{self.seconds / 3600:.1f} hours" if self.seconds > 7200 else f"{self.seconds / 60:.1f} minutes"
-        text = f"{limit}{self.runs:,} runs, {self.stored:,} of them stored already; "
-        text += f"{limit}about {time} on {counted(self.workers, 'worker')}."
-        return (
-            text[0].upper()
-            + text[1:]
-            + " Runs that solve their task and ladders that fail stop early, often saving most of that."
-            * self.stops_early
+        text = (
+            f"At most {counted(self.scored_runs, 'scored run')}, and their tuning; {self.stored:,} runs are stored "
+            f"already. At most about {time} on {counted(self.workers, 'worker')}."
         )
+        if self.stops_early:
+            text += " Runs that solve their task and ladders that fail stop early, often saving most of that."
+        return text
 
 
 def _seconds(settings: Settings, tokens_per_second: float, tokens_per_step: float, first: Settings) -> float:
-    task = load_task(settings)
-    stretch = task.batch_shapes(1)[0][0] / load_task(first).batch_shapes(1)[0][0]
-    held_out = sum(batch.tokens for batch in load_task(first).read("valid"))
-    checks = math.ceil(settings.steps / check_interval(settings, task)) + 1
-    return stretch * (settings.steps * tokens_per_step + checks * held_out * FORWARD_SHARE) / tokens_per_second
+    task, timed_task, steps = settings.load_task(), first.load_task(), settings.training.steps
+    stretch = task.batch_shapes(1)[0][0] / timed_task.batch_shapes(1)[0][0]
+    held_out = sum(batch.tokens for batch in timed_task.read("valid"))
+    checks = math.ceil(steps / check_interval(settings, task)) + 1
+    return stretch * (steps * tokens_per_step + checks * held_out * FORWARD_SHARE) / tokens_per_second
+
+
+def _stored(entry: Entry, study: Study, store: RunStore) -> tuple[int, float]:
+    """Follow the entry as far as stored runs go: how many those are, and how many full runs' work is left at most."""
+    work = most_scored_runs(entry, study) + most_lags(entry, study) * entry.lags[0].trials
+    chain, count, steps = run_entry(entry, study), 0, 0
+    try:
+        jobs = next(chain)
+        while True:
+            records = [record for job in jobs if (record := store.load(job_key(job)))]
+            count, steps = count + len(records), steps + sum(record.steps for record in records)
+            if len(records) < len(jobs):
+                return count, max(1, work - steps / entry.first.training.steps)
+            jobs = chain.send(records)
+    except StopIteration:
+        return count, 0
 
 
 def estimate(study: Study, out: Path, workers: int | None) -> Estimate:
-    contests, store = make_contests(study), RunStore(out)
-    firsts = [contest.rungs[0][0] for contest in contests]
-    count = local_count(workers, [contest.rungs[-1][0] for contest in contests])
-    runs = stored = 0
-    seconds = 0.0
-    with local_workers(count, firsts) as pool:
-        timed = [None if is_counted(first) else pool.submit(time_steps, {"": first}, "", "") for first in firsts]
-        for contest, first, future in zip(contests, firsts, timed):
-            done, finished, jobs = 0, False, compete(contest, study)
-            try:  # follow the contest as far as stored runs go
-                records = [store.load(job_key(job)) for job in next(jobs)]
-                while (done := done + sum(record is not None for record in records)) and all(records):
-                    records = [store.load(job_key(job)) for job in jobs.send(list(filter(None, records)))]
-            except StopIteration:
-                finished = True
-            most = done if finished else most_runs(contest, study)
-            runs, stored = runs + most, stored + done
-            for timing in future.result() if future else ():
-                rate, rungs = max(timing.tokens_per_second), contest.rungs[-most_rungs(contest, study) :]
-                each = [_seconds(trials[0], rate, timing.tokens_per_step, first) for trials in rungs]
-                seconds += (most - done) * sum(each) / len(each)
-    return Estimate(runs, stored, seconds / count, count, any(load_task(first).threshold for first in firsts))
+    entries, store = plan(study), RunStore(out)
+    count = local_count(workers, [entry.lags[-1].settings[0] for entry in entries])
+    stored, seconds = 0, 0.0
+    with local_workers(count, [entry.first for entry in entries]) as pool:
+        timed = [
+            pool.submit(time_steps, {"": e.first} if e.first.architecture.descends else {}, "", "") for e in entries
+        ]
+        for entry, future in zip(entries, timed):
+            runs, work_left = _stored(entry, study, store)
+            stored += runs
+            for timing in future.result():
+                rate, lags = max(timing.tokens_per_second), entry.lags[-most_lags(entry, study) :]
+                each = [_seconds(lag.settings[0], rate, timing.tokens_per_step, entry.first) for lag in lags]
+                seconds += work_left * sum(each) / len(each)
+    scored_runs = sum(most_scored_runs(entry, study) for entry in entries)
+    stops_early = any(entry.first.load_task().threshold for entry in entries)
+    return Estimate(scored_runs, stored, seconds / count, count, stops_early)

@@ -1,24 +1,28 @@
 """The study file: which architectures, on which tasks, with what budget."""
 
+import hashlib
 import itertools
 import tomllib
 from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from seqlab.arch.checks import known
-from seqlab.datasets.files import read_text
-from seqlab.defaults import RIVALS, overlay
-from seqlab.plugins import names_a_file
+from seqlab.datasets.readers.files import read_text
+from seqlab.own.files import names_a_file
+from seqlab.reports.formats.mathematics import check_formulas
 from seqlab.reports.results import Published
-from seqlab.settings import TASK_KEYS, Checked, Settings, Size, one_line_errors, one_of
-from seqlab.tasks import load_task
+from seqlab.run.tasks import find_task, load_task
+from seqlab.settings.options import FILES, Frozen, Size, Values, one_line_errors, one_of
+from seqlab.settings.resolve import rivals_of, without
 
 LADDERS = ("all", "climb", "search")
+PLANNING_KEYS = ("search", "trials", "lengths", "size_of")
 MOST_TRIALS = MOST_SEEDS = 10_000
+MOST_POINTS = 1000  # of a sweep
 STUDIES = {Path(file.name).stem: file for file in sorted(files("seqlab").joinpath("studies").iterdir(), key=str)}
 
 
@@ -35,50 +39,79 @@ Trials = Annotated[list[dict[str, Any]], Field(min_length=1, max_length=MOST_TRI
 Search = Annotated[Trials | None, BeforeValidator(_trials)]
 
 
-class Scope(Checked):
-    """Part of a study. Any setting of a run may stand among its keys, and holds for every run in that part."""
+Sweep = dict[str, Annotated[list[bool | int | float | str], Field(min_length=2, max_length=MOST_POINTS)]]
+
+
+class Scope(Frozen):
+    """Part of a study. Any other key is a setting, and holds for every run in that part that owns it."""
 
     settings: dict[str, Any] = {}
     search: Search = None
+    sweep: Sweep = {}
 
     @model_validator(mode="before")
     @classmethod
-    def _check_keys(cls, values: Any) -> Any:
+    def _gather_settings(cls, values: Any) -> Any:
         if not isinstance(values, dict):
             return values
-        keys = [key for key in (*cls.model_fields, *Settings.model_fields) if key != "seed"]
-        for key in values.keys() - {"seed"}:  # which has a message of its own
-            known(key, keys, "key")
         own = {key: value for key, value in values.items() if key in cls.model_fields}
-        loose = {key: value for key, value in values.items() if key not in own}
         table = own.get("settings", {})
-        return own | {"settings": table | loose if isinstance(table, dict) else table}
+        return own | {"settings": table | without(values, own) if isinstance(table, dict) else table}
 
     @model_validator(mode="after")
-    def _check_settings(self) -> Self:
-        for values in (self.settings, *(self.search or ())):
-            if "seed" in values:
-                raise ValueError("a study picks each run's seed; say how many with `seeds`")
-            with one_line_errors():
-                Settings.model_validate(values | {"arch": "", "task": None})  # those two may be classes
-        for key in ("arch", *TASK_KEYS):
-            if any(key in trial for trial in self.search or ()):
-                raise ValueError(f"{key} cannot be searched: trials would not be comparable")
+    def _check_keys(self) -> Self:
+        given = [*self.layer(), *self.searched, *self.sweep]
+        if "seed" in given:
+            raise ValueError("a study picks each run's seed; say how many with `seeds`")
+        for key in ("arch", "task", "data"):
+            if key in (*self.searched, *self.sweep):
+                raise ValueError(f"{key} cannot be searched or swept; list them in `architectures` or `tasks`")
+        for key in given:
+            if given.count(key) > 1:
+                raise ValueError(f"{key} is given, searched or swept more than once in one place; choose one")
+            for rival in rivals_of(key):
+                if rival in given:
+                    raise ValueError(f"give {key} or {rival}, not both")
+        return self
+
+    @property
+    def searched(self) -> list[str]:
+        return list(dict.fromkeys(key for trial in self.search or () for key in trial))
+
+    def layer(self) -> dict[str, Any]:
+        """Its settings, with the keys that say how its runs are planned."""
+        planning = {key: getattr(self, key, None) for key in PLANNING_KEYS}
+        return self.settings | {key: value for key, value in planning.items() if value is not None}
+
+
+class RowScope(Scope):
+    """A part that covers every architecture, and so can say what must be the same for all."""
+
+    lengths: list[Size] | None = Field(None, min_length=1)  # the lags of each task that has one
+    size_of: str | None = None  # an architecture whose count of parameters is everyone's budget
+    trials: Annotated[Size, Field(le=MOST_TRIALS)] | None = None  # the budget for tuning, in full runs
+
+
+class LabelledScope(Scope):
+    label: str | None = Field(None, min_length=1)
+    math: bool = False  # whether $...$ in the label is mathematics
+
+    @model_validator(mode="after")
+    def _check_label(self) -> Self:
+        if self.math:
+            check_formulas(self.label or "")
         return self
 
 
-class Architecture(Scope):
-    label: str | None = Field(None, min_length=1)
+class ArchitectureTable(LabelledScope):
+    pass
 
 
-class StudyTask(Scope):
-    label: str | None = Field(None, min_length=1)
-    lengths: list[Size] | None = Field(None, min_length=1)
-    size_of: str | None = None  # an architecture whose parameter count on this task is the budget
+class TaskTable(LabelledScope, RowScope):
     published: tuple[Published, ...] = ()
 
 
-class Mixture(Checked):
+class Mixture(Frozen):
     """Language models by their labels. A label that is repeated stands for that model with another seed."""
 
     of: list[str] = Field(min_length=2)
@@ -101,73 +134,97 @@ def _seed_list(seeds: Any) -> Any:
     return list(range(1, seeds + 1))
 
 
-class Study(Scope):
+class Source(NamedTuple):
+    """The file that a study came from, by which it is told from another of the same name."""
+
+    path: str
+    checksum: str
+
+
+class Study(RowScope):
     name: str = "study"
     title: str | None = None
     summary: str = ""
-    architectures: list[Annotated[Architecture, _named("arch")]] = Field(min_length=1)
-    tasks: list[Annotated[StudyTask, _named("task")]] = Field(min_length=1)
+    architectures: list[Annotated[ArchitectureTable, _named("arch")]] = Field(min_length=1)
+    tasks: list[Annotated[TaskTable, _named("task")]] = Field(min_length=1)
     seeds: Annotated[list[Annotated[int, Field(ge=0)]], BeforeValidator(_seed_list), Field(min_length=1)] = [1, 2, 3]
-    lengths: list[Size] | None = Field(None, min_length=1)  # for every task that has none of its own
-    size_of: str | None = None
     mixtures: list[Mixture] = []
-    trials: Size | None = None  # how many of the default trials to run, if not all
-    ladder: Annotated[str, one_of(LADDERS, "ladder")] = "all"
+    ladder: Annotated[str, one_of(LADDERS, "ladder")] | None = None
     speed_lengths: list[Size] = [16, 64, 256, 1024]
     speed_batch: Size | None = None  # at those lengths, if not the usual
+
+    _overrides: RowScope = RowScope()
+    _replaced: tuple[str, ...] = ()
+    _source: Source | None = None
+
+    @property
+    def overrides(self) -> RowScope:
+        """What `--set` gave."""
+        return self._overrides
+
+    @property
+    def replaced(self) -> tuple[str, ...]:
+        """Those of its own keys that `--set` gave."""
+        return self._replaced
+
+    @property
+    def source(self) -> Source | None:
+        return self._source
 
     @property
     def tuning_seed(self) -> int:
         """Settings are chosen with a seed that scores nothing."""
         return next(seed for seed in itertools.count() if seed not in self.seeds)
 
-    def overridden(self, given: dict[str, Any]) -> "Study":
+    def overridden(self, given: Values) -> "Study":
         """With keys and settings that win over all the file's."""
-        keys = {key: value for key, value in given.items() if key in Study.model_fields}
-        values = {
-            key: str(value) if isinstance(value, Path) else value for key, value in given.items() if key not in keys
-        }
+        keys = {key: given[key] for key in given if key in Study.model_fields and key not in RowScope.model_fields}
         with one_line_errors():
-            Scope(**values)
-            study = Study.model_validate(dict(self) | ({"lengths": None} if "length" in values else {}) | keys)
-        replaced = {*values, *(RIVALS[key] for key in values if key in RIVALS)}
-        architectures = [
-            entry.but(settings={key: value for key, value in entry.settings.items() if key not in replaced})
-            for entry in study.architectures
-        ]
-        lone = {"lengths": None} if "length" in values or "lengths" in keys else {}
-        tasks = [task.but(settings=overlay(task.settings, values), **lone) for task in study.tasks]
-        return study.but(architectures=architectures, tasks=tasks)
+            study = Study.model_validate(dict(self) | keys)
+            study._overrides = RowScope.model_validate(without(given, keys))
+        study._replaced, study._source = tuple(keys), self._source
+        return study
 
 
-def load_study(source: str | Path | Mapping[str, Any]) -> Study:
+def load_study(source: str | Path | Values) -> Study:
     """`source` is a built-in study's name, a TOML file, or its contents. A file's paths are relative to it."""
     if isinstance(source, Mapping):
         with one_line_errors():
             return Study.model_validate(dict(source))
     path = Path(source)
-    if str(source) in STUDIES or (not path.suffix and len(path.parts) == 1 and not path.is_file()):
-        text = STUDIES[known(str(source), STUDIES, "study")].read_text("utf-8")
-    else:
-        text = read_text(path)
+    built_in = str(source) in STUDIES or (not path.suffix and len(path.parts) == 1 and not path.is_file())
+    text = STUDIES[known(str(source), STUDIES, "study")].read_text("utf-8") if built_in else read_text(path)
     try:
         values = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise ValueError(f"{source} is not valid TOML: {error}") from None
     with one_line_errors(f"{source}: "):
-        study = Study.model_validate({"name": path.stem} | values)
-    for scope in (study, *study.tasks, *study.architectures):
-        for key, value in scope.settings.items():
-            if key in Settings.FILES or (key in ("arch", "task") and names_a_file(value)):
-                scope.settings[key] = str(path.parent / Path(value).expanduser())
+        study = Study.model_validate({"name": path.stem} | _with_paths(values, path.parent))
+    study._source = Source("" if built_in else str(path), hashlib.sha256(text.encode()).hexdigest())
     return study
 
 
-def study_of_data(path: Path, settings: dict[str, Any]) -> Study:
+def _with_paths(value: Any, folder: Path, key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _with_paths(part, folder, name) for name, part in value.items()}
+    if isinstance(value, list):
+        return [_with_paths(part, folder, key) for part in value]
+    is_class = key in ("architectures", "tasks", "arch", "task", "size_of") and names_a_file(value)
+    return str(folder / Path(value).expanduser()) if is_class or (key in FILES and isinstance(value, str)) else value
+
+
+def study_of_data(path: Path, given: Values) -> Study:
     """The comparison that suits a user's file."""
+    if "tasks" in given:
+        raise ValueError("give a data file or `tasks`, not both")
+    task = load_task(find_task({**given, "data": path}))
+    template = tomllib.loads(Path(__file__).with_name("for_data.toml").read_text("utf-8"))[task.profiles[-1]]
+    table = template["tasks"][0]
     with one_line_errors():
-        reading = {key: value for key, value in settings.items() if key in TASK_KEYS}
-        profile = load_task(Settings.model_validate(reading | {"arch": "lstm", "data": path})).profiles[-1]
-    template = tomllib.loads(Path(__file__).with_name("for_data.toml").read_text("utf-8"))[profile]
-    template["tasks"][0]["data"] = str(path)
-    return Study.model_validate(template | {"name": path.name, "title": f"Architectures compared on {path.name}"})
+        said = RowScope.model_validate(dict(given))
+    if "hidden" in (*said.settings, *said.searched, *said.sweep):
+        del table["size_of"]  # the user did not ask for it, so `hidden` means every architecture's
+    table["data"] = str(path)
+    study = Study.model_validate(template | {"name": path.name, "title": f"Architectures compared on {path.name}"})
+    study._source = Source(str(path), str(task.checksum))
+    return study

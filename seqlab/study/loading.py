@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from seqlab.reports.results import Results
-from seqlab.study.store import MANIFEST, Manifest, RunStore, read_stored
+from seqlab.study.store import MANIFEST, Manifest, RunEntry, RunStore, StoredRun, read_stored
+
+ALWAYS_THERE = ("hidden", "init", "learning_rate", "batch")  # columns that a report reads, even where no run has them
 
 
 def _manifest(folder: Path) -> Manifest:
@@ -25,39 +28,55 @@ def _run_keys(manifest: Manifest) -> dict[tuple[str, str], set[str]]:
     return keys
 
 
+def _row(run: RunEntry, stored: StoredRun) -> dict[str, Any]:
+    record = stored.record
+    more = {"curve": record.curve, "alignment": record.alignment, "settings": record.settings.model_dump()}
+    facts = {"role": run.role, "key": run.key, "tuning_budget": run.trials, "machine": stored.machine["machine"]}
+    return {"label": run.label} | record.row() | facts | more
+
+
+def _check_no_copies(store: RunStore, manifest: Manifest) -> None:
+    """A run of format 1 does not hold its own key. But no two runs take exactly the same time."""
+    owners: dict[bytes, str] = {}
+    for run in manifest.runs:
+        if (other := owners.setdefault(store.path(run.key).read_bytes(), run.key)) != run.key:
+            raise ValueError(
+                f"{store.path(run.key)} and {store.path(other)} hold one run; one was copied over the other"
+            )
+
+
 def load_results(folders: Sequence[Path]) -> Results:
+    return merged([(folder, _manifest(folder)) for folder in folders])
+
+
+def merged(studies: Sequence[tuple[Path, Manifest]]) -> Results:
     """A name that means something else in an earlier folder gets its own folder's name added, so nothing is mixed."""
     results = Results(title="", labels=[], tasks=[], runs=pd.DataFrame(), timings=[], gradients=[], sources=[])
-    rows, titles = [], []
+    rows, titles, names = [], [], [folder.resolve().name for folder, _ in studies]
     seen: dict[tuple[str, str], set[str]] = {}
-    for number, folder in enumerate(folders, 1):
-        manifest, store = _manifest(folder), RunStore(folder)
-        names = [other.resolve().name for other in folders]
+    for number, (folder, manifest) in enumerate(studies, 1):
+        store = RunStore(folder)
         suffix = f" ({names[number - 1] if len(set(names)) == len(names) else number})"
         known = {task.name: task for task in results.tasks}
-        tasks = {t.name: t.name if known.get(t.name, t) == t else t.name + suffix for t in manifest.tasks}
-        keys = _run_keys(manifest)
-        clashing = {label for (label, task), own in keys.items() if seen.get((label, tasks[task]), own) != own}
+        tasks = {t.name: t if known.get(t.name, t) == t else replace(t, task=t.task + suffix) for t in manifest.tasks}
+        keys = {(label, tasks[task].name): own for (label, task), own in _run_keys(manifest).items()}
+        clashing = {label for (label, task), own in keys.items() if seen.get((label, task), own) != own}
         labels = {label: label + suffix if label in clashing else label for label in manifest.labels}
 
         for run in manifest.runs:
-            label, task = labels[run.label], tasks[run.task]
+            label, task = labels[run.label], tasks[run.task].name
             if (label, task) not in seen:
-                stored = store.read(run.key)
-                extra = {
-                    "task": task,
-                    "role": run.role,
-                    "curve": stored.record.curve,
-                    "alignment": stored.record.alignment,
-                    "machine": stored.machine["machine"],
-                }
-                rows.append({"label": label} | stored.record.row() | extra)
-        seen |= {(labels[label], tasks[task]): own for (label, task), own in keys.items()}
+                rows.append(_row(run, store.read(run.key)) | {"label": label, "task": task})
+        if manifest.format == 1:
+            _check_no_copies(store, manifest)
+        seen |= {(labels[label], task): own for (label, task), own in keys.items()}
 
         results.labels.extend(label for label in labels.values() if label not in results.labels)
-        results.tasks.extend(replace(t, name=tasks[t.name]) for t in manifest.tasks if tasks[t.name] not in known)
-        results.timings.extend(replace(t, label=labels[t.label], task=tasks[t.task]) for t in manifest.timings)
-        results.gradients.extend(replace(g, label=labels[g.label], task=tasks[g.task]) for g in manifest.gradients)
+        results.tasks.extend(task for task in tasks.values() if task.name not in known)
+        results.timings.extend(replace(t, label=labels[t.label], task=tasks[t.task].name) for t in manifest.timings)
+        results.gradients.extend(replace(g, label=labels[g.label], task=tasks[g.task].name) for g in manifest.gradients)
         results.sources.append({"study": manifest.name} | manifest.machine)
         titles.append(manifest.title)
-    return replace(results, title="; ".join(dict.fromkeys(titles)), runs=pd.DataFrame(rows))
+    runs, math_labels = pd.DataFrame(rows), tuple(label for _, manifest in studies for label in manifest.math_labels)
+    runs = runs.assign(**{key: None for key in ALWAYS_THERE if key not in runs})
+    return replace(results, title="; ".join(dict.fromkeys(titles)), runs=runs, math_labels=math_labels)

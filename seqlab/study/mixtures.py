@@ -5,14 +5,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from seqlab.arch.mixing import mixed_losses, mixture_weights
+from seqlab.arch.baselines.mixing import mixed_losses, mixture_weights
 from seqlab.datasets.metrics import Answers
-from seqlab.record import Record
-from seqlab.settings import Settings
+from seqlab.run.record import Record, UsedSettings
+from seqlab.settings.resolved import Settings
+from seqlab.settings.task import TaskSettings
 from seqlab.study.file import Mixture
-from seqlab.study.protocol import Finished, Job
+from seqlab.study.job import Finished, Job
 from seqlab.study.store import RunStore, job_key
-from seqlab.tasks import load_task
 
 COPY_SEEDS = 1_000_000  # a model's second copy in a mixture has its seed raised by this, and so on
 
@@ -26,7 +26,7 @@ def member_jobs(mixture: Mixture, chosen: Mapping[str, Settings], seed: int) -> 
 def mix(mixture: Mixture, jobs: list[Job], store: RunStore) -> str:
     """Store the record of the mixture of these finished jobs, and return its key."""
     keys, settings = [job_key(job) for job in jobs], jobs[0].settings
-    members, task = [store.read(key).record for key in keys], load_task(settings)
+    members, task = [store.read(key).record for key in keys], settings.load_task()
     scores, recipe = dict.fromkeys(("valid", "test")), None
     if all(member.test_score is not None for member in members):
         stored = [store.losses(key) for key in keys]
@@ -35,9 +35,10 @@ def mix(mixture: Mixture, jobs: list[Job], store: RunStore) -> str:
             losses = mixed_losses(np.stack([own[split] for own in stored]), weights)
             scores[split] = task.measure(split, Answers(losses, losses[:0], losses[:0]))[task.metric.name]
         recipe = " + ".join(f"{weight:.2f} {label}" for weight, label in zip(weights, mixture.of))
+    about_the_task = {key: value for key, value in settings.used().items() if key in TaskSettings.descriptions()}
     summed = ("params", "steps", "tokens", "train_seconds", "compile_seconds")
     record = Record(
-        settings=settings.but(arch="mixture", hidden=None, params=None),
+        settings=UsedSettings(arch="mixture", seed=settings.seed, **about_the_task),
         status="finished" if recipe else "diverged",
         valid_score=scores["valid"],
         test_score=scores["test"],
@@ -45,7 +46,7 @@ def mix(mixture: Mixture, jobs: list[Job], store: RunStore) -> str:
         peak_bytes=max(member.peak_bytes for member in members),
         curve=[],
         mixture=recipe,
-        **members[0].model_dump(include={"task", "checksum", "metric", "baseline"}),
+        **members[0].model_dump(include={"task", "length", "checksum", "metric", "baseline"}),
         **{key: sum(getattr(member, key) for member in members) for key in summed},
     )
     key = hashlib.sha256(repr((keys, mixture.of)).encode()).hexdigest()[: len(keys[0])]

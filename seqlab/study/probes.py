@@ -2,168 +2,203 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from seqlab.arch import Model, get_backend
+from seqlab.arch import Model
+from seqlab.architectures.network import NetworkArchitecture
 from seqlab.datasets import Batch, SyntheticTask
-from seqlab.footprint import training_peak
-from seqlab.models import build_model, bytes_needed, is_counted
 from seqlab.reports.results import Gradient, Timing
-from seqlab.settings import Settings
+from seqlab.run.descent import NetworkLearner
+from seqlab.settings.resolved import Settings
+from seqlab.study.entries import Entry
 from seqlab.study.file import Study
-from seqlab.study.protocol import machine_of
+from seqlab.study.job import machine_of
 from seqlab.study.workers import Workers
-from seqlab.tasks import load_task
-from seqlab.trainer import Trainer
 
 ROUNDS, FEWEST_ROUNDS = 7, 3
-ROUND_SECONDS, MOST_SECONDS = 0.004, 1.0  # the shortest round for a model; and for all, when to stop early
+ROUND_SECONDS, MOST_SECONDS = 0.004, 0.5  # the shortest round for a model; and for all, when to stop early
+STREAMS = 64  # that are generated side by side
 GRADIENT_LAG, GRADIENT_SEEDS = 200, 3
+# A size or length that the user never asked for may be too large, or a user's module may refuse it. That is no reason
+# to lose the study.
+UNMEASURABLE = (MemoryError, ValueError)
 
 
 class Scored(NamedTuple):
-    label: str
-    task: str
+    entry: Entry
     settings: Settings
     status: str
 
 
-def _generator(trainer: Trainer) -> Callable[[], None]:
-    """One sequence, a token a call, once as many have been read as the model was trained on at a time."""
-    model, token = trainer.model, Batch(np.zeros((1, 1), np.intp), np.empty(0), continues=True)
+class TimedGroup(NamedTuple):
+    """Networks that are timed against each other."""
+
+    networks: Mapping[str, Settings]
+    row: str
+    purpose: str
+
+
+def _training_rate(learner: NetworkLearner) -> float:
+    learner.model.backend.synchronise()
+    tokens, started = learner.tokens, time.perf_counter()
+    while time.perf_counter() - started < ROUND_SECONDS or learner.tokens == tokens:
+        learner.step()
+    learner.model.backend.synchronise()
+    return (learner.tokens - tokens) / (time.perf_counter() - started)
+
+
+def _generating_rate(learner: NetworkLearner) -> float:
+    """A call's own overhead is the same for one stream as for many, so the difference is the architecture's work."""
+    model, seconds = learner.model, []
     assert isinstance(model, Model)
-    model.predict(Batch(np.zeros((trainer.settings.length, 1), np.intp), np.empty(0)))
+    for streams in (1, 1 + STREAMS):
+        token, calls = Batch(np.zeros((1, streams), np.intp), np.empty(0), continues=True), list[float]()
+        model.skip(learner.task.length, streams)
+        while len(calls) < 3 or sum(calls) < ROUND_SECONDS / 2:
+            started = time.perf_counter()
+            model.probabilities(token)
+            calls.append(time.perf_counter() - started)
+        seconds.append(min(calls))
+    alone, together = seconds
+    return STREAMS / max(together - alone, together / STREAMS)
 
-    def generate() -> None:
-        model.probabilities(token)
-        trainer.steps, trainer.tokens = trainer.steps + 1, trainer.tokens + 1
 
-    return generate
+def time_steps(networks: Mapping[str, Settings], row: str, purpose: str) -> list[Timing]:
+    """Time in interleaved rounds, so that a slow spell of the machine slows every network."""
+    measure = _generating_rate if purpose == "generating" else _training_rate
+    learners = {}
+    for label, settings in networks.items():
+        with suppress(*UNMEASURABLE):
+            settings.bytes_needed()
+            learner = settings.learner()
+            assert isinstance(learner, NetworkLearner)
+            if purpose == "scaling":
+                learner.warm_up()
+            measure(learner)
+            learners[label] = learner
 
-
-def time_steps(entrants: Mapping[str, Settings], task: str, purpose: str) -> list[Timing]:
-    """Time whole training steps in interleaved rounds, so that a slow spell of the machine slows every entrant."""
-    trainers, peaks, work = {}, {}, {}
-    for label, settings in entrants.items():
-        loaded = load_task(settings)
-        with suppress(MemoryError):  # too large to time is no reason to lose the study
-            bytes_needed(settings, loaded)
-            peaks[label] = 0 if purpose == "generating" else training_peak(settings, loaded)
-            trainer = Trainer(settings, loaded)
-            work[label] = _generator(trainer) if purpose == "generating" else trainer.step
-            work[label]()
-            trainers[label] = trainer
-
-    rates: dict[str, list[float]] = {label: [] for label in trainers}
+    rates: dict[str, list[float]] = {label: [] for label in learners}
     began = time.perf_counter()
     for done in range(ROUNDS):
         if done >= FEWEST_ROUNDS and time.perf_counter() - began > MOST_SECONDS:
             break
-        for label, trainer in trainers.items():
-            trainer.model.backend.synchronise()
-            tokens, started = trainer.tokens, time.perf_counter()
-            while time.perf_counter() - started < ROUND_SECONDS or trainer.tokens == tokens:
-                work[label]()
-            trainer.model.backend.synchronise()
-            rates[label].append((trainer.tokens - tokens) / (time.perf_counter() - started))
+        for label, learner in learners.items():
+            rates[label].append(measure(learner))
     return [
         Timing(
             label=label,
-            task=task,
+            task=row,
             purpose=purpose,
-            length=trainer.settings.length,
-            hidden=trainer.settings.hidden or 0,
-            params=trainer.model.size,
-            tokens_per_step=trainer.tokens / trainer.steps,
+            length=learner.task.length,
+            hidden=learner.architecture.width,
+            params=learner.size,
+            tokens_per_step=learner.tokens / learner.steps if learner.steps else 1,
             tokens_per_second=rates[label],
-            peak_bytes=peaks[label],
-            machine=machine_of(trainer.settings)["machine"],
+            peak_bytes=learner.peak_bytes,
+            machine=machine_of(networks[label])["machine"],
         )
-        for label, trainer in trainers.items()
+        for label, learner in learners.items()
     ]
 
 
-def gradient_decay(label: str, task: str, settings: Settings, seeds: list[int]) -> list[Gradient]:
+def _gradient_norms(settings: Settings, seed: int) -> list[float]:
     """How strongly the last answer's loss depends on each earlier input, before training, in float64."""
+    probe = settings.but(length=GRADIENT_LAG, dropout=0.0)
+    task, architecture = probe.load_task(), probe.architecture
+    assert isinstance(architecture, NetworkArchitecture)
+    if isinstance(task, SyntheticTask):
+        batch = task.sample(np.random.default_rng(seed), 4)
+    else:
+        batch = next(task.train_batches(4, seed))
+    if task.readout == "steps":
+        due = np.zeros(batch.inputs.shape[:2], bool)
+        due[-1] = True
+        batch = batch._replace(due=due, lengths=None, targets=batch.targets[-4:])
+    with np.errstate(all="ignore"):
+        dx = architecture.build(task, "numpy", seed).input_gradient(batch)
+        norms = np.nan_to_num(np.linalg.norm(dx, axis=2).mean(axis=1))[::-1]
+    return [float(f"{norm:.4g}") for norm in norms]
+
+
+def gradient_decay(label: str, row: str, usual: Settings, chosen: Settings, seeds: list[int]) -> list[Gradient]:
     traces = []
-    for tuned, init in ((False, "uniform"), (True, settings.init)):
-        for seed in seeds:
-            probe = settings.but(length=GRADIENT_LAG, init=init, seed=seed, dropout=0.0)
-            loaded = load_task(probe)
-            batch = (
-                loaded.sample(np.random.default_rng(seed), 4)
-                if isinstance(loaded, SyntheticTask)
-                else next(loaded.train_batches(4, seed))
-            )
-            if loaded.readout == "steps":
-                due = np.zeros(batch.inputs.shape[:2], bool)
-                due[-1] = True
-                batch = batch._replace(due=due, targets=batch.targets[-len(due[-1]) :])
-            model = build_model(probe, loaded, get_backend("numpy"))
-            assert isinstance(model, Model)
-            with np.errstate(all="ignore"):
-                dx = model.input_gradient(batch)
-                norms = np.nan_to_num(np.linalg.norm(dx, axis=2).mean(axis=1))[::-1]
-            traces.append(Gradient(label, task, tuned, init, [float(f"{norm:.4g}") for norm in norms]))
+    with suppress(*UNMEASURABLE):
+        for tuned, settings in ((False, usual), (True, chosen)):
+            init = settings.used().get("init", "its own")
+            traces += [Gradient(label, row, tuned, init, norms=_gradient_norms(settings, seed)) for seed in seeds]
     return traces
 
 
-def _entrants(scored: list[Scored]) -> dict[tuple[str, int], dict[str, Settings]]:
-    """The networks on each task; and where it has lags, on each lag."""
-    heats: dict[tuple[str, int], dict[str, Settings]] = defaultdict(dict)
-    for label, task, settings, status in scored:
-        if not is_counted(settings) and status != "failed":
-            heats[task, settings.length if load_task(settings).threshold else 0].setdefault(label, settings)
-    return heats
+def _networks(scored: list[Scored]) -> list[Scored]:
+    return [run for run in scored if run.settings.architecture.descends and run.status != "failed"]
+
+
+def _remembers_the_length(settings: Settings) -> bool:
+    """Whether what it carries along a stream grows with the length, as attention's keys do."""
+    shapes = set()
+    for length in (2, 4):
+        own = settings.but(length=length)
+        shapes.add(own.architecture.outline(own.load_task(), "numpy").body.state_shape(1))
+    return len(shapes) > 1
+
+
+def _timed_groups(scored: list[Scored], study: Study) -> Iterator[TimedGroup]:
+    groups: dict[tuple[str, int], dict[str, Settings]] = defaultdict(dict)  # by row, and by lag if it has lags
+    last_rows = {}  # of each task: the last point of its sweep
+    for entry, settings, _ in _networks(scored):
+        lag = settings.task.length if settings.load_task().threshold else 0
+        groups[entry.row, lag].setdefault(entry.label, settings)
+        last_rows[entry.task, entry.variant] = entry.row
+    yield from (TimedGroup(networks, row, "scored") for (row, _), networks in groups.items())
+    if not groups:
+        return
+
+    # Sizes and lengths are varied on real data, where the study has any.
+    row, lag = min((group for group in groups if group[0] in last_rows.values()), key=lambda group: bool(group[1]))
+    networks = groups[row, lag]
+
+    def all_with(**changes: int) -> dict[str, Settings]:
+        return {label: settings.but(**changes) for label, settings in networks.items()}
+
+    used, task = [settings.used() for settings in networks.values()], next(iter(networks.values())).load_task()
+    widths = {own["hidden"] for own in used}
+    if len(widths) > 1 and not any(own.get("tied") and own.get("vectors") for own in used):
+        yield TimedGroup(all_with(hidden=min(widths)), row, "equal-hidden")
+    if task.stretches and task.kind != "translation":
+        batch = {"batch": study.speed_batch} if study.speed_batch else {}
+        for length in study.speed_lengths:
+            if length >= getattr(task, "shortest", 1):
+                yield TimedGroup(all_with(length=length, **batch), row, "scaling")
+    if task.kind == "text":
+        longest = study.speed_lengths[-1:] if any(map(_remembers_the_length, networks.values())) else []
+        for length in {task.length, *longest}:
+            yield TimedGroup(all_with(length=length, batch=1), row, "generating")
 
 
 def time_all(scored: list[Scored], study: Study, pool: Workers) -> list[Timing]:
-    """One heat at a time, so that the rest of the pool is idle."""
-    if not (scored_heats := _entrants(scored)):
-        return []
-    heats = [(entrants, task, "scored") for (task, _), entrants in scored_heats.items()]
-    # Sizes and lengths are varied on real data, where the study has any.
-    task, lag = next((heat for heat in scored_heats if not heat[1]), next(iter(scored_heats)))
-    entrants = scored_heats[task, lag]
-    hidden = min(settings.hidden or 1 for settings in entrants.values())
-    if any(settings.hidden != hidden for settings in entrants.values()) and not any(
-        s.tied and s.vectors for s in entrants.values()
-    ):
-        heats.append(({label: s.but(hidden=hidden) for label, s in entrants.items()}, task, "equal-hidden"))
-    loaded = load_task(next(iter(entrants.values())))
-    for length in study.speed_lengths if loaded.stretches and loaded.kind != "translation" else ():
-        if length >= getattr(loaded, "shortest", 1):
-            heats.append(
-                (
-                    {label: s.but(length=length, batch=study.speed_batch or s.batch) for label, s in entrants.items()},
-                    task,
-                    "scaling",
-                )
-            )
-    if loaded.kind == "text":
-        for length in {
-            next(iter(entrants.values())).length,
-            *study.speed_lengths[-1:] * any(s.arch == "transformer" for s in entrants.values()),
-        }:
-            heats.append(({label: s.but(length=length, batch=1) for label, s in entrants.items()}, task, "generating"))
-    return [timing for heat in heats for timing in pool.submit(time_steps, *heat).result()]
+    """One group at a time, so that the rest of the pool is idle."""
+    futures = (
+        pool.submit(time_steps, group.networks, group.row, group.purpose) for group in _timed_groups(scored, study)
+    )
+    return [timing for future in futures for timing in future.result()]
 
 
 def trace_all(scored: list[Scored], seeds: list[int], pool: Workers) -> list[Gradient]:
     """On the first task that can be stretched, with each network's settings at the longest lag that it solved."""
+    tasks = {run.entry.row: run.settings.load_task() for run in {run.entry.row: run for run in scored}.values()}
     networks = [
-        run
-        for run in scored
-        if not is_counted(run.settings) and run.status != "failed" and load_task(run.settings).stretches
+        run for run in _networks(scored) if (task := tasks[run.entry.row]).stretches and task.kind != "translation"
     ]
-    networks = [run for run in networks if load_task(run.settings).kind != "translation"]
     chosen: dict[str, Scored] = {}
-    for run in sorted(networks, key=lambda run: run.settings.length):
-        if run.task == networks[0].task and (run.status == "solved" or run.label not in chosen):
-            chosen[run.label] = run
-    futures = [pool.submit(gradient_decay, *run[:3], seeds[:GRADIENT_SEEDS]) for run in chosen.values()]
+    for run in sorted(networks, key=lambda run: run.settings.task.length):
+        if run.entry.row == networks[0].entry.row and (run.status == "solved" or run.entry.label not in chosen):
+            chosen[run.entry.label] = run
+    futures = [
+        pool.submit(gradient_decay, label, run.entry.row, run.entry.usual, run.settings, seeds[:GRADIENT_SEEDS])
+        for label, run in chosen.items()
+    ]
     return [trace for future in futures for trace in future.result()]

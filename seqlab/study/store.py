@@ -2,44 +2,43 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
 
 import seqlab
 from seqlab import arch, datasets
 from seqlab.datasets.metrics import BITS_PER_CHARACTER, PERPLEXITY, Array
-from seqlab.folder import write_atomically
-from seqlab.pretrained import vectors_checksum
-from seqlab.record import Record
 from seqlab.reports.results import Gradient, TaskFacts, Timing
-from seqlab.settings import Settings
-from seqlab.study.protocol import Finished, Job
-from seqlab.tasks import load_task
+from seqlab.run.record import Record
+from seqlab.saved import format1
+from seqlab.settings.options import FILES
+from seqlab.study.file import Source
+from seqlab.study.job import Finished, Job
+from seqlab.system.folder import write_atomically
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "study.json"
-SCORING_MODULES = (
-    "models",
-    "pretrained",
-    "tasks",
-    "trainer",
-    "training",
-)  # with arch/ and datasets/, all that decides a score
+SCORING_CODE = ("architectures/*.py", "run/*.py", "saved/pretrained.py", "study/job.py")  # with arch/ and datasets/
 
 Losses = dict[str, Array]  # of a language model: each validation and test token's
 
 
 class Stored(BaseModel):
     format: int = FORMAT
+    from_format1: ClassVar[Callable[[Any], Any]]
 
 
 class StoredRun(Stored):
+    from_format1 = staticmethod(format1.run)
+
+    key: str | None  # which is also the file's name, unless the file has been copied over another
     machine: dict[str, str]
     record: Record
 
@@ -47,21 +46,26 @@ class StoredRun(Stored):
 class RunEntry(BaseModel):
     key: str
     label: str
-    task: str
+    task: str  # the name of its row
     role: Literal["trial", "final"]
+    trials: int | None = None  # the budget for tuning it, in full runs
 
 
 class Manifest(Stored):
+    from_format1 = staticmethod(format1.manifest)
+
     name: str
     title: str
+    source: Source | None  # its path is relative to this folder
     study: dict[str, Any]  # the study file, as it was read
     machine: dict[str, str]
     seconds: float
     labels: list[str]
+    math_labels: list[str] = []
     tasks: list[TaskFacts]
     runs: list[RunEntry]
-    timings: list[Timing]
-    gradients: list[Gradient]
+    timings: list[Timing] = []
+    gradients: list[Gradient] = []
 
 
 Kind = TypeVar("Kind", bound=Stored)
@@ -72,28 +76,26 @@ def read_stored(path: Path, kind: type[Kind]) -> Kind:
         text = path.read_bytes()
         if (version := Stored.model_validate_json(text).format) > FORMAT:
             raise OSError(f"{path} has format {version}, from a newer seqlab; this one reads up to {FORMAT}")
-        return kind.model_validate_json(text)
-    except ValidationError:
-        raise ValueError(f"{path} is damaged or was not written by seqlab") from None
+        return kind.model_validate_json(json.dumps(kind.from_format1(json.loads(text))) if version == 1 else text)
+    except (ValidationError, KeyError, TypeError):
+        raise ValueError(f"{path} is damaged or was not written by seqlab; `seqlab compare` makes it again") from None
 
 
 @cache
 def code_checksum() -> str:
     sources = [path for package in (arch, datasets) for path in sorted(Path(package.__path__[0]).rglob("*.py"))]
-    sources += [Path(seqlab.__file__).with_name(f"{module}.py") for module in SCORING_MODULES]
+    sources += [path for pattern in SCORING_CODE for path in sorted(Path(seqlab.__file__).parent.glob(pattern))]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
 def job_key(job: Job) -> str:
     """Runs with one key have the same settings, data and code. Where the data file lies does not matter."""
-    settings = job.settings.model_dump(exclude=set(Settings.FILES))
+    settings = job.settings
     facts = [
-        settings,
-        job.test,
-        job.give_up_at,
-        load_task(job.settings).checksum,
-        vectors_checksum(job.settings.vectors),
-        code_checksum(),
+        {key: value for key, value in settings.used().items() if key not in FILES},
+        [settings.task.argument_values(), settings.architecture.argument_values()],
+        [job.test, job.give_up_at, job.shortened_to],
+        [settings.task.checksum, settings.architecture.identity(), code_checksum()],
     ]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:20]
 
@@ -105,29 +107,40 @@ class RunStore:
     def resume_file(self, key: str) -> Path:
         return self.folder.absolute() / f"{key}.unfinished"
 
+    def path(self, key: str) -> Path:
+        return self.folder / f"{key}.json"
+
     def read(self, key: str) -> StoredRun:
-        return read_stored(self.folder / f"{key}.json", StoredRun)
+        if not self.path(key).is_file():
+            raise ValueError(f"{self.path(key)} is missing; `seqlab compare` makes it again")
+        stored = read_stored(self.path(key), StoredRun)
+        if stored.key not in (key, None):
+            raise ValueError(f"{self.path(key)} holds another run, {stored.key}; `seqlab compare` makes it again")
+        return stored
 
     def load(self, key: str) -> Record | None:
-        """A run that is missing, damaged or out of memory is run again."""
+        """A run that is missing, damaged, another's or out of memory is run again."""
         try:
-            record = self.read(key).record
-            if record.test_score is not None and record.metric in (PERPLEXITY.name, BITS_PER_CHARACTER.name):
+            stored = self.read(key)
+            if stored.record.test_score is not None and stored.record.metric in (
+                PERPLEXITY.name,
+                BITS_PER_CHARACTER.name,
+            ):
                 self.losses(key)
-            return None if record.status == "failed" else record
+            return stored.record if stored.key == key and stored.record.status != "failed" else None
         except (FileNotFoundError, ValueError, SafetensorError):
             return None
 
     def losses(self, key: str) -> Losses:
-        return load_file(self.folder / f"{key}.safetensors")
+        with safe_open(path := self.path(key).with_suffix(".safetensors"), "np") as file:
+            if file.metadata() != {"key": key}:
+                raise ValueError(f"{path} holds another run's losses")
+            return {split: file.get_tensor(split) for split in ("valid", "test")}
 
     def save(self, key: str, finished: Finished) -> None:
         record, losses, machine = finished
         if losses:  # first, so that a run that is stored has them
-            write_atomically(
-                self.folder / f"{key}.safetensors",
-                save({split: own.astype(np.float32) for split, own in losses.items()}),
-            )
-        stored = StoredRun(machine=machine, record=record)
-        write_atomically(self.folder / f"{key}.json", stored.model_dump_json().encode())
+            arrays = {split: own.astype(np.float32) for split, own in losses.items()}
+            write_atomically(self.path(key).with_suffix(".safetensors"), save(arrays, {"key": key}))
+        write_atomically(self.path(key), StoredRun(key=key, machine=machine, record=record).model_dump_json().encode())
         self.resume_file(key).unlink(missing_ok=True)

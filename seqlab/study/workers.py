@@ -1,6 +1,7 @@
 """Where a study's work runs: in local processes, or on a Dask cluster."""
 
 import hashlib
+import math
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
@@ -11,14 +12,14 @@ from typing import Any
 
 import cloudpickle
 
-from seqlab import tasks
 from seqlab.arch import get_backend
-from seqlab.folder import write_atomically
-from seqlab.models import bytes_needed, is_counted
-from seqlab.plugins import OWN_TASKS, OwnTask
-from seqlab.pool import local_pool, worker_count
-from seqlab.settings import Settings
+from seqlab.own.files import OWN_CODE, OwnClass
+from seqlab.run import tasks
+from seqlab.settings.options import FILES
+from seqlab.settings.resolved import Settings
 from seqlab.study.store import code_checksum
+from seqlab.system.folder import write_atomically
+from seqlab.system.pool import local_pool, worker_count
 
 CONNECT_SECONDS = 15
 _alone = threading.Lock()
@@ -29,10 +30,10 @@ def _copy_path(worker: Any, name: str, checksum: str) -> Path:
 
 
 def _call(
-    own_tasks: dict[str, bytes], files: dict[str, str], code: str | None, function: Callable[..., Any], *arguments: Any
+    own_code: dict[str, bytes], files: dict[str, str], code: str | None, function: Callable[..., Any], *arguments: Any
 ) -> Any:
-    for checksum in own_tasks.keys() - OWN_TASKS.keys():
-        OWN_TASKS[checksum] = OwnTask(cloudpickle.loads(own_tasks[checksum]), ())
+    for checksum in own_code.keys() - OWN_CODE.keys():
+        OWN_CODE[checksum] = OwnClass(cloudpickle.loads(own_code[checksum]))
     if code is None:
         return function(*arguments)
 
@@ -50,31 +51,38 @@ def _call(
 
 
 class Workers:
-    """Each piece of work takes the user's own tasks along. A user's cell is already in its settings."""
+    """Each piece of work takes the user's own tasks and modules along. A cell is already in its settings."""
 
-    def __init__(self, executor: Executor, trials: Iterable[Settings], files: dict[str, str] | None = None) -> None:
-        """On a cluster, `files` has the checksum of each of the user's files."""
+    def __init__(
+        self, executor: Executor, trials: Iterable[Settings], capacity: float, files: dict[str, str] | None = None
+    ) -> None:
+        """`capacity` is how many jobs to hand over at a time. On a cluster, `files` has the checksum of each of the user's files."""
         self.executor, self.local, self.files = executor, files is None, files or {}
-        self.own_tasks = {code: OWN_TASKS[code].pickled() for code in {trial.task_code for trial in trials} if code}
+        self.capacity = capacity
+        codes = {code for trial in trials for code in (trial.task.code, trial.architecture.own_code())}
+        self.own_code = {code: OWN_CODE[code].pickled() for code in codes if code}
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         return self.executor.submit(
-            _call, self.own_tasks, self.files, None if self.local else code_checksum(), function, *arguments
+            _call, self.own_code, self.files, None if self.local else code_checksum(), function, *arguments
         )
 
 
 def local_count(wanted: int | None, trials: list[Settings]) -> int:
     # Loading a back end here compiles it once, rather than in every worker.
-    backends = [get_backend(name) for name in {trial.backend for trial in trials if not is_counted(trial)}]
+    backends = [
+        get_backend(name) for name in {trial.training.backend for trial in trials if trial.architecture.descends}
+    ]
     if not all(backend.on_host for backend in backends):
         return wanted or 1  # they would share one GPU
-    return wanted or worker_count(max(bytes_needed(trial, tasks.load_task(trial)) for trial in trials))
+    return wanted or worker_count(max(trial.bytes_needed() for trial in trials))
 
 
 @contextmanager
 def local_workers(count: int | None, trials: list[Settings]) -> Iterator[Workers]:
-    with local_pool(local_count(count, trials)) as pool:
-        yield Workers(pool, trials)
+    count = local_count(count, trials)
+    with local_pool(count) as pool:
+        yield Workers(pool, trials, capacity=count + 1)  # one waits, so that no worker has to
 
 
 @contextmanager
@@ -83,7 +91,7 @@ def cluster_workers(address: str, trials: list[Settings]) -> Iterator[Workers]:
         raise OSError('--scheduler needs Dask; in the checkout, run pip install ".[cluster]"')
     from distributed import Client, KilledWorker, WorkerPlugin
 
-    names = {name for trial in trials for key in Settings.FILES if (name := getattr(trial, key))}
+    names = {name for trial in trials for key in FILES if (name := trial.used().get(key))}
     files = {name: Path(name).read_bytes() for name in names}
     # A file goes by its content, so that two studies on one cluster cannot be given each other's.
     checksums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
@@ -103,7 +111,7 @@ def cluster_workers(address: str, trials: list[Settings]) -> Iterator[Workers]:
         plugin = f"seqlab-{client.id}"
         client.register_plugin(Files(), name=plugin)
         try:
-            yield Workers(client.get_executor(pure=False), trials, checksums)
+            yield Workers(client.get_executor(pure=False), trials, capacity=math.inf, files=checksums)
         except KilledWorker:
             raise OSError(
                 "one run killed several Dask workers, perhaps for lack of memory; finished runs are kept"

@@ -60,7 +60,7 @@ def test_no_denormal_is_made_so_time_cannot_depend_on_the_values():
 CHECK = """
 import numpy as np
 from seqlab.arch import GRU
-from seqlab.arch.cpu.jit import LANES
+from seqlab.arch.backends.cpu.jit import LANES
 x = np.random.default_rng(0).standard_normal((20, 9, 21))
 cpu, reference = (GRU(21, 70, backend=name, seed=0) for name in ("cpu", "numpy"))
 dx, wanted = (layer.backward(layer.forward(x)[0]) for layer in (cpu, reference))
@@ -81,7 +81,7 @@ def test_an_edited_cell_takes_effect_and_a_second_process_compiles_nothing(tmp_p
 
 
 def test_avx2_kernels_are_right(tmp_path):
-    from seqlab.arch.cpu.jit import LANES
+    from seqlab.arch.backends.cpu.jit import LANES
 
     if LANES < 8:
         pytest.skip("needs a processor with AVX2")
@@ -109,7 +109,7 @@ def test_a_sparse_product_shared_between_threads_matches_scipy():
 
 @given(st.lists(st.integers(0, 50), min_size=4, max_size=20), st.integers(1, 4), st.booleans())
 def test_a_schedule_has_each_real_token_once_in_groups_of_about_equal_work(lengths, groups, reverse):
-    from seqlab.arch.cpu.schedule import make_schedule
+    from seqlab.arch.backends.cpu.schedule import make_schedule
 
     starts, places, _ = make_schedule(np.array(lengths), groups, reverse)
     tokens = [places[own[1] : own[-1]] for own in starts]
@@ -118,7 +118,7 @@ def test_a_schedule_has_each_real_token_once_in_groups_of_about_equal_work(lengt
 
 
 def test_one_long_sequence_gets_a_thread_to_itself():
-    from seqlab.arch.cpu.schedule import make_schedule
+    from seqlab.arch.backends.cpu.schedule import make_schedule
 
     starts, places, _ = make_schedule(np.array([10, 10, 100, 10, 10]), 2, False)
     assert places[starts[0, 0] : starts[0, 1]].tolist() == [2]

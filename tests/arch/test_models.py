@@ -4,8 +4,8 @@ from helpers import assert_close, finite_differences
 
 from seqlab import arch
 from seqlab.arch.cells import GRUCell
-from seqlab.arch.heads import HEADS
 from seqlab.arch.parameters import Parameter, Parameters
+from seqlab.arch.parts.heads import HEADS
 from seqlab.datasets import Batch
 
 TOKENS = np.array([[0, 3, 1], [2, 0, 4], [0, 1, 1], [4, 2, 0], [1, 1, 3]])

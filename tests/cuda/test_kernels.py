@@ -8,7 +8,7 @@ from helpers import CELLS, assert_close, command, parts
 
 import seqlab
 from seqlab.arch import LSTM, Recurrent, get_backend
-from seqlab.arch.backend import Buffers
+from seqlab.arch.backends import Buffers
 from seqlab.arch.cells import GRUCell, LSTMCell
 from seqlab.defaults import complete
 from seqlab.tasks import load_task
@@ -60,14 +60,14 @@ def test_stacks_directions_and_padding_match_the_reference(cuda, cell, persisten
 
 
 def test_weights_split_between_registers_and_shared_memory_give_the_same(cuda, monkeypatch):
-    from seqlab.arch.cuda import persistent
+    from seqlab.arch.backends.cuda import persistent
 
     monkeypatch.setattr(persistent, "plan", lambda *_: persistent.Plan(hidden=5, threads=15, in_registers=3))
     check_layer(GRUCell(), cuda, (3, 2, 2, 5), ragged=True)
 
 
 def test_a_product_over_several_tiles_and_slices_is_right(cuda):
-    from seqlab.arch.cuda import stepwise
+    from seqlab.arch.backends.cuda import stepwise
 
     rng, buffers = np.random.default_rng(0), Buffers(cuda)
     rows, depth, columns = stepwise.ROWS + 1, 4 * stepwise.DEPTH + 1, stepwise.COLUMNS + 3
@@ -84,8 +84,8 @@ def test_a_product_over_several_tiles_and_slices_is_right(cuda):
 def test_a_graph_is_replayed_with_new_data_and_lengths(cuda, monkeypatch):
     recorded, record = [], cuda.device.record
     monkeypatch.setattr(cuda.device, "record", lambda launches: recorded.append(1) or record(launches))
+    from seqlab.arch.bodies.stack import RecurrentStack
     from seqlab.arch.parameters import Parameters
-    from seqlab.arch.stack import RecurrentStack
 
     rng, stacks = np.random.default_rng(0), []
     for backend in (type(cuda)(persistent=False), get_backend("numpy")):

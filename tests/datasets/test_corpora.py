@@ -6,7 +6,7 @@ import pytest
 from helpers import corpus
 
 import seqlab
-from seqlab.datasets.download import Source, fetch
+from seqlab.datasets.corpora.download import Source, fetch
 
 BODY = b"a corpus\n" * 1000
 

@@ -9,10 +9,10 @@ from sklearn import metrics
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
 from seqlab.datasets import Classification, Forecasting, Tagging
-from seqlab.datasets.forecasting import Series, split_series
-from seqlab.datasets.labelled import Example, Labelled, complete_split
+from seqlab.datasets.jobs.forecasting import Series, split_series
 from seqlab.datasets.metrics import ACCURACY, Answers, macro_f1
-from seqlab.datasets.spans import span_f1, spans
+from seqlab.datasets.metrics.spans import span_f1, spans
+from seqlab.datasets.text.labelled import Example, Labelled, complete_split
 
 
 def reviews(count=200):

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from seqlab.datasets import Corpus, LanguageModelling, language
-from seqlab.datasets.files import read_text
-from seqlab.datasets.text_split import split_text
+from seqlab.datasets.readers.files import read_text
+from seqlab.datasets.text.split import split_text
 from seqlab.defaults import complete
 from seqlab.tasks import load_task
 from seqlab.trainer import Trainer, score

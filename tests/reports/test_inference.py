@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from seqlab.reports.inference import comparison_table, holm, interval_table, mean_interval, paired_p, rank_table
+from seqlab.reports.figures.trade_offs import pareto_front
 from seqlab.reports.results import Results, TaskFacts
-from seqlab.reports.trade_offs import pareto_front
+from seqlab.reports.tables.inference import comparison_table, holm, interval_table, mean_interval, paired_p, rank_table
 
 TEXT = TaskFacts("book", "text", "", "bpc", "bits", False, 9.0, "unigram", None, None, ())
 ORDER = TaskFacts("order", "memory", "", "accuracy", "accuracy", True, 0.25, "guess", 0.99, None, ())

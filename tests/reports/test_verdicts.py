@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from seqlab.reports.headline import headline
 from seqlab.reports.results import Results, TaskFacts, Timing
 from seqlab.reports.statistics import p_value
+from seqlab.reports.tables.headline import headline
 from seqlab.reports.text import figures, printable, with_prefix
 
 ORDER = TaskFacts("order", "memory", "", "accuracy", "accuracy", True, 0.25, "guess", 0.99, None, ())

@@ -1,0 +1,212 @@
+"""What a back end must provide. Layers, models and optimisers are written once, against this."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqlab.arch.backends.peak import Built, traced_peak
+from seqlab.arch.cells import Cell
+from seqlab.arch.checks import fits_in_memory, known
+
+Array: TypeAlias = NDArray[Any]
+Indices: TypeAlias = NDArray[np.intp]  # always on the host
+Scalar: TypeAlias = Any  # a float, or one that is still on the GPU: float() waits for it
+
+BACKENDS = ("cpu", "numpy", "cuda")
+CACHE_LINE, WORTH_ALIGNING = 64, 4096  # bytes
+
+
+class CellWeights(NamedTuple):
+    """One direction of one recurrent layer. Columns go gate by gate, in the order of `Cell.gates`."""
+
+    input: Array  # W: (features, gates reading x × hidden)
+    state: Array  # U: (hidden, gates reading h × hidden)
+    bias: Array  # b: (1, gates × hidden)
+
+
+class Recurrence(Protocol):
+    """A cell run over time in one direction. Sequences arrive as rows: step t of sequence b is row t × batch + b."""
+
+    def forward(self, weights: CellWeights, x: Array, lengths: Indices | None, state: Array, y: Array | None) -> None:
+        """Turn `state` (batch, states × hidden) into the final state, and write the real rows of `y`."""
+
+    def backward(self, gradients: CellWeights, dy: Array | None, d_state: Array, dx: Array | None) -> None:
+        """Turn `d_state` from the final state's gradient into the initial state's, and write `gradients`.
+
+        The real rows of `dx` are written going forwards in time and added to going backwards.
+        """
+
+
+class Backend(ABC):
+    name: str
+    dtype: np.dtype[Any]
+    on_host = True  # whether its arrays are NumPy's. If not, they meet NumPy's only through `put` and `host`
+    device_name: str | None = None
+
+    def empty(self, *shape: int) -> Array:
+        """An array that starts on a cache line, unless it is too small for that to pay."""
+        if (size := math.prod(shape) * self.dtype.itemsize) < WORTH_ALIGNING:
+            return np.empty(shape, self.dtype)
+        fits_in_memory(f"an array of shape {shape}", size)
+        raw = np.empty(size + CACHE_LINE, np.uint8)
+        return np.ndarray(shape, self.dtype, raw, -raw.ctypes.data % CACHE_LINE)
+
+    def zeros(self, *shape: int) -> Array:
+        array = self.empty(*shape)
+        array.fill(0)
+        return array
+
+    def clear(self, matrix: Array) -> None:
+        """Zero a matrix that may be large."""
+        matrix.fill(0)
+
+    def owns(self, values: object) -> bool:
+        return isinstance(values, np.ndarray)
+
+    def put(self, values: Any, out: Array) -> None:
+        """Copy a NumPy array, or one of the back end's, to `out`."""
+        out[...] = values
+
+    def host(self, array: Array) -> Array:
+        """The array in NumPy, copied only if it lies elsewhere."""
+        return array
+
+    def synchronise(self) -> None:  # noqa: B027
+        """Wait for the work that has been asked for."""
+
+    def peak_bytes(self, build: Callable[[], Built], use: Callable[[Built], object]) -> int:
+        """The most memory that `build` and then `use` hold."""
+        return traced_peak(build, use)
+
+    @abstractmethod
+    def recurrence(self, cell: Cell, reverse: bool) -> Recurrence: ...
+
+    @abstractmethod
+    def matmul(self, a: Array, b: Array, out: Array, add: bool = False) -> None:
+        """out = a @ b, or out += a @ b."""
+
+    def matmul_then(self, equation: Callable[..., Any], a: Array, b: Array, row: Array, out: Array) -> None:
+        """out = equation(a @ b, row)."""
+        self.matmul(a, b, out)
+        self.map(equation, (out, row), (out,))
+
+    @abstractmethod
+    def map(
+        self, equation: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], *scalars: Scalar
+    ) -> None:
+        """outputs = equation(*inputs, *scalars), element by element. An input's lone row or column repeats."""
+
+    @abstractmethod
+    def row_sums(
+        self, equation: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], *scalars: Scalar
+    ) -> None:
+        """As `map`, but each output is a column, of sums along the rows. The first input has the full shape."""
+
+    @abstractmethod
+    def map_parts(
+        self, equations: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], width: int
+    ) -> None:
+        """As `map`, but each matrix is a list of parts of `width` columns, as a cell's gates and states are."""
+
+    @abstractmethod
+    def matmuls(self, a: Array, b: Array, out: Array, add: bool = False) -> None:
+        """`matmul` for each matrix of three stacks."""
+
+    @abstractmethod
+    def softmax_rows(self, scores: Array, first: Indices, stop: Indices, scale: float = 1.0) -> None:
+        """In place: the softmax of `scale` × each row's columns from `first` up to `stop`, and 0 in the others."""
+
+    @abstractmethod
+    def gather(self, table: Array, rows: Indices, out: Array) -> None:
+        """out[n] = table[rows[n]]."""
+
+    @abstractmethod
+    def scatter_add(self, values: Array, rows: Indices, table: Array) -> None:
+        """table[rows[n]] += values[n]."""
+
+    @abstractmethod
+    def sparse_matmul(self, rows: Indices, columns: Indices, entries: Array, b: Array, out: Array) -> None:
+        """out += a @ b, where a is zero but for a[rows[n], columns[n]] = entries[0, n]."""
+
+    @abstractmethod
+    def noise(self, seed: int, out: Array) -> None:
+        """Fill a contiguous matrix with `noise_at` each of its positions."""
+
+    @abstractmethod
+    def norm(self, values: Array) -> Scalar:
+        """The root of the sum of a contiguous matrix's squares."""
+
+    @abstractmethod
+    def softmax_loss(self, logits: Array, targets: Indices, losses: Array, scale: float) -> None:
+        """Write each row's −log softmax(logits)[target] to `losses`, and `scale` × its gradient over `logits`."""
+
+
+def lone_columns(inputs: Sequence[Array], width: int) -> tuple[bool, ...]:
+    return tuple([matrix.shape[1] < width for matrix in inputs])
+
+
+def on_single_parts(equation: Callable[..., Any]) -> Callable[..., list[list[Any]]]:
+    """An equation for `map`, as one for `map_parts`."""
+
+    def on_operands(*operands: list[Any]) -> list[list[Any]]:
+        results = equation(*(value for operand in operands for value in operand))
+        return [[result] for result in (results if isinstance(results, tuple) else (results,))]
+
+    return on_operands
+
+
+def get_backend(backend: str | Backend) -> Backend:
+    if isinstance(backend, Backend):
+        return backend
+    return import_module(f"seqlab.arch.backends.{known(backend, BACKENDS, 'back end')}").make_backend()
+
+
+class Buffers:
+    """Named scratch arrays that grow when they must and are otherwise reused from step to step."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._memory: dict[str, Array] = {}
+        self._views: dict[str, Array] = {}
+
+    def get(self, name: str, *shape: int) -> Array:
+        view = self._views.get(name)
+        if view is not None and view.shape == shape:
+            return view
+        size = math.prod(shape)
+        if view is None or self._memory[name].size < size:
+            # Let go of the smaller array first, so that the two never count towards the peak together.
+            view = None
+            self._views.pop(name, None)
+            self._memory.pop(name, None)
+            self._memory[name] = self._backend.empty(size)
+        view = self._views[name] = self._memory[name][:size].reshape(shape)
+        return view
+
+    def zeros(self, name: str, *shape: int) -> Array:
+        view = self.get(name, *shape)
+        view.fill(0)
+        return view
+
+    def ones(self, count: int) -> Array:
+        """A row, whose product with a matrix sums each column."""
+        known = self._views.get("ones")
+        if (row := self.get("ones", 1, count)) is not known:
+            row.fill(1)
+        return row
+
+    def copy(self, name: str, values: Array) -> Array:
+        """`values`, contiguous and in the back end's precision."""
+        view = self.get(name, *values.shape)
+        self._backend.put(values, view)
+        return view
+
+    def borrow(self, name: str, values: Array) -> Array:
+        """As `copy`, for values that are only read, and so need no copy if the kernels can take them as they are."""
+        ready = self._backend.on_host and values.dtype == self._backend.dtype and values.flags.carray
+        return values if ready else self.copy(name, values)

@@ -1,0 +1,206 @@
+"""The time loop and BPTT: the same sums as `arch/backends/numpy/bptt.py`, arranged for the caches and for threads.
+
+Only h U has to wait for the step before. The other products are taken over a chunk of many steps at once, while it
+is still in the cache. Either each thread runs a group of sequences of its own, with no barrier, or there is one
+group and a `team` of threads shares each product.
+"""
+
+from typing import TypeAlias
+
+from numba import prange, types
+
+from seqlab.arch.backends import Array, Indices
+from seqlab.arch.backends.cpu.denormals import flush_denormals, restore_mode
+from seqlab.arch.backends.cpu.elementwise import call_loop, operands, run_shared_loop
+from seqlab.arch.backends.cpu.jit import LANES, Flag, Index, Int, Matrix, Stack, by_address, inline, kernel
+from seqlab.arch.backends.cpu.matmul import multiply, multiply_columns, pack
+from seqlab.arch.backends.cpu.rows import add_row, copy_row, gather, scatter
+from seqlab.arch.backends.cpu.schedule import Starts
+
+Arrays: TypeAlias = tuple[Array, ...]
+
+Weights = types.UniTuple(Matrix, 3)  # W, U, b
+# The same arguments for one group and for all. An absent y, dy or dx has no rows.
+Forward = (Int, Weights, Matrix, Matrix, Matrix, Matrix, Matrix, Starts, Index, Index, types.UniTuple(Stack, 3))
+Backward = (Int, Weights, Matrix, Matrix, Matrix, Matrix, Matrix, Flag, Matrix, Starts, Index, types.UniTuple(Stack, 8))
+
+_multiply = by_address(multiply)
+
+
+@inline
+def _product(a: Array, b: Array, c: Array, add: bool, packed: bool, team: int, soon: Array) -> None:
+    if team == 1:
+        multiply_columns(a, b, c, add, packed, 0, c.shape[1], soon)
+    else:
+        _multiply(a, b, c, add, packed, team)
+
+
+@inline
+def _cell(loop: int, table: int, rows: int, hidden: int, team: int) -> None:
+    if team == 1:
+        call_loop(loop, table, hidden, 0, rows, 0, hidden)
+    else:
+        run_shared_loop(loop, table, rows, hidden, team)
+
+
+@kernel(Matrix, Matrix, Int, parallel=True)
+def pack_shared(b: Array, panels: Array, threads: int) -> None:
+    if threads == 1:
+        pack(b, panels, 0, 1)
+    else:
+        for thread in prange(threads):
+            pack(b, panels, thread, threads)
+
+
+@kernel(*Forward, Int, Int)
+def forward_group(
+    advance: int, weights: Arrays, panels: Array, x: Array, state: Array, y: Array, tape: Array,
+    all_starts: Indices, places: Indices, ends: Indices, scratch: Arrays, group: int, team: int,
+) -> None:  # fmt: skip
+    mode = flush_denormals()
+    W, U, b = weights
+    xs, from_input, from_state = scratch[0][group], scratch[1][group], scratch[2][group]
+    starts, hidden, packed = all_starts[group], len(U), len(panels) > 0
+    gather(state, places[starts[0] : starts[1]], tape[starts[0] :])
+
+    t, steps = 1, len(starts) - 1  # step t has the rows from starts[t] to starts[t + 1]
+    while t < steps and starts[t] < starts[-1]:
+        first, stop = starts[t], t
+        while stop < steps and starts[stop + 1] - first <= len(xs):
+            stop += 1
+        chunk = places[first : starts[stop]]
+        gather(x, chunk, xs)
+        _product(xs[: len(chunk)], W, from_input[: len(chunk)], False, False, team, tape[:0])
+
+        for step in range(t, stop):
+            rows = starts[step + 1] - starts[step]
+            before, now = tape[starts[step - 1] :][:rows], tape[starts[step] :][:rows]
+            _product(
+                before[:, :hidden],
+                panels if packed else U,
+                from_state[:rows],
+                False,
+                packed,
+                team,
+                tape[starts[step + 1] :][:rows],
+            )
+            _cell(
+                advance, operands((from_input[starts[step] - first :], from_state, b, before, now)), rows, hidden, team
+            )
+            if len(y):
+                for row in range(rows):
+                    copy_row(now[:, :hidden], row, y, places[starts[step] + row])
+        t = stop
+
+    for sequence in places[starts[0] : starts[1]]:
+        copy_row(tape[:, : state.shape[1]], ends[sequence], state, sequence)
+    restore_mode(mode)
+
+
+@kernel(*Backward, Weights, Int, Int)
+def backward_group(
+    retreat: int, weights: Arrays, panels: Array, x: Array, dy: Array, d_state: Array, dx: Array, add_dx: bool,
+    tape: Array, all_starts: Indices, places: Indices, scratch: Arrays, gradients: Arrays, group: int, team: int,
+) -> None:  # fmt: skip
+    mode = flush_denormals()
+    (W, U, _), (dW, dU, db) = weights, gradients
+    xs, hs, dz, d_output, carry = (
+        scratch[0][group],
+        scratch[1][group],
+        scratch[2][group],
+        scratch[3][group],
+        scratch[4][group],
+    )
+    ones, dz_state = scratch[5][0], scratch[6][group]  # dz_state is the columns of dz that U feeds
+    dx_turned = scratch[7][group]  # few features would leave most of each vector empty, so their dx is transposed
+    starts, hidden = all_starts[group], len(U)
+    members = places[starts[0] : starts[1]]
+    gather(d_state, members, carry)  # a sequence's row is untouched until the loop reaches its last step
+    if not len(dy):
+        d_output = d_output[:1]
+        for unit in range(hidden):
+            d_output[0, unit] = 0
+
+    stop, add = len(starts) - 1, False
+    while stop > 1 or not add:
+        t = stop
+        while t > 1 and starts[stop] - starts[t - 1] <= len(xs):
+            t -= 1
+        first = starts[t]
+        for step in range(stop - 1, t - 1, -1):
+            at, rows = starts[step] - first, starts[step + 1] - starts[step]
+            before, now = tape[starts[step - 1] :][:rows], tape[starts[step] :][:rows]
+            for row in range(rows):
+                copy_row(before[:, :hidden], row, hs, at + row)
+                if len(dy):
+                    copy_row(dy, places[first + at + row], d_output, row)
+            _cell(retreat, operands((now, before, carry, d_output, dz[at:], carry)), rows, hidden, team)
+            if U.shape[1]:
+                _product(
+                    dz_state[at : at + rows],
+                    panels,
+                    carry[:rows, :hidden],
+                    True,
+                    True,
+                    team,
+                    tape[starts[max(step - 2, 0)] :][:rows],
+                )
+
+        chunk = places[first : starts[stop]]
+        rows = len(chunk)
+        dz_input = dz[:rows, : W.shape[1]]
+        gather(x, chunk, xs)
+        _product(xs[:rows].T, dz_input, dW, add, False, team, tape[:0])
+        _product(hs[:rows].T, dz_state[:rows], dU, add, False, team, tape[:0])
+        _product(ones[:, :rows], dz[:rows], db, add, False, team, tape[:0])
+        if len(dx) and len(dx_turned) and rows >= LANES:
+            _product(W, dz_input.T, dx_turned[:, :rows], False, False, team, tape[:0])
+            for row in range(rows):
+                for feature in range(len(W)):
+                    dx[chunk[row], feature] = dx_turned[feature, row] + (dx[chunk[row], feature] if add_dx else 0)
+        elif len(dx):
+            _product(dz_input, W.T, xs[:rows], False, False, team, tape[:0])
+            scatter(xs, chunk, dx, add_dx)
+        stop, add = t, True
+
+    scatter(carry, members, d_state, False)
+    restore_mode(mode)
+
+
+_forward_group, _backward_group = by_address(forward_group), by_address(backward_group)
+
+
+@kernel(*Forward, parallel=True)
+def forward_groups(
+    advance: int, weights: Arrays, panels: Array, x: Array, state: Array, y: Array, tape: Array,
+    starts: Indices, places: Indices, ends: Indices, scratch: Arrays,
+) -> None:  # fmt: skip
+    for group in prange(len(starts)):
+        _forward_group(advance, weights, panels, x, state, y, tape, starts, places, ends, scratch, group, 1)
+
+
+@kernel(Matrix, Stack, Int, Int)
+def _add_partials(total: Array, partials: Array, thread: int, threads: int) -> None:
+    mode = flush_denormals()
+    for row in range(len(total) * thread // threads, len(total) * (thread + 1) // threads):
+        for group in range(len(partials)):
+            add_row(partials[group], row, total, row, 1.0)
+    restore_mode(mode)
+
+
+@kernel(*Backward, Weights, types.UniTuple(Stack, 3), parallel=True)
+def backward_groups(
+    retreat: int, weights: Arrays, panels: Array, x: Array, dy: Array, d_state: Array, dx: Array, add_dx: bool,
+    tape: Array, starts: Indices, places: Indices, scratch: Arrays, gradients: Arrays, partials: Arrays,
+) -> None:  # fmt: skip
+    """The first group writes `gradients`; the others write `partials`, which are then added in a fixed order."""
+    groups = len(starts)
+    for n in prange(groups):
+        group = types.intp(n)
+        own = gradients if group == 0 else (partials[0][group - 1], partials[1][group - 1], partials[2][group - 1])
+        _backward_group(
+            retreat, weights, panels, x, dy, d_state, dx, add_dx, tape, starts, places, scratch, own, group, 1
+        )
+    for thread in prange(groups):
+        for which in range(3):
+            _add_partials(gradients[which], partials[which], thread, groups)

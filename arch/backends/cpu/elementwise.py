@@ -1,0 +1,178 @@
+"""Turn an equation into a SIMD loop over matrices.
+
+This takes milliseconds, so it is done afresh in each process and no cache can hold a stale equation. The cached
+kernels call the loop through its address.
+"""
+
+import itertools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba import prange, types
+from numba.core import cgutils
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic
+
+from seqlab.arch.backends import Array
+from seqlab.arch.backends.cpu import simd_math  # noqa: F401  (registers sigmoid, tanh and the rest for vectors)
+from seqlab.arch.backends.cpu.denormals import flush_denormals, restore_mode
+from seqlab.arch.backends.cpu.jit import LANES, Int, Matrix, by_address, inline, kernel
+from seqlab.arch.backends.cpu.simd import (
+    FLOAT_BYTES,
+    FLOATS,
+    INT64,
+    Pointer,
+    Value,
+    Vector,
+    constant,
+    for_each_vector,
+    unpack_array,
+)
+
+# loop(operands, width, first row, stop row, first column, stop column). `operands` is the address of a table with
+# each operand's address and row stride. An operand is one or more parts of `width` columns, side by side.
+LOOP = ir.FunctionType(ir.VoidType(), [INT64] * 6)
+
+_serial_numbers = itertools.count()
+
+
+class Loop:
+    """`equations(*inputs)` compiled. It gets a list of vectors for each input and returns one for each output.
+
+    `parts` says how many parts each input has. With `scalars`, the last input is that many single numbers. `columns`
+    marks the inputs that have one number a row. With `summing`, so do the outputs.
+    """
+
+    def __init__(
+        self,
+        equations: Callable[..., Any],
+        parts: Sequence[int],
+        scalars: int = 0,
+        columns: Sequence[bool] = (),
+        summing: bool = False,
+    ) -> None:
+        self.equations, self.parts, self.scalars, self.summing = equations, parts, scalars, summing
+        self.columns = columns or [False] * len(parts)
+        name = f"seqlab_loop_{next(_serial_numbers)}"
+        with global_compiler_lock:
+            self._library = cpu_target.target_context.codegen().create_library(name)
+            module = self._library.create_ir_module(name)
+            self._write(ir.Function(module, LOOP, name))
+            self._library.add_ir_module(module)
+            self.address: int = self._library.get_pointer_to_function(name)
+
+    def _write(self, function: ir.Function) -> None:
+        table, width, first_row, stop_row, first_column, stop_column = function.args
+        entry, start = function.append_basic_block(), function.append_basic_block()
+        builder, preamble = ir.IRBuilder(start), ir.IRBuilder(entry)
+        entries, part_bytes = preamble.inttoptr(table, INT64.as_pointer()), preamble.mul(width, INT64(FLOAT_BYTES))
+        first_output, zero = len(self.parts) + bool(self.scalars), constant(builder, 0)
+        sums: dict[int, Value] = {}
+
+        def row_of(operand: int, row: Value) -> Pointer:
+            address, stride = (preamble.load(preamble.gep(entries, [INT64(2 * operand + n)])) for n in (0, 1))
+            return Pointer(builder, address).offset(stride, row)
+
+        numbers = [row_of(len(self.parts), 0).offset(FLOAT_BYTES, n).load_scalar() for n in range(self.scalars)]
+        with cgutils.for_range(builder, stop_row, start=first_row) as row:
+            lone = {n: [row_of(n, row.index).load_scalar()] for n, is_column in enumerate(self.columns) if is_column}
+
+            def body(column: Value, mask: Value | None) -> None:
+                def places(operand: int, count: int) -> list[Pointer]:
+                    return [row_of(operand, row.index).offset(part_bytes, part).offset(column) for part in range(count)]
+
+                inputs = [
+                    lone.get(n) or [place.load(mask) for place in places(n, count)]
+                    for n, count in enumerate(self.parts)
+                ]
+                for operand, vectors in enumerate(self.equations(*inputs, *[numbers] * bool(numbers)), first_output):
+                    if not self.summing:
+                        for place, vector in zip(places(operand, len(vectors)), vectors):
+                            place.store(vector, mask)
+                        continue
+                    if operand not in sums:
+                        sums[operand] = preamble.alloca(FLOATS)
+                        preamble.store(zero.value, sums[operand])
+                    term = vectors[0].masked(mask, zero)
+                    builder.store((Vector(builder, builder.load(sums[operand])) + term).value, sums[operand])
+
+            for_each_vector(builder, first_column, stop_column, body)
+            for operand, slot in sums.items():
+                row_of(operand, row.index).store_scalar(Vector(builder, builder.load(slot)).across(operator.add))
+                builder.store(zero.value, slot)
+        builder.ret_void()
+        preamble.branch(start)
+
+
+@intrinsic
+def operands(typing: Any, matrices: Any) -> Any:
+    """Lay out a loop's table for a tuple of matrices, on the caller's stack. A matrix of one row is repeated."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Value:
+        table = cgutils.alloca_once(builder, INT64, size=2 * len(matrices))
+        for n, matrix in enumerate(cgutils.unpack_tuple(builder, arguments[0])):
+            pointer, (rows, _), (stride, _) = unpack_array(context, builder, matrices[n], matrix)
+            stride = builder.select(builder.icmp_signed("==", rows, INT64(1)), INT64(0), stride)
+            builder.store(builder.ptrtoint(pointer.address, INT64), builder.gep(table, [INT64(2 * n)]))
+            builder.store(stride, builder.gep(table, [INT64(2 * n + 1)]))
+        return builder.ptrtoint(table, INT64)
+
+    return Int(matrices), emit
+
+
+@intrinsic
+def call_loop(typing: Any, loop: Any, table: Any, width: Any, row: Any, rows: Any, column: Any, columns: Any) -> Any:
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
+        builder.call(builder.inttoptr(arguments[0], LOOP.as_pointer()), arguments[1:])
+
+    return types.none(*[Int] * 7), emit
+
+
+@inline
+def share(total: int, unit: int, thread: int, threads: int) -> tuple[int, int]:
+    """This thread's range of `total` items, cut at the nearest multiples of `unit`."""
+    start = (total * thread // threads + unit // 2) // unit * unit
+    stop = (total * (thread + 1) // threads + unit // 2) // unit * unit
+    return min(start, total), total if thread == threads - 1 else min(stop, total)
+
+
+@kernel(Int, Int, Int, Int, Int, Int)
+def _run_share(loop: int, table: int, rows: int, width: int, thread: int, threads: int) -> None:
+    mode = flush_denormals()
+    if rows >= threads:
+        start, stop = share(rows, 1, thread, threads)
+        call_loop(loop, table, width, start, stop, 0, width)
+    else:
+        start, stop = share(width, LANES, thread, threads)
+        call_loop(loop, table, width, 0, rows, start, stop)
+    restore_mode(mode)
+
+
+@kernel(Int, Int, Int, Int, Int, parallel=True)
+def run_loop(loop: int, table: int, rows: int, width: int, threads: int) -> None:
+    if threads == 1:
+        _run_share(loop, table, rows, width, 0, 1)
+    else:
+        for thread in prange(threads):
+            _run_share(loop, table, rows, width, thread, threads)
+
+
+# Numba reads an array's address faster than Python can. So that two kernels serve all, spare places are filled.
+FEW_OPERANDS, MOST_OPERANDS = 4, 9
+run_shared_loop = by_address(run_loop)
+
+
+@kernel(Int, Int, Int, Int, *[Matrix] * FEW_OPERANDS)
+def run_on_few(loop: int, rows: int, width: int, threads: int, a: Array, b: Array, c: Array, d: Array) -> None:
+    run_shared_loop(loop, operands((a, b, c, d)), rows, width, threads)
+
+
+@kernel(Int, Int, Int, Int, *[Matrix] * MOST_OPERANDS)
+def run_on_many(
+    loop: int, rows: int, width: int, threads: int,
+    a: Array, b: Array, c: Array, d: Array, e: Array, f: Array, g: Array, h: Array, i: Array,
+) -> None:  # fmt: skip
+    run_shared_loop(loop, operands((a, b, c, d, e, f, g, h, i)), rows, width, threads)

@@ -1,0 +1,133 @@
+"""Prepare the time loop: compile the cell, share the work between threads, and hold the buffers."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from seqlab.arch.backends import CACHE_LINE, Array, Backend, Buffers, CellWeights, Indices
+from seqlab.arch.backends.cpu import bptt
+from seqlab.arch.backends.cpu.elementwise import Loop
+from seqlab.arch.backends.cpu.jit import unchecked
+from seqlab.arch.backends.cpu.matmul import CROWDING_STRIDE
+from seqlab.arch.backends.cpu.schedule import Schedule, make_schedule
+from seqlab.arch.backends.cpu.simd import FLOAT_BYTES
+from seqlab.arch.backends.cpu.tiles import PANEL
+from seqlab.arch.cells import Cell
+
+GROUP_WORK = 500_000  # multiply-adds in a pass that make it worth starting a thread
+TEAM_WORK = 300_000  # multiply-adds in one step's product that are worth a thread and its barriers
+FEWEST_ROWS = 4  # a product with fewer takes as long, since it waits for U to arrive
+CACHED_WEIGHTS = 1_200_000  # bytes of U up to which every thread can keep all of it near
+CHUNK_ROWS, TEAM_CHUNK_ROWS = 128, 768  # tokens whose products with W are taken together
+WORTH_PACKING = 4  # steps from which packing U pays for itself
+NARROW = 12  # input features up to which dx is quicker transposed
+
+ABSENT = np.empty((0, 0), np.float32)
+
+_forward_group, _forward_groups = unchecked(bptt.forward_group), unchecked(bptt.forward_groups)
+_backward_group, _backward_groups = unchecked(bptt.backward_group), unchecked(bptt.backward_groups)
+
+
+class Plan(NamedTuple):
+    schedule: Schedule
+    groups: int  # of sequences, a thread each
+    team: int  # threads that share each product of a lone group
+    members: int  # sequences in the largest group
+    chunk: int  # rows of scratch
+
+
+class CpuRecurrence:
+    def __init__(self, backend: Backend, threads: int, cell: Cell, reverse: bool) -> None:
+        self.cell, self.reverse, self.threads = cell, reverse, threads
+        self.buffers = Buffers(backend)
+        self.advance, self.retreat = _compile(cell)
+        self.forward_scratch: bptt.Arrays
+        self.backward_scratch: bptt.Arrays
+        self._planned_for: tuple[int, int, bytes | None] | None = None
+
+    def forward(self, weights: CellWeights, x: Array, lengths: Indices | None, state: Array, y: Array | None) -> None:
+        shape = len(x), len(state), None if lengths is None else lengths.tobytes()
+        if shape != self._planned_for:
+            self._planned_for = None
+            self._prepare(weights, len(x) // len(state), len(state), lengths)
+            self._planned_for = shape
+        self.weights, self.x = weights, x
+        schedule, groups, team, _, _ = self.plan
+        panels = self._packed(weights.state) if len(x) >= WORTH_PACKING * len(state) else ABSENT
+        y = ABSENT if y is None else y
+        arguments = self.advance.address, weights, panels, x, state, y, self.tape, *schedule, self.forward_scratch
+        if groups == 1:
+            _forward_group(*arguments, 0, team)
+        else:
+            _forward_groups(*arguments)
+
+    def backward(self, gradients: CellWeights, dy: Array | None, d_state: Array, dx: Array | None) -> None:
+        (starts, places, _), groups, team, _, _ = self.plan
+        dy, dx = ABSENT if dy is None else dy, ABSENT if dx is None else dx
+        arguments = (
+            *(self.retreat.address, self.weights, self._packed(self.weights.state.T), self.x, dy, d_state, dx),
+            *(self.reverse, self.tape, starts, places, self.backward_scratch, gradients),
+        )
+        if groups == 1:
+            _backward_group(*arguments, 0, team)
+        else:
+            partials = tuple(self.buffers.get(f"d{n}", groups - 1, *part.shape) for n, part in enumerate(gradients))
+            _backward_groups(*arguments, partials)
+
+    def _prepare(self, weights: CellWeights, steps: int, batch: int, lengths: Indices | None) -> None:
+        W, U, b = weights
+        self.plan = self._plan(weights, np.full(batch, steps, np.intp) if lengths is None else lengths)
+        schedule, groups, _, members, chunk = self.plan
+        hidden, gates_end = len(U), len(self.cell.gates) * len(U)
+        self.tape = self.forward_scratch = self.backward_scratch = ()  # so that growing a buffer frees the old one
+        self.tape = self._rows("tape", 1, len(schedule.places), len(self.cell.kept) * hidden)[0]
+        xs, z = self._rows("x", groups, chunk, len(W)), self._rows("z", groups, chunk, b.shape[1])
+        ones = self.buffers.get("ones", 1, 1, chunk)
+        ones.fill(1)
+        self.forward_scratch = xs, z[..., : W.shape[1]], self._rows("hU", groups, members, U.shape[1])
+        self.backward_scratch = (
+            xs,
+            self._rows("h", groups, chunk, hidden),
+            z,
+            self._rows("dy", groups, members, hidden),
+            self._rows("carry", groups, members, len(self.cell.states) * hidden),
+            ones,
+            z[..., gates_end - U.shape[1] : gates_end],
+            self._rows("dx", groups, len(W) * (len(W) <= NARROW), chunk),
+        )
+
+    def _plan(self, weights: CellWeights, lengths: Indices) -> Plan:
+        W, U, _ = weights
+        batch, tokens = len(lengths), int(lengths.sum())
+        groups = max(1, min(self.threads, batch, tokens * (W.size + U.size) // GROUP_WORK))
+        team = max(1, min(self.threads, max(batch, FEWEST_ROWS) * U.size // TEAM_WORK))
+        if team > groups or (team == groups and U.nbytes > CACHED_WEIGHTS):
+            groups = 1
+        else:
+            team = 1
+        schedule = make_schedule(lengths, groups, self.reverse)
+        members = int((schedule.starts[:, 1] - schedule.starts[:, 0]).max())
+        wanted = TEAM_CHUNK_ROWS if U.nbytes > CACHED_WEIGHTS else CHUNK_ROWS
+        steps = max(1, int(lengths.max()))
+        chunks = max(1, round(steps * members / wanted))
+        return Plan(schedule, groups, team, members, -(-steps // chunks) * members)
+
+    def _rows(self, name: str, groups: int, rows: int, columns: int) -> Array:
+        """A buffer whose rows start on cache lines, and are not so evenly spaced that a column crowds the cache."""
+        lines = -(-columns * FLOAT_BYTES // CACHE_LINE)
+        lines += lines * CACHE_LINE % CROWDING_STRIDE == 0
+        return self.buffers.get(name, groups, rows, lines * CACHE_LINE // FLOAT_BYTES)[..., :columns]
+
+    def _packed(self, matrix: Array) -> Array:
+        depth, columns = matrix.shape
+        panels = self.buffers.get("panels", -(-columns // PANEL) * depth, PANEL)
+        bptt.pack_shared(matrix, panels, max(self.plan.groups, self.plan.team) if matrix.size > 30_000 else 1)
+        return panels
+
+
+@cache
+def _compile(cell: Cell) -> tuple[Loop, Loop]:
+    states = len(cell.states)
+    advance = Loop(cell.advance, (len(cell.reading_input), len(cell.reading_state), len(cell.biased), states))
+    return advance, Loop(cell.retreat, (len(cell.kept), states, states, 1))

@@ -1,0 +1,211 @@
+"""Kernels that go through a matrix row by row: copies by index, sums, and the softmax loss."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import float32, prange, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from seqlab.arch.backends import Array, Indices
+from seqlab.arch.backends.cpu.denormals import flush_denormals, restore_mode
+from seqlab.arch.backends.cpu.elementwise import share
+from seqlab.arch.backends.cpu.jit import LANES, Flag, Index, Int, Matrix, inline, kernel
+from seqlab.arch.backends.cpu.simd import INT64, Value, Vector, broadcast, constant, for_each_vector, unpack_array
+from seqlab.arch.backends.cpu.simd_math import exp
+from seqlab.arch.backends.noise import noise_at
+
+
+def _row_update(update: Callable[[Vector, Callable[[], Vector], Vector], Vector]) -> Any:
+    """Make f(source, i, target, j, s), which sets target[j] = update(source[i], old target[j], s)."""
+
+    @intrinsic
+    def apply(typing: Any, source: Any, i: Any, target: Any, j: Any, scalar: Any) -> Any:
+        def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
+            source, (_, columns), (source_stride, _) = unpack_array(context, builder, Matrix, arguments[0])
+            target, _, (target_stride, _) = unpack_array(context, builder, Matrix, arguments[2])
+            source, target = source.offset(source_stride, arguments[1]), target.offset(target_stride, arguments[3])
+            scalar = broadcast(builder, arguments[4])
+
+            def body(column: Value, mask: Value | None) -> None:
+                place = target.offset(column)
+                place.store(update(source.offset(column).load(mask), lambda: place.load(mask), scalar), mask)
+
+            for_each_vector(builder, INT64(0), columns, body)
+
+        return types.none(Matrix, Int, Matrix, Int, float32), emit
+
+    return apply
+
+
+def _row_fold(
+    term: Callable[[Vector, Vector], Vector], combine: Callable[[Vector, Vector], Vector], start: float, keep: bool
+) -> Any:
+    """Make f(matrix, i, s), which combines term(x, s) over row i. With `keep`, the terms replace the row."""
+
+    @intrinsic
+    def apply(typing: Any, matrix: Any, i: Any, scalar: Any) -> Any:
+        def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Value:
+            matrix, (_, columns), (stride, _) = unpack_array(context, builder, Matrix, arguments[0])
+            row, scalar = matrix.offset(stride, arguments[1]), broadcast(builder, arguments[2])
+            neutral = constant(builder, start).value
+            slot = cgutils.alloca_once_value(builder, neutral)
+
+            def body(column: Value, mask: Value | None) -> None:
+                terms = term(row.offset(column).load(mask), scalar)
+                if keep:
+                    row.offset(column).store(terms, mask)
+                terms = terms.masked(mask, constant(builder, start))
+                builder.store(combine(Vector(builder, builder.load(slot)), terms).value, slot)
+
+            for_each_vector(builder, INT64(0), columns, body)
+            return Vector(builder, builder.load(slot)).across(combine)
+
+        return float32(Matrix, Int, float32), emit
+
+    return apply
+
+
+_copy_row = _row_update(lambda new, old, _: new)
+add_row = _row_update(lambda new, old, scale: old() + scale * new)
+_largest = _row_fold(lambda x, _: x, Vector.at_least, -math.inf, keep=False)
+_sum_of_squares = _row_fold(lambda x, _: x * x, operator.add, 0.0, keep=False)
+_exponentiate = _row_fold(lambda x, shift: exp(x - shift), operator.add, 0.0, keep=True)
+_scaled_largest = _row_fold(operator.mul, Vector.at_least, -math.inf, keep=True)
+_clear = _row_fold(lambda _, zero: zero, operator.add, 0.0, keep=True)
+_scale = _row_fold(operator.mul, operator.add, 0.0, keep=True)
+
+SUMMED_IN_FLOAT32 = 4096  # numbers at a time; longer sums go on in float64
+
+
+_noise_at = inline(noise_at)
+
+
+@inline
+def copy_row(source: Array, i: int, target: Array, j: int) -> None:
+    _copy_row(source, i, target, j, 1.0)
+
+
+@kernel(Matrix, Index, Matrix)
+def gather(table: Array, rows: Indices, out: Array) -> None:
+    for n in range(len(rows)):
+        copy_row(table, rows[n], out, n)
+
+
+@kernel(Matrix, Index, Matrix, Flag)
+def scatter(values: Array, rows: Indices, table: Array, add: bool) -> None:
+    mode = flush_denormals()
+    for n in range(len(rows)):
+        if add:
+            add_row(values, n, table, rows[n], 1.0)
+        else:
+            copy_row(values, n, table, rows[n])
+    restore_mode(mode)
+
+
+@kernel(Index, Index, Matrix, Matrix, Matrix, Int, Int)
+def _sparse_share(
+    rows: Indices, columns: Indices, entries: Array, b: Array, out: Array, thread: int, threads: int
+) -> None:
+    """Each row of `out` belongs to one thread, so its sum has one order."""
+    mode = flush_denormals()
+    start, stop = share(len(out), 1, thread, threads)
+    for n in range(len(rows)):
+        if start <= rows[n] < stop:
+            add_row(b, columns[n], out, rows[n], entries[0, n])
+    restore_mode(mode)
+
+
+@kernel(Index, Index, Matrix, Matrix, Matrix, Int, parallel=True)
+def sparse_matmul(rows: Indices, columns: Indices, entries: Array, b: Array, out: Array, threads: int) -> None:
+    if threads == 1:
+        _sparse_share(rows, columns, entries, b, out, 0, 1)
+    else:
+        for thread in prange(threads):
+            _sparse_share(rows, columns, entries, b, out, thread, threads)
+
+
+@kernel(types.uint32, float32[::1])
+def fill_with_noise(seed: int, out: Array) -> None:
+    for position in range(len(out)):
+        out[position] = _noise_at(np.uint32(position), seed)
+
+
+@kernel(Matrix, returns=types.float64)
+def _sum_of_all_squares(values: Array) -> float:
+    mode = flush_denormals()
+    total = 0.0
+    for row in range(len(values)):
+        for start in range(0, values.shape[1], SUMMED_IN_FLOAT32):
+            block = values[:, start : start + SUMMED_IN_FLOAT32]
+            part = _sum_of_squares(block, row, 0.0)
+            if part < math.inf:
+                total += part
+            else:  # an exploding gradient can still be clipped when only its square is too large for float32
+                for column in range(block.shape[1]):
+                    value = np.float64(block[row, column])
+                    total += value * value
+    restore_mode(mode)
+    return total
+
+
+@kernel(Matrix, Int, returns=types.float64, parallel=True)
+def sum_of_squares(values: Array, threads: int) -> float:
+    if threads == 1:
+        return _sum_of_all_squares(values)
+    sums = np.empty(threads)
+    for thread in prange(threads):  # split as an element-wise loop is, so that each thread finds its share in its cache
+        start, stop = share(values.shape[1], LANES, thread, threads)
+        sums[thread] = _sum_of_all_squares(values[:, start:stop])
+    total = 0.0
+    for part in sums:
+        total += part
+    return total
+
+
+@kernel(Matrix, Index, Matrix, float32, Int, Int)
+def _softmax_share(logits: Array, targets: Indices, losses: Array, scale: float, thread: int, threads: int) -> None:
+    mode = flush_denormals()
+    start, stop = share(len(logits), 1, thread, threads)
+    for row in range(start, stop):
+        shift = _largest(logits, row, 0.0)
+        right = logits[row, targets[row]] - shift
+        total = _exponentiate(logits, row, shift)
+        losses[row, 0] = math.log(total) - right
+        _scale(logits, row, scale / total)
+        logits[row, targets[row]] -= scale
+    restore_mode(mode)
+
+
+@kernel(Matrix, Index, Matrix, float32, Int, parallel=True)
+def softmax_loss(logits: Array, targets: Indices, losses: Array, scale: float, threads: int) -> None:
+    if threads == 1:
+        _softmax_share(logits, targets, losses, scale, 0, 1)
+    else:
+        for thread in prange(threads):
+            _softmax_share(logits, targets, losses, scale, thread, threads)
+
+
+@kernel(Matrix, Index, Index, float32, Int, Int)
+def _softmax_rows_share(scores: Array, first: Indices, stop: Indices, scale: float, thread: int, threads: int) -> None:
+    mode = flush_denormals()
+    top, bottom = share(len(scores), 1, thread, threads)
+    for row in range(top, bottom):
+        seen = scores[:, first[row] : stop[row]]
+        _scale(seen, row, float32(1) / _exponentiate(seen, row, _scaled_largest(seen, row, scale)))
+        _clear(scores[:, : first[row]], row, 0.0)
+        _clear(scores[:, stop[row] :], row, 0.0)
+    restore_mode(mode)
+
+
+@kernel(Matrix, Index, Index, float32, Int, parallel=True)
+def softmax_rows(scores: Array, first: Indices, stop: Indices, scale: float, threads: int) -> None:
+    if threads == 1:
+        _softmax_rows_share(scores, first, stop, scale, 0, 1)
+    else:
+        for thread in prange(threads):
+            _softmax_rows_share(scores, first, stop, scale, thread, threads)

@@ -1,0 +1,79 @@
+"""The functions of `arch.functions` on SIMD vectors. Numba's own are scalar calls, which no loop can vectorise."""
+
+import math
+
+from llvmlite import ir
+
+from seqlab.arch import functions
+from seqlab.arch.backends.cpu.jit import LANES
+from seqlab.arch.backends.cpu.simd import FLOATS, INTS, Vector
+
+MANTISSA_BITS, EXPONENT_BIAS = 23, 127
+ROUNDER = 1.5 * 2**MANTISSA_BITS + EXPONENT_BIAS  # adding it leaves round(x) + 127 in a float's lowest bits
+LN2_HIGH = 355 / 512  # so few bits that a whole number times it is exact
+LN2_LOW = math.log(2) - LN2_HIGH
+ROOT_HALF_BITS = 0x3F3504F3  # √½ as a float32
+
+
+def _polynomial(x: Vector, *coefficients: float) -> Vector:
+    """Horner's rule, highest power first."""
+    total = x.lift(coefficients[0])
+    for coefficient in coefficients[1:]:
+        total = total * x + coefficient
+    return total
+
+
+def _integers(number: int) -> ir.Constant:
+    return ir.Constant(INTS, [number] * LANES)
+
+
+@functions.exp.register
+def exp(x: Vector) -> Vector:
+    """exp(x) = 2ⁿ exp(r), with n = round(x / ln 2) and r what is left. Relative error under 3e-7."""
+    builder = x.builder
+    x = x.at_least(-88.0).at_most(89.0)  # where 2ⁿ becomes exactly 0 and exactly infinity
+    rounded = x * (1 / math.log(2)) + ROUNDER
+    n = rounded - ROUNDER
+    r = x - n * LN2_HIGH - n * LN2_LOW
+    power = builder.shl(builder.bitcast(rounded.value, INTS), _integers(MANTISSA_BITS))
+    series = _polynomial(r, *(1 / math.factorial(k) for k in range(6, -1, -1)))
+    return series * Vector(builder, builder.bitcast(power, FLOATS))
+
+
+@functions.sigmoid.register
+def sigmoid(x: Vector) -> Vector:
+    # From exp rather than tanh: a nearly closed gate must keep its relative precision over thousands of steps.
+    return 1 / (1 + exp(-x))
+
+
+@functions.tanh.register
+def tanh(x: Vector) -> Vector:
+    """A minimax rational fit on [−9, 9], within 4e-7 of tanh everywhere."""
+    x = x.at_least(-9.0).at_most(9.0)
+    s = x * x
+    p = _polynomial(s, 1.34198259e-08, 2.06612653e-05, 0.00349899624, 0.133839804, 1.0)
+    q = _polynomial(s, 7.80473096e-07, 0.000329103864, 0.025890207, 0.467173019, 1.0)
+    return (x * p / q).at_least(-1.0).at_most(1.0)
+
+
+@functions.relu.register
+def relu(x: Vector) -> Vector:
+    return x.at_least(0.0)
+
+
+@functions.sqrt.register
+def sqrt(x: Vector) -> Vector:
+    return x.call("sqrt")
+
+
+@functions.log.register
+def log(x: Vector) -> Vector:
+    """log(x) = n ln 2 + log(m), with m within a factor √2 of 1, by the series for 2 artanh((m − 1) / (m + 1))."""
+    builder = x.builder
+    shifted = builder.sub(builder.bitcast(x.value, INTS), _integers(ROOT_HALF_BITS))
+    exponent = builder.ashr(shifted, _integers(MANTISSA_BITS))
+    mantissa = builder.add(builder.and_(shifted, _integers(2**MANTISSA_BITS - 1)), _integers(ROOT_HALF_BITS))
+    n, m = Vector(builder, builder.sitofp(exponent, FLOATS)), Vector(builder, builder.bitcast(mantissa, FLOATS))
+    s = (m - 1) / (m + 1)
+    finite = n * math.log(2) + s * _polynomial(s * s, 2 / 9, 2 / 7, 2 / 5, 2 / 3, 2)
+    return x.choose(">", 0.0, x.choose("<", math.inf, finite, x), x.choose("==", 0.0, -math.inf, math.nan))

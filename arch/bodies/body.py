@@ -1,0 +1,68 @@
+"""The middle of a model: from a row of features a token to a row of features for each answer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from seqlab.arch.backends import Array, Indices
+from seqlab.arch.parameters import Parameter
+
+
+class Layout(NamedTuple):
+    """The shape of a batch, and where its answers are due."""
+
+    steps: int
+    batch: int
+    lengths: Indices | None = None
+    rows: Indices | None = None  # those of the time × batch rows that are wanted, if not all
+    last: bool = False  # instead, one row a sequence, after it has all been read
+    read: int = 0  # steps of the same stream that came before
+    learning: bool = True  # whether a backward pass may follow
+
+    def real_steps(self) -> Array:
+        """(time, batch): True where there is a token."""
+        return np.arange(self.steps)[:, None] < (
+            np.full(self.batch, self.steps) if self.lengths is None else self.lengths
+        )
+
+    def last_rows(self) -> Indices:
+        return ((self.steps if self.lengths is None else self.lengths) - 1) * self.batch + np.arange(self.batch)
+
+
+class Body(ABC):
+    output_size: int
+
+    @abstractmethod
+    def parameters(self) -> dict[str, Parameter]: ...
+
+    @abstractmethod
+    def initialise(self, rng: np.random.Generator, init: str, horizon: int | None) -> None: ...
+
+    @abstractmethod
+    def state_shape(self, batch: int) -> tuple[int, ...]:
+        """The shape of what is carried from one stretch of a stream to the next."""
+
+    @abstractmethod
+    def numbers_held(self, steps: int, batch: int, answers: int) -> int:
+        """About how many numbers a forward and backward pass hold, beyond the parameters."""
+
+    @abstractmethod
+    def forward(self, x: Array, layout: Layout, state: Array, rng: np.random.Generator | None) -> Array:
+        """(time × batch, features) → (answers, output_size). `state` advances in place; `rng` turns on dropout."""
+
+    @abstractmethod
+    def backward(self, d_features: Array, dx: Array | None) -> None:
+        """Write `dx` and the parameters' gradients. No gradient flows into the carried state."""
+
+    def statistics(self) -> dict[str, Array]:
+        """What it has gathered in training other than by gradients, as a batch norm does."""
+        return {}
+
+    def set_statistics(self, statistics: Mapping[str, Array]) -> None:  # noqa: B027
+        """Most bodies have none."""
+
+    def bytes_outside(self) -> int:
+        """Memory that another library held for its first training step, which the back end cannot see."""
+        return 0

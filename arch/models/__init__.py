@@ -1,0 +1,1 @@
+"""Whole models: input encoding → body → head, and the encoder-decoder."""

@@ -1,0 +1,1 @@
+"""What models are made of besides a body: input encodings, dense layers, norms, dropout and heads."""

@@ -1,0 +1,76 @@
+"""A fully connected layer: y = φ(x W + b)."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from seqlab.arch.backends import Array, Backend, Buffers
+from seqlab.arch.checks import known, positive
+from seqlab.arch.functions import ACTIVATIONS, Number
+from seqlab.arch.initialise import check_init, orthogonal, uniform
+from seqlab.arch.parameters import Parameter
+
+
+@cache
+def _equations(activation: str | None) -> tuple[Callable[..., Number], Callable[..., Number] | None]:
+    if activation is None:
+        return lambda a, b: a + b, None
+    apply, slope = ACTIVATIONS[known(activation, ACTIVATIONS, "activation")]
+    return lambda a, b: apply(a + b), lambda dy, y: dy * slope(y)
+
+
+class Dense:
+    """With `tied`, another layer's (outputs, inputs) parameter, W is its transpose (Press and Wolf, 2017)."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        input_size: int,
+        output_size: int,
+        activation: str | None = None,
+        tied: Parameter | None = None,
+    ) -> None:
+        positive(input_size=input_size, output_size=output_size)
+        if tied and tied.shape != (output_size, input_size):
+            raise ValueError(
+                f"tied weights need an embedding of size {input_size}, like the last layer, not {tied.shape[1]}"
+            )
+        self.backend, self.buffers, self.tied = backend, Buffers(backend), tied
+        self.activate, self.deactivate = _equations(activation)
+        self.W, self.b = Parameter(input_size, output_size), Parameter(1, output_size, is_bias=True)
+
+    def parameters(self) -> dict[str, Parameter]:
+        return {"b": self.b} if self.tied else {"W": self.W, "b": self.b}
+
+    @property
+    def weights(self) -> Array:
+        return self.tied.value.T if self.tied else self.W.value
+
+    def initialise(self, rng: np.random.Generator, init: str = "uniform") -> None:
+        check_init(init, None)
+        shape = self.W.shape
+        if not self.tied:
+            self.W.value[...] = orthogonal(rng, *shape) if init == "orthogonal" else uniform(rng, shape, fan=shape[0])
+        self.b.value[...] = 0
+
+    def forward(self, x: Array) -> Array:
+        """(rows, inputs) → (rows, outputs)."""
+        self.x, self.y = x, self.buffers.get("y", len(x), self.W.shape[1])
+        self.backend.matmul_then(self.activate, x, self.weights, self.b.value, self.y)  # y = φ(x W + b)
+        return self.y
+
+    def backward(self, dy: Array, dx: Array | None, add: bool = False) -> None:
+        """Write `dx` and the parameters' gradients, or with `add`, add to the latter. `dy` is overwritten."""
+        if self.deactivate:
+            self.backend.map(self.deactivate, (dy, self.y), (dy,))  # back through φ
+        self._weight_gradient(dy, add)  # dW = xᵀ dy
+        self.backend.matmul(self.buffers.ones(len(dy)), dy, self.b.gradient, add)  # db = the sum of dy's rows
+        if dx is not None:
+            self.backend.matmul(dy, self.weights.T, dx)  # dx = dy Wᵀ
+
+    def _weight_gradient(self, dy: Array, add: bool) -> None:
+        if self.tied:
+            self.backend.matmul(dy.T, self.x, self.tied.gradient, add)
+        else:
+            self.backend.matmul(self.x.T, dy, self.W.gradient, add)

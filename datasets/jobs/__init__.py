@@ -1,0 +1,1 @@
+"""The tasks that a corpus or a user's file can be: one kind of job to a file."""

@@ -1,0 +1,101 @@
+"""Classification: one label for each text.
+
+input   a gripping , funny film        input   wheat exports rose in may
+answer                  positive       answer                     grain
+"""
+
+import copy
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from seqlab.datasets.jobs.sentences import Ragged, SentenceTask
+from seqlab.datasets.metrics import ACCURACY, MACRO_F1, Array
+from seqlab.datasets.task import Batch, Split, frequencies
+from seqlab.datasets.text.bags import bag_of_words, inverse_document_frequency
+from seqlab.datasets.text.labelled import Labelled
+from seqlab.datasets.text.vocabulary import TOKENISERS, UNKNOWN, Vocabulary
+
+MOST_WORDS, MOST_CLASSES = 30_000, 10_000
+
+
+@dataclass(frozen=True)
+class ClassCodec:
+    tokens: list[str]
+    labels: list[str]
+    tokeniser: str
+    bag: str | None  # "counts" or "tfidf", for a model that reads no order
+    idf: list[float] | None = None
+    kind: Literal["classification"] = "classification"
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.tokens)
+
+    def encode(self, texts: Iterable[str]) -> Ragged:
+        return Ragged.of(self.vocabulary.encode(TOKENISERS[self.tokeniser](text) or [UNKNOWN]) for text in texts)
+
+    def bags(self, texts: Ragged) -> Any:
+        return bag_of_words(texts, len(self.tokens), None if self.idf is None else np.array(self.idf))
+
+    def batch(self, texts: Sequence[str]) -> Batch:
+        encoded, no_targets = self.encode(texts), np.empty(0)
+        if self.bag:
+            return Batch(self.bags(encoded), no_targets)
+        return Batch(encoded.values[encoded.places(np.arange(len(texts)))[0]], no_targets, encoded.lengths)
+
+
+class Classification(SentenceTask):
+    kind, readout = "classification", "last"
+    metric, baseline_name = ACCURACY, "majority class"
+    other_metrics = (MACRO_F1,)
+    codec: ClassCodec
+    bags: dict[Split, Any] | None = None
+
+    def __init__(self, data: Labelled) -> None:
+        labels = sorted({example.label for examples in data.parts.values() for example in examples})
+        if not 2 <= len(labels) <= MOST_CLASSES:
+            raise ValueError(f"{data.name} has {len(labels):,} different labels; expected 2 to {MOST_CLASSES:,}")
+        words = itertools.chain.from_iterable(TOKENISERS[data.tokeniser](e.text) for e in data.parts["train"])
+        # Words seen once stand in for those never seen.
+        self.codec = ClassCodec(Vocabulary.count(words, 2, MOST_WORDS).tokens, labels, data.tokeniser, None)
+        self.vocabulary = len(self.codec.tokens)
+        self.texts = {split: self.codec.encode(e.text for e in examples) for split, examples in data.parts.items()}
+        numbers = {label: n for n, label in enumerate(labels)}
+        self.labels = {split: np.array([numbers[e.label] for e in part]) for split, part in data.parts.items()}
+
+        self.summary = f"give each text one of {len(labels)} labels"
+        self.loss, self.outputs = ("sigmoid", 1) if len(labels) == 2 else ("softmax", len(labels))
+        counts = np.bincount(self.labels["train"], minlength=len(labels))
+        self.prior = frequencies(counts)
+        self.baseline = self.trivial_score("test")
+        self.describe(data, "texts")
+        self.resolution = 1 / len(self.labels["test"])
+        self._as_bags: dict[str, Classification] = {}
+
+    def trivial_score(self, split: Split) -> float:
+        return float(np.mean(self.labels[split] == np.bincount(self.labels["train"]).argmax()))
+
+    def as_bags(self, weighting: str) -> "Classification":
+        """The same examples in the same batches, each as one sparse row of "counts" or "tfidf"."""
+        if weighting not in self._as_bags:
+            task = self._as_bags[weighting] = copy.copy(self)
+            task.codec = replace(self.codec, bag=weighting)
+            if weighting == "tfidf":
+                idf = inverse_document_frequency(self.texts["train"], len(self.codec.tokens))
+                task.codec = replace(task.codec, idf=idf.tolist())
+            task.bags = {split: task.codec.bags(texts) for split, texts in self.texts.items()}
+        return self._as_bags[weighting]
+
+    def batch(self, split: Split, chosen: Array) -> Batch:
+        texts, labels = self.texts[split], self.labels[split][chosen]
+        if self.bags:
+            return Batch(self.bags[split][chosen], labels, words=int(texts.lengths[chosen].sum()))
+        return Batch(texts.values[texts.places(chosen)[0]], labels, texts.lengths[chosen])
+
+    def batch_shapes(self, batch_size: int) -> list[tuple[int, int]]:
+        return [(1 if self.bags else steps, size) for steps, size in super().batch_shapes(batch_size)]

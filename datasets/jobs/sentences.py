@@ -1,0 +1,74 @@
+"""The base of tasks on separate texts of unequal length."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from seqlab.datasets.metrics import Array
+from seqlab.datasets.task import SPLITS, Batch, Split, Task
+from seqlab.datasets.text.labelled import Labelled
+
+HELD_OUT_BATCH = 32
+
+
+class Ragged(NamedTuple):
+    """Sequences end to end."""
+
+    values: Array
+    starts: Array
+    lengths: Array
+
+    @classmethod
+    def of(cls, sequences: Iterable[Array]) -> "Ragged":
+        listed = list(sequences)
+        lengths = np.fromiter(map(len, listed), np.intp)
+        return cls(np.concatenate(listed), np.cumsum(lengths) - lengths, lengths)
+
+    def places(self, chosen: Array) -> tuple[Array, Array]:
+        """(time, batch): where each step is in `values`, and whether it is real."""
+        steps = np.arange(self.lengths[chosen].max())[:, None]
+        real = steps < self.lengths[chosen]
+        return (self.starts[chosen] + steps) * real, real
+
+
+class SentenceTask(Task):
+    stretches = False
+    texts: dict[Split, Ragged]
+
+    def describe(self, data: Labelled, noun: str) -> None:
+        self.name, self.checksum = data.name, data.checksum
+        self.length = int(self.texts["train"].lengths.max())  # models are told it, so held-out data has no say
+        train, valid, test = (len(data.parts[split]) for split in SPLITS)
+        sizes = f"{train:,} {noun} train, {valid:,} validate and {test:,} test."
+        self.notes = (f"{sizes} The vocabulary has {self.vocabulary:,} entries.", *data.notes)
+
+    @abstractmethod
+    def batch(self, split: Split, chosen: Array) -> Batch: ...
+
+    def train_batches(self, batch_size: int, seed: int) -> Iterator[Batch]:
+        rng, count = np.random.default_rng([0, seed]), len(self.texts["train"].lengths)
+        while True:
+            for chosen in np.array_split(rng.permutation(count), self.epoch_steps(batch_size)):
+                yield self.batch("train", chosen)
+
+    def largest_batch(self, batch_size: int) -> Batch:
+        """The longest text, among others of all lengths."""
+        order = np.argsort(-self.texts["train"].lengths, kind="stable")
+        return self.batch("train", order[:: self.epoch_steps(batch_size)])
+
+    def epoch_steps(self, batch_size: int) -> int:
+        return -(-len(self.texts["train"].lengths) // batch_size)
+
+    def reading_order(self, split: Split) -> Sequence[Array]:
+        """Longest first, so that there is little padding."""
+        order = np.argsort(-self.texts[split].lengths, kind="stable")
+        return np.split(order, range(HELD_OUT_BATCH, len(order), HELD_OUT_BATCH))
+
+    def read(self, split: Split) -> Iterator[Batch]:
+        return (self.batch(split, chosen) for chosen in self.reading_order(split))
+
+    def batch_shapes(self, batch_size: int) -> list[tuple[int, int]]:
+        training = self.length, min(batch_size, len(self.texts["train"].lengths))
+        return [training, (max(int(texts.lengths.max()) for texts in self.texts.values()), HELD_OUT_BATCH)]

@@ -1,0 +1,1 @@
+"""What the jobs on text share: tokens, bags of words, and splits."""

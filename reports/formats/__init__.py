@@ -1,0 +1,1 @@
+"""A document as HTML, Markdown, LaTeX or text in a terminal."""

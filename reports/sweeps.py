@@ -1,0 +1,87 @@
+"""Score against a swept setting, as a table and as a figure."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from seqlab.reports.document import Entry, Picture, Row, Section, Table
+from seqlab.reports.figures.canvas import BAND, Canvas, styled
+from seqlab.reports.horizons import telling_lag
+from seqlab.reports.results import Results, TaskFacts, row_name, setting_text
+from seqlab.reports.tables.entries import NOT_RUN, score_entry
+from seqlab.reports.text import printable, slug
+from seqlab.reports.verdicts import seed_scores
+
+
+class Sweep(NamedTuple):
+    """One setting's values, with everything else held still."""
+
+    title: str
+    key: str
+    tasks: dict[Any, TaskFacts]  # by value
+    runs: dict[Any, dict[str, pd.DataFrame]]  # by value, and then by architecture
+
+
+def sweeps(results: Results) -> Iterator[Sweep]:
+    """Against the first setting of each sweep."""
+    groups: dict[tuple[str, str, str], dict[Any, TaskFacts]] = defaultdict(dict)
+    for task in results.tasks:
+        if task.point:
+            (key, value), *others = task.point
+            groups[row_name(task.task, task.variant, tuple(others)), key, task.metric.name][value] = task
+    for (title, key, _), tasks in groups.items():
+        runs = {value: results.finals(task) for value, task in tasks.items()}
+        if next(iter(tasks.values())).threshold and key != "length":
+            lag = telling_lag({f"{value} {label}": own for value in runs for label, own in runs[value].items()})
+            title += f" at lag {lag:,}"
+            for value, finals in runs.items():
+                runs[value] = {
+                    label: own[own["length"] == lag] for label, own in finals.items() if lag in set(own["length"])
+                }
+        yield Sweep(title, key, tasks, runs)
+
+
+def _table(results: Results, sweep: Sweep, number: int) -> Table:
+    rows = []
+    for value, task in sweep.tasks.items():
+        entries = {label: score_entry(runs, task) for label, runs in sweep.runs[value].items()}
+        rows.append(
+            Row(Entry(setting_text(sweep.key, value)), [entries.get(label, NOT_RUN) for label in results.labels])
+        )
+    title = f"Test {task.metric.label} against {sweep.key} on {sweep.title}"
+    caption = "Mean ± standard deviation over seeds. Each value is tuned afresh."
+    return Table(f"sweep-{number}-{slug(sweep.key)}", title, ["", *results.labels], rows, caption)
+
+
+def _figure(results: Results, found: list[Sweep]) -> Picture:
+    canvas = Canvas(results.labels, len(found), math_labels=results.math_labels)
+    for panel, sweep in zip(canvas.panels, found):
+        values = list(sweep.tasks)
+        numbers = all(type(value) in (int, float) for value in values)
+        places = {value: value for value in sorted(values)} if numbers else {v: n for n, v in enumerate(values)}
+        for label in results.labels:
+            if own := [value for value in places if label in sweep.runs[value]]:
+                scores = [seed_scores(sweep.runs[value][label], sweep.tasks[value]) for value in own]
+                canvas.line(panel, label, [places[value] for value in own], scores)
+        if not numbers:
+            panel.set_xticks(list(places.values()), [printable(str(value)) for value in values])
+        elif min(values) > 0 and max(values) >= 4 * min(values):
+            canvas.log_x(panel, sorted(values))
+        elif len(values) <= 8:
+            panel.set_xticks(values)
+        tasks = list(sweep.tasks.values())
+        canvas.score_axis(panel, tasks[0], baseline=len({task.baseline for task in tasks}) == 1)
+        canvas.name_axes(panel, sweep.title, sweep.key, f"test {tasks[0].metric.label}")
+    keys = " and ".join(dict.fromkeys(sweep.key for sweep in found))
+    return canvas.finish("sweep", f"How does the score depend on {keys}?", BAND)
+
+
+def sweep_section(results: Results) -> Section:
+    found = list(sweeps(results))
+    with styled():
+        pictures = [_figure(results, found)] if found else []
+    return Section(
+        "Sweeps", tables=[_table(results, s, number) for number, s in enumerate(found, 1)], pictures=pictures
+    )

@@ -1,0 +1,106 @@
+"""The tables behind the headline: every lag, and the settings that tuning chose."""
+
+import pandas as pd
+
+from seqlab.reports.document import Entry, Row, Table
+from seqlab.reports.horizons import Horizon, improving, solved
+from seqlab.reports.results import Results, TaskFacts, setting_text
+from seqlab.reports.tables.entries import NOT_RUN, score_entry, score_text
+from seqlab.reports.tables.headings import SHARED, varied
+from seqlab.reports.text import counted
+
+# Shown elsewhere, or too common to be worth the room. What tuning varied is always shown.
+NOT_SHOWN = {"arch", "task", "seed", "hidden", "params", "init", "learning_rate", "epochs", "recompute_above", *SHARED}
+NOT_SHOWN |= {"data", "valid_data", "test_data", "split_seed", "kind", "text_column", "label_column", "header"}
+NOT_SHOWN |= {"decimal", "unit", "horizon", "test_lengths", "symbols"}
+
+
+def lag_table(results: Results) -> Table:
+    rows = []
+    for task in results.memory_tasks:
+        finals = results.finals(task)
+        group = (
+            f"{task.name}: {task.metric.label}; solved at {score_text(task.threshold or 0, task.metric)}; "
+            f"trivial baseline {score_text(task.baseline, task.metric)}"
+        )
+        for lag in sorted({lag for runs in finals.values() for lag in runs["length"]}):
+            entries = {label: _lag_entry(runs[runs["length"] == lag], task) for label, runs in finals.items()}
+            baseline = results.runs.loc[
+                (results.runs["task"] == task.name) & (results.runs["length"] == lag), "baseline"
+            ].iloc[0]
+            own_baseline = "" if baseline == task.baseline else f"trivial baseline {score_text(baseline, task.metric)}"
+            rows.append(
+                Row(
+                    Entry(f"lag {lag:,}", own_baseline),
+                    [entries.get(label, NOT_RUN) for label in results.labels],
+                    group=group,
+                )
+            )
+    caption = "Mean ± standard deviation over seeds. Bold: most seeds solved it, on validation and test data. A dash was not run."
+    return Table("lags", "Test score at every lag", ["", *results.labels], rows, caption)
+
+
+def _lag_entry(runs: pd.DataFrame, task: TaskFacts) -> Entry:
+    if runs.empty:
+        return NOT_RUN
+    value, spread, _ = score_entry(runs, task)
+    passed, unsettled = int(solved(runs).sum()), improving(runs, task)
+    details = [spread, f"{passed}/{len(runs)} solved", f"{unsettled} still improving" if unsettled else ""]
+    return Entry(value, ", ".join(filter(None, details)), best=2 * passed > len(runs))
+
+
+def generalisation_table(results: Results) -> Table:
+    rows = []
+    for task in results.tasks:
+        finals = results.finals(task)
+        for trained in sorted({lag for runs in finals.values() for lag in runs["length"]}):
+            for length, key in results.other_lengths.items():
+                own = {label: runs[runs["length"] == trained] for label, runs in finals.items()}
+                if any(runs[key].notna().any() for runs in own.values()):
+                    entries = {
+                        k: score_entry(runs.assign(test_score=runs[key]), task) for k, runs in own.items() if len(runs)
+                    }
+                    cells = [entries.get(label, NOT_RUN) for label in results.labels]
+                    rows.append(
+                        Row(Entry(f"tested at {length:,}"), cells, group=f"{task.name}, trained at {trained:,}")
+                    )
+    return Table("generalisation", "Test score at other lengths", ["", *results.labels], rows)
+
+
+def choice_table(results: Results) -> Table:
+    trials = results.runs[results.runs["role"] == "trial"]
+    rows = []
+    for task in results.tasks:
+        entries = {}
+        for label, runs in results.finals(task).items():
+            lag = Horizon.of(runs).lag if task.threshold else 0
+            run = runs[runs["length"] == (lag or runs["length"].min())].iloc[0]
+            if pd.isna(run["hidden"]):
+                continue
+            rivals = trials[
+                (trials["label"] == label) & (trials["task"] == task.name) & (trials["length"] == run["length"])
+            ]
+            entries[label] = _choice_entry(run, rivals, task)
+        rows.append(Row(Entry(task.name), [entries.get(label, NOT_RUN) for label in results.labels]))
+    caption = (
+        "At the longest lag that each architecture solved. A rate marked * is the highest or the lowest that was tried. "
+        "results.csv and tuning.csv have every setting of every run."
+    )
+    return Table("settings", "The settings that were scored", ["", *results.labels], rows, caption)
+
+
+def _choice_entry(run: pd.Series, trials: pd.DataFrame, task: TaskFacts) -> Entry:
+    settings, rates = run["settings"], trials["learning_rate"]
+    layers = settings.get("layers", 1)
+    shape = [(f"{layers} × " if layers > 1 else "") + counted(settings["hidden"], "unit")]
+    shape += [key for key in ("bidirectional", "tied") if settings.get(key)]
+    shape += [f"{settings[key]} {key}" for key in ("ahead", "classes") if settings.get(key)]
+    tuned = varied(trials) - {"init", "learning_rate", "hidden", "layers"}
+    # A run of format 1 has every setting, used or not.
+    own = set() if pd.isna(run["tuning_budget"]) else settings.keys() - NOT_SHOWN
+    shape += [setting_text(key, value) for key, value in settings.items() if key in tuned | own]
+    if task.threshold:
+        shape.append(f"lag {run['length']:,}")
+    at_edge = rates.nunique() > 1 and not rates.min() < settings["learning_rate"] < rates.max()
+    rate = f"rate {settings['learning_rate']:g}{'*' if at_edge else ''}"
+    return Entry(f"{settings['init']}, {rate}" if "init" in settings else rate, ", ".join(shape))

@@ -1,0 +1,133 @@
+"""How the figures were measured. The budgets are read from the runs, so the text cannot claim more than was done."""
+
+import math
+from collections.abc import Iterable
+
+from seqlab.reports.document import Entry, Row, Section, Table
+from seqlab.reports.results import Results, TaskFacts
+from seqlab.reports.statistics import SIGNIFICANCE, power
+from seqlab.reports.tables.costs import TIMING_NOISE
+from seqlab.reports.tables.entries import NOT_RUN, score_text
+from seqlab.reports.text import counted, listed
+
+
+def _span(values: Iterable[int]) -> Entry:
+    numbers = [int(value) for value in values]
+    if not numbers:
+        return NOT_RUN
+    low, high = min(numbers), max(numbers)
+    return Entry(f"{low:,}" if low == high else f"{low:,} to {high:,}")
+
+
+def _budget_table(results: Results) -> Table:
+    rows = []
+    for task in results.tasks:
+        runs = results.runs[(results.runs["task"] == task.name) & results.runs["hidden"].notna()]
+        if runs.empty:
+            continue
+        finals = runs[runs["role"] == "final"]
+        roles = runs.groupby(["label", "length"])["role"]
+        trials, seeds = (roles.agg(lambda role, name=name: (role == name).sum()) for name in ("trial", "final"))
+        budgets = (finals["tuning_budget"] * finals["max_steps"]).dropna()
+        spans = [finals["params"], finals["max_steps"], finals["batch"], budgets, trials, seeds]
+        rows.append(Row(Entry(task.name), [_span(values) for values in spans]))
+    header = ["", "Parameters", "Most steps", "Batch", "Steps for tuning", "Tuning trials", "Seeds"]
+    return Table("budgets", "What each network was given", header, rows, "A range spans the networks and the lags.")
+
+
+def _task_paragraph(task: TaskFacts) -> str:
+    sentences = [f"Task {task.name}: {task.summary}."]
+    sentences.append(f"The trivial baseline ({task.baseline_name}) scores {score_text(task.baseline, task.metric)}.")
+    if task.threshold is not None:
+        side = "at least" if task.higher_is_better else "below"
+        sentences.append(f"Solved means {task.metric.label} {side} {score_text(task.threshold, task.metric)}.")
+    sentences += task.notes
+    if task.checksum:
+        sentences.append(f"SHA-256 of the data: {task.checksum}.")
+    return " ".join(sentences)
+
+
+def _scoring(results: Results) -> str:
+    finals = results.table("final")
+    return (
+        "For a given seed and batch size, every architecture sees the same batches. "
+        "A run keeps the weights that were best on validation data and is scored once on test data. "
+        "A run that diverges or finds too little memory counts as a failure, at no better than the trivial baseline; "
+        f"{finals['test_score'].isna().sum()} of {len(finals):,} scored runs did."
+    )
+
+
+def _tuning(results: Results) -> str:
+    if not (results.runs["role"] == "trial").any():
+        return "No setting was tuned."
+    return (
+        "Settings are chosen on validation data with a seed of their own, then trained afresh for each seed. "
+        "tuning.csv has every trial, with the steps that it took. Trials that stop early leave room for more, so "
+        "their number can differ where the budget of steps does not."
+    )
+
+
+def _test(results: Results) -> str:
+    text = (
+        f"One test decides every verdict: Welch's t-test on each pair in a row, at p < {SIGNIFICANCE} after Holm's "
+        f"correction for the number of pairs. Times must also differ by {TIMING_NOISE:.0%}. Seeds vary the initial "
+        "weights and the batches, not the test data."
+    )
+    seeds, pairs = results.table("final")["seed"].nunique(), math.comb(len(results.labels), 2)
+    if seeds > 1 and pairs:
+        text += (
+            f" With {seeds} seeds and {counted(pairs, 'pair')}, it finds a true difference of two standard deviations "
+            f"{power(seeds, pairs):.0%} of the time, so no winner does not mean no difference."
+        )
+    return text
+
+
+def _horizons(results: Results) -> str:
+    if not results.memory_tasks:
+        return ""
+    return (
+        "The memory horizon is the longest lag that most seeds solve within the step budget, on both validation and "
+        "test data; ≥ means that the longest lag offered was solved. Horizons are tested by how many lags each seed "
+        "solves. A run stops once it has solved its task. Each lag is tuned, and the trial that solves it soonest "
+        "wins. Seconds until solved are the steps taken to meet the threshold on validation data, times the time of "
+        "a step; a seed that fails counts with all its steps, which makes the mean a lower bound."
+    )
+
+
+def _costs(results: Results) -> str:
+    text = (
+        f"Speed is the median over interleaved rounds of whole training steps on the "
+        f"{listed(results.runs['backend'].dropna().unique())} back end, with one CPU thread and nothing else running. "
+        f"It leaves out compiling and warming up, which took at most {results.runs['compile_seconds'].max():.1f} s in "
+        "a run. Peak bytes are measured, and cover parameters, gradients, optimiser state, a batch and its activations."
+    )
+    if (
+        any(timing.purpose == "generating" for timing in results.timings)
+        and results.runs["tuning_budget"].notna().any()
+    ):
+        text += " The time for one more token is what one more stream adds to a call that extends many, without Python's share."
+    if "PyTorch" in results.not_ranked.values():
+        text += (
+            " A PyTorch module has seqlab's input encoding, head and optimiser. It has no state to carry along a text, "
+            "so it reads one in windows that overlap by half."
+        )
+    return text
+
+
+def method(results: Results) -> Section:
+    paragraphs = [
+        _scoring(results),
+        _tuning(results),
+        _test(results),
+        _horizons(results),
+        _costs(results),
+        *map(_task_paragraph, results.one_row_a_task(results.tasks)),
+    ]
+    return Section("Method", list(filter(None, paragraphs)), [_budget_table(results)])
+
+
+def machine(results: Results) -> Section:
+    keys = [key for key in dict.fromkeys(key for source in results.sources for key in source) if key != "study"]
+    rows = [Row(Entry(key), [Entry(source.get(key, "–")) for source in results.sources]) for key in keys]
+    header = ["", *(source["study"] for source in results.sources)]
+    return Section("Machine and versions", tables=[Table("machine", "", header, rows)])

@@ -1,0 +1,58 @@
+"""The architectures. To add one, write its file here and name the file in `FILES`."""
+
+import sys
+from importlib import import_module
+from typing import Any
+
+from seqlab.arch import Cell
+from seqlab.arch.checks import known
+from seqlab.architectures.base import Architecture
+from seqlab.architectures.own_cell import OwnCell
+from seqlab.architectures.own_module import OwnModule
+from seqlab.own.files import find_class, is_own
+
+FILES = (
+    "ffnn",
+    "rnn",
+    "lstm",
+    "gru",
+    "peephole",
+    "indrnn",
+    "mingru",
+    "slstm",
+    "deep_rnn",
+    "transformer",
+    "tcn",
+    "encoder_decoder",
+    "rnn_lu",
+    "hlbl",
+    "kn5",
+    "hmm",
+    "majority",
+)
+
+
+def _defined_in(file: str) -> list[Architecture]:
+    module = import_module(f"{__name__}.{file}")
+    classes = [value for value in vars(module).values() if getattr(value, "__module__", None) == module.__name__]
+    return [make.model_construct() for make in classes if isinstance(make, type) and issubclass(make, Architecture)]
+
+
+ARCHITECTURES = {architecture.name: architecture for file in FILES for architecture in _defined_in(file)}
+
+
+def _is_module(make: type) -> bool:
+    return "torch" in sys.modules and issubclass(make, sys.modules["torch"].nn.Module)
+
+
+def find_architecture(given: Any) -> Architecture:
+    """`given` is a name, `file.py:Class`, a user's class, or a cell. The settings are at their defaults."""
+    if isinstance(given, Architecture):
+        return given
+    if isinstance(given, Cell):
+        return OwnCell.of_instance(given)
+    if not is_own(given):
+        return ARCHITECTURES[known(given.lower(), ARCHITECTURES, "architecture")]
+    what = "subclass of Cell or of torch.nn.Module"
+    found = find_class(given, lambda make: issubclass(make, Cell) or _is_module(make), what)
+    return OwnModule.of(found) if _is_module(found.make) else OwnCell.of(found)

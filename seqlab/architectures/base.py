@@ -1,0 +1,79 @@
+"""What every architecture is. Its fields are its own settings."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from seqlab.datasets import Task
+from seqlab.datasets.task import TaskInterface
+from seqlab.run.learner import Learner
+from seqlab.settings.options import Options, Reasons, Values
+from seqlab.settings.training import Training
+
+
+class Architecture(Options, ABC):
+    name: ClassVar[str]  # as in `--arch`
+    label: ClassVar[str]  # of its column
+    summary: ClassVar[str]
+    jobs: ClassVar[tuple[str, ...]] = ()  # the kinds of task that it is for, if not all
+    library: ClassVar[str] = "seqlab"  # whose code does its work, and so whose speed is measured
+    descends: ClassVar[bool] = True  # whether it learns by gradient descent
+
+    # By kind of task or by task, as in `settings/defaults.toml`.
+    defaults: ClassVar[Mapping[str, Values]] = {}  # for settings that are part of what it is
+    suggested: ClassVar[Mapping[str, Values]] = {}  # what `seqlab train` adds. Tuning never reads these
+
+    def suggested_for(self, profile: str) -> Values:
+        return self.suggested.get(profile, {})
+
+    def initialisations(self) -> dict[str, Values]:
+        """Those that it allows, the usual one first, each with any defaults that go with it."""
+        return {}
+
+    def distinct_initialisations(self) -> list[str]:
+        """Those that tuning tries."""
+        return list(self.initialisations())
+
+    def check_job(self, task: Task) -> None:
+        if self.jobs and task.kind not in self.jobs:
+            jobs = " and ".join(self.jobs)
+            raise ValueError(f"{self.name} is for {jobs} tasks, and {task.name} is a {task.kind} task")
+
+    def unused_on(self, task: Task) -> Reasons:
+        """The settings that mean nothing on this task."""
+        return {}
+
+    def unused_as_set(self) -> Reasons:
+        """The settings that its other settings make pointless."""
+        return {}
+
+    def completed(self, task: Task) -> Self:
+        """With its settings checked against each other, and whatever follows from them worked out."""
+        return self
+
+    def overruled(self, given: Values) -> Reasons:
+        """Once completed: those of `given` that it could not keep to."""
+        return {}
+
+    def view(self, task: Task) -> Task:
+        """The task as it reads it: the same examples in the same batches."""
+        return task
+
+    def identity(self) -> Any:
+        """What decides its scores besides its settings and seqlab's code."""
+        return self.name
+
+    def own_code(self) -> str | None:
+        """The fingerprint of a user's class that a worker needs in order to build it."""
+        return None
+
+    @abstractmethod
+    def outline(self, task: TaskInterface, backend: str) -> Any:
+        """The model, with no weights yet."""
+
+    @abstractmethod
+    def learner(self, task: Task, training: Training, seed: int) -> Learner: ...
+
+    @abstractmethod
+    def bytes_needed(self, task: Task, training: Training) -> int:
+        """About how much memory a run takes, having checked that there is as much."""

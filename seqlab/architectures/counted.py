@@ -1,0 +1,27 @@
+"""The base of architectures that are fitted by counting."""
+
+from abc import abstractmethod
+
+from seqlab.arch.baselines import Counted
+from seqlab.architectures.base import Architecture
+from seqlab.datasets import Task
+from seqlab.datasets.task import TaskInterface
+from seqlab.run.counting import CountingLearner
+from seqlab.settings.options import Reasons
+from seqlab.settings.training import Training
+
+
+class CountedArchitecture(Architecture):
+    descends = False
+
+    @abstractmethod
+    def outline(self, task: TaskInterface, backend: str) -> Counted: ...
+
+    def unused_on(self, task: Task) -> Reasons:
+        return dict.fromkeys([*Training.descriptions(), "length"], f"{self.name} is fitted by counting, in one pass")
+
+    def learner(self, task: Task, training: Training, seed: int) -> CountingLearner:
+        return CountingLearner(self.outline(task, "cpu"), task)
+
+    def bytes_needed(self, task: Task, training: Training) -> int:
+        return 0

@@ -1,0 +1,15 @@
+"""The hidden Markov tagger. It is in `arch/baselines/hmm.py`."""
+
+from seqlab.arch.baselines import HiddenMarkov
+from seqlab.architectures.counted import CountedArchitecture
+from seqlab.datasets.task import TaskInterface
+
+
+class HMM(CountedArchitecture):
+    name = "hmm"
+    label = "HMM"
+    summary = "hidden Markov tagger"
+    jobs = ("tagging",)
+
+    def outline(self, task: TaskInterface, backend: str) -> HiddenMarkov:
+        return HiddenMarkov(task.vocabulary or 0, task.outputs)

@@ -1,0 +1,84 @@
+"""The base of architectures that are a stack of one recurrent cell."""
+
+from abc import abstractmethod
+from typing import Self
+
+from pydantic import Field
+
+from seqlab.arch import RecurrentBody
+from seqlab.arch.backends import Backend
+from seqlab.arch.bodies.segments import RECOMPUTE_ABOVE
+from seqlab.arch.cells import Cell
+from seqlab.arch.initialise import inits_for
+from seqlab.architectures.network import Bidirectional, Layers, NetworkArchitecture
+from seqlab.datasets.task import TaskInterface
+from seqlab.settings.options import Reasons, Values
+
+# What `seqlab train` uses, for a cell with a forget gate and for one without. Chosen on validation data.
+GATED: dict[str, Values] = {
+    "memory": {"init": "chrono", "learning_rate": 0.02},
+    "parity": {"init": "uniform"},
+    "copying": {"learning_rate": 0.03},
+    "text": {"learning_rate": 0.02},
+    "word": {"learning_rate": 0.006},
+    "ptb": {"layers": 2, "tied": True, "dropout": 0.2, "decay": 0.1, "epochs": 7},
+    "classification": {"learning_rate": 0.007},
+    "tagging": {"learning_rate": 0.01, "bidirectional": True},
+    "forecasting": {"learning_rate": 0.015},
+    "translation": {"learning_rate": 0.005},
+}
+UNGATED: dict[str, Values] = {
+    "memory": {"init": "orthogonal", "learning_rate": 0.002},
+    "mackey-glass": {"init": "orthogonal", "learning_rate": 0.003},
+    "parity": {"init": "orthogonal", "learning_rate": 0.003},
+    "copying": {"init": "orthogonal", "learning_rate": 0.002},
+    "text": {"learning_rate": 0.012},
+    "word": {"learning_rate": 0.004},
+    "classification": {"learning_rate": 0.005},
+    "tagging": {"learning_rate": 0.008},
+    "forecasting": {"init": "orthogonal", "learning_rate": 0.005},
+    "translation": {"learning_rate": 0.005},
+}
+
+
+class RecurrentArchitecture(NetworkArchitecture):
+    layers: Layers = 1
+    bidirectional: Bidirectional = False
+    recompute_above: int = Field(
+        RECOMPUTE_ABOVE, ge=0, description="bytes of activations from which BPTT recomputes them"
+    )
+
+    @abstractmethod
+    def cell(self) -> Cell: ...
+
+    def body(self, backend: Backend, input_size: int, task: TaskInterface) -> RecurrentBody:
+        return RecurrentBody(
+            backend,
+            self.cell(),
+            input_size,
+            hidden_size=self.width,
+            num_layers=self.layers,
+            bidirectional=self.bidirectional,
+            dropout=self.dropout,
+            recompute_above=self.recompute_above,
+        )
+
+    def decoder_cell(self) -> Cell:
+        return self.cell()
+
+    def initialisations(self) -> dict[str, Values]:
+        return {init: {} for init in inits_for(self.cell())}
+
+    def distinct_initialisations(self) -> list[str]:
+        """Without a recurrent matrix, identity initialisation is the same as orthogonal."""
+        return [init for init in self.initialisations() if init != "identity" or self.cell().state_gates]
+
+    def suggested_for(self, profile: str) -> Values:
+        family = GATED if self.cell().forget_gate else UNGATED
+        return {**family.get(profile, {}), **self.suggested.get(profile, {})}
+
+    def unused_as_set(self) -> Reasons:
+        return {"recompute_above": "a bidirectional network keeps all its activations"} if self.bidirectional else {}
+
+    def for_wider_numbers(self, factor: int) -> Self:
+        return self.but(recompute_above=factor * self.recompute_above)

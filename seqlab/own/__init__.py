@@ -1,0 +1,1 @@
+"""Users' own cells, PyTorch modules and tasks."""

@@ -1,0 +1,1 @@
+"""The same work in other libraries: what the race times, and what the tests compare against."""

@@ -1,0 +1,147 @@
+"""The cases in JAX: a `lax.scan` under one `jit`, rolled and unrolled."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import repeat
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.nn import sigmoid
+
+from seqlab.speed import cases
+from seqlab.speed.cases import Variants, Work
+
+UNROLLS = (1, 4)
+
+
+def _rnn(from_input: Any, from_state: Any, h: Any) -> Any:
+    return (jnp.tanh(from_input + from_state),)
+
+
+def _gru(from_input: Any, from_state: Any, h: Any) -> Any:
+    (xr, xu, xn), (hr, hu, hn) = jnp.split(from_input, 3, axis=1), jnp.split(from_state, 3, axis=1)
+    u = sigmoid(xu + hu)
+    return (u * h + (1 - u) * jnp.tanh(xn + sigmoid(xr + hr) * hn),)
+
+
+def _lstm(from_input: Any, from_state: Any, h: Any, c: Any) -> Any:
+    i, f, g, o = jnp.split(from_input + from_state, 4, axis=1)
+    c = sigmoid(f) * c + sigmoid(i) * jnp.tanh(g)
+    return sigmoid(o) * jnp.tanh(c), c
+
+
+CELLS: dict[str, tuple[Any, int]] = {"rnn": (_rnn, 1), "gru": (_gru, 1), "lstm": (_lstm, 2)}  # and how many states
+
+
+def _scan(arch: str, unroll: int, weights: Any, x: Any, start: Any = None) -> tuple[Any, Any]:
+    """The final state, and every step's output."""
+    cell, states = CELLS[arch]
+    U, bias = weights["weight_hh_l0"].T, weights["bias_ih_l0"]
+    apart = arch == "gru"  # the others add both biases outside the loop
+
+    def advance(state: Any, from_input: Any) -> Any:
+        state = cell(from_input, state[0] @ U + weights["bias_hh_l0"] if apart else state[0] @ U, *state)
+        return state, state[0]
+
+    from_inputs = x @ weights["weight_ih_l0"].T + (bias if apart else bias + weights["bias_hh_l0"])
+    return jax.lax.scan(advance, start or (jnp.zeros((x.shape[1], len(U))),) * states, from_inputs, unroll=unroll)
+
+
+def layer(case: cases.LayerCase) -> Variants:
+    arrays = jax.device_put(case.arrays())
+
+    @partial(jax.jit, static_argnums=0)
+    def both_ways(unroll: int, weights: Any, x: Any, dy: Any) -> Any:
+        y, pull_back = jax.vjp(lambda weights, x: _scan(case.arch, unroll, weights, x)[1], weights, x)
+        d_weights, dx = pull_back(dy)
+        return {"y": y, "dx": dx, **d_weights}
+
+    return {f"unroll={n}": partial(lambda n: jax.block_until_ready(both_ways(n, *arrays)), n) for n in UNROLLS}
+
+
+def forward(case: cases.ForwardCase) -> Variants:
+    weights, x, _ = jax.device_put(case.arrays())
+    run = jax.jit(lambda unroll, weights, x: {"y": _scan(case.arch, unroll, weights, x)[1]}, static_argnums=0)
+    return {f"unroll={n}": partial(lambda n: jax.block_until_ready(run(n, weights, x)), n) for n in UNROLLS}
+
+
+def inference(case: cases.InferenceCase) -> Variants:
+    weights, x, _ = case.arrays()
+    steps, start = jax.device_put(list(x[:, None])), (jnp.zeros((x.shape[1], case.shape[3])),) * CELLS[case.arch][1]
+    advance = jax.jit(lambda state, step: _scan(case.arch, 1, weights, step, state)[0])  # the weights are constants
+
+    def work() -> dict[str, Any]:
+        state = start
+        for step in steps:
+            state = jax.block_until_ready(advance(state, step))  # a caller needs each output before the next input
+        return {"y": state[0]}
+
+    return {"default": work}
+
+
+def _training(loss_of: Callable[..., Any], initial: Any, rate: float, batches: Iterator[tuple[Any, ...]]) -> Work:
+    """The loss, its gradient, clipping at 1 and Adam, under one `jit`."""
+
+    @partial(jax.jit, donate_argnums=0)
+    def learn(state: Any, *batch: Any) -> Any:
+        parameters, m, v, t = state
+        loss, g = jax.value_and_grad(loss_of)(parameters, *batch)
+        clipping = jnp.minimum(1, 1 / jnp.sqrt(sum(jnp.sum(part**2) for part in jax.tree.leaves(g))))
+        m = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * clipping * g, m, g)
+        v = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * (clipping * g) ** 2, v, g)
+        size, v_scale = rate / (1 - 0.9**t), 1 / (1 - 0.999**t)
+        parameters = jax.tree.map(lambda w, m, v: w - size * m / (jnp.sqrt(v * v_scale) + 1e-8), parameters, m, v)
+        return (parameters, m, v, t + 1), loss
+
+    m, v = (jax.tree.map(jnp.zeros_like, initial) for _ in range(2))
+    state = jax.tree.map(jnp.array, initial), m, v, jnp.float32(1)
+
+    def work() -> dict[str, Any]:
+        nonlocal state
+        state, loss = learn(state, *next(batches))
+        return {"loss": float(loss)}
+
+    work.compiled = lambda: learn.lower(state, *next(batches)).compile()  # type: ignore[attr-defined]
+    return work
+
+
+def step(case: cases.StepCase) -> Variants:
+    settings, initial = case.settings(), case.initial_weights()
+
+    def loss_of(unroll: int, parameters: Any, x: Any, targets: Any) -> Any:
+        weights, W, b = parameters
+        return jnp.mean(((_scan(case.arch, unroll, weights, x)[0][0] @ W + b)[:, 0] - targets) ** 2)
+
+    def batches() -> Iterator[tuple[Any, ...]]:
+        return (batch[:2] for batch in settings.load_task().train_batches(settings.training.batch, settings.seed))
+
+    return {
+        f"unroll={n}": _training(partial(loss_of, n), initial, settings.training.learning_rate, batches())
+        for n in UNROLLS
+    }
+
+
+def ffnn(case: cases.FfnnCase) -> Variants:
+    inputs, targets, *_ = case.batch()
+    sparse = case.arch == "sparse"
+    x = [part.reshape(len(targets), -1) for part in (inputs.indices, inputs.data)] if sparse else inputs[0]
+
+    def loss_of(parameters: Any, x: Any, targets: Any) -> Any:
+        W1, b1, W2, b2, W3, b3 = parameters
+        first = jnp.einsum("bwh,bw->bh", W1[x[0]], x[1]) if sparse else x @ W1
+        log_p = jax.nn.log_softmax(jnp.tanh(jnp.tanh(first + b1) @ W2 + b2) @ W3 + b3)
+        return -jnp.take_along_axis(log_p, targets[:, None], 1).mean()
+
+    return {"default": _training(loss_of, case.weights(), case.RATE, repeat(jax.device_put((x, targets))))}
+
+
+def sgemm(case: cases.ProductCase) -> Variants:
+    a = jax.device_put(case.matrix())
+    return {"default": lambda: {"y": (a @ a).block_until_ready()}}
+
+
+def peak_bytes(case: cases.Case, make: Callable[[Any], Any]) -> int:
+    """What XLA plans for the first variant's step."""
+    plan = next(iter(make(case).values())).compiled().memory_analysis()
+    return plan.argument_size_in_bytes + plan.temp_size_in_bytes + plan.output_size_in_bytes - plan.alias_size_in_bytes

@@ -1,0 +1,149 @@
+"""The training loop: settings in, one record out."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from seqlab.arch.backends import Array, Scalar
+from seqlab.datasets import Task
+from seqlab.run.learner import Learner, score
+from seqlab.run.record import Record
+from seqlab.run.resumption import Best, Progress, restore_progress, save_progress
+from seqlab.settings.resolved import Settings
+
+# Training stops once the validation error is this far inside the threshold. Stopping right at it would leave
+# half of all runs just outside it on the test set.
+MARGIN = 0.3
+CHECKS, CHECK_SOLVED_EVERY = 8, 50  # validation scores in a run; or steps between them, where it can end early
+
+LATEST_LOSSES = 10  # steps over which the training loss is averaged
+SAVE_SECONDS = 30  # the most work that an interruption can lose
+
+
+class Control(NamedTuple):
+    give_up_at: int | None = None  # a step to stop at early
+    on_step: Callable[[float | None], None] | None = None  # hears the latest validation score
+    resume_file: Path | None = None
+
+
+UNWATCHED = Control()
+
+
+class Outcome(NamedTuple):
+    record: Record
+    learner: Learner
+    losses: dict[str, Array]  # of each validation and test token, from which language models are mixed
+
+
+def run(settings: Settings, test: bool = True, control: Control = UNWATCHED) -> Outcome:
+    """Train, keep the weights that were best on validation data, and score those once on test data."""
+    settings.bytes_needed()
+    learner, progress = settings.learner(), Progress()
+    task = learner.task
+    losses = {"valid": _train(learner, check_interval(settings, task), progress, control)}
+
+    scores: dict[str, float] = {}
+    if test and progress.valid_score is not None:
+        scores, losses["test"] = score(learner, task, "test")
+        for length in settings.task.test_lengths:
+            longer = score(learner, settings.but(length=length).load_task(), "test")[0][task.metric.name]
+            scores |= {} if math.isnan(longer) else {f"at_{length}": longer}
+    final = scores.pop(task.metric.name, progress.valid_score)
+    if final is None or math.isnan(final):
+        status, final, scores, progress.valid_score, progress.solved_step = "diverged", None, {}, None, None
+    elif task.threshold is None:
+        status = "finished"
+    else:
+        status = "solved" if task.solved(final) and progress.solved_step is not None else "unsolved"
+    record = _record(
+        settings,
+        task,
+        progress,
+        status=status,
+        test_score=final if test else None,
+        other_scores=scores,
+        params=learner.size,
+        steps=learner.steps,
+        tokens=learner.tokens,
+        peak_bytes=learner.peak_bytes,
+        alignment=learner.alignment() if test and final is not None else None,
+    )
+    return Outcome(record, learner, losses if task.kind == "text" and record.test_score is not None else {})
+
+
+def failure(settings: Settings, error: MemoryError) -> Record:
+    """The record of a run that found too little memory."""
+    task, architecture = settings.load_task(), settings.architecture
+    size = architecture.outline(task, "numpy").size if architecture.descends else 0
+    return _record(settings, task, Progress(), status="failed", test_score=None, params=size, error=str(error))
+
+
+def _record(settings: Settings, task: Task, progress: Progress, **outcome: Any) -> Record:
+    facts = {
+        "settings": settings.used(),
+        "library": settings.architecture.library,
+        "task": task.name,
+        "length": task.length,
+        "checksum": task.checksum,
+        "metric": task.metric.name,
+        "baseline": task.baseline,
+    }
+    return Record.model_validate(facts | vars(progress) | outcome)
+
+
+def check_interval(settings: Settings, task: Task) -> int:
+    training = settings.training
+    return training.check_every or (CHECK_SOLVED_EVERY if task.threshold else math.ceil(training.steps / CHECKS))
+
+
+def _train(learner: Learner, check_every: int, progress: Progress, control: Control) -> Array:
+    """Leave the learner with its best weights, and return their losses on validation data."""
+    started, best = time.perf_counter(), Best()
+    learner.warm_up()
+    progress.compile_seconds = time.perf_counter() - started
+    if control.resume_file:
+        restore_progress(control.resume_file, learner, best, progress)
+
+    saved, latest = time.monotonic(), deque[Scalar](progress.latest_losses, maxlen=LATEST_LOSSES)
+    while not learner.finished:
+        started = time.perf_counter()
+        loss = learner.step()
+        last = learner.finished or learner.steps == control.give_up_at
+        checking = last or learner.steps % check_every == 0
+        # Reading a GPU's loss would stall it, and weights that have become NaN stay so until the next check.
+        diverged = (checking or learner.on_host) and not math.isfinite(loss)
+        progress.train_seconds += time.perf_counter() - started
+        latest.append(loss)
+        if checking and not diverged:
+            progress.train_loss = float(sum(latest)) / len(latest)
+        if diverged or (checking and not _validate(learner, best, progress)):
+            progress.valid_score = None
+            return best.losses
+        if control.on_step:
+            control.on_step(progress.curve[-1][1] if progress.curve else None)
+        if last or (progress.valid_score is not None and learner.task.solved(progress.valid_score, MARGIN)):
+            break
+        if control.resume_file and time.monotonic() - saved > SAVE_SECONDS:
+            progress.latest_losses = list(map(float, latest))
+            save_progress(control.resume_file, learner, best, progress)
+            saved = time.monotonic()
+    learner.load(best.weights)
+    return best.losses
+
+
+def _validate(learner: Learner, best: Best, progress: Progress) -> bool:
+    """Score the model and keep it if it is the best so far. False if it has diverged."""
+    task = learner.task
+    scores, losses = score(learner, task, "valid")
+    if math.isnan(valid := scores[task.metric.name]):
+        return False
+    if learner.steps:
+        progress.curve.append((learner.steps, valid))
+    if progress.valid_score is None or task.metric.better(valid, progress.valid_score):
+        progress.valid_score, best.weights, best.losses = valid, learner.weights(), losses
+    if progress.solved_step is None and task.solved(valid):
+        progress.solved_step = learner.steps
+    return True

@@ -1,0 +1,182 @@
+"""From a task's settings to the task."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from seqlab.arch.checks import known
+from seqlab.datasets import SYNTHETIC, Classification, Corpus, Forecasting, LanguageModelling, Tagging, Task
+from seqlab.datasets.corpora import CORPORA, load_corpus
+from seqlab.datasets.corpora.errands import errands
+from seqlab.datasets.corpora.manual import manual_text
+from seqlab.datasets.jobs.forecasting import Series
+from seqlab.datasets.jobs.pairs import Pairs
+from seqlab.datasets.readers import Hints, Reading, load_files, read_file
+from seqlab.datasets.synthetic.base import SyntheticTask
+from seqlab.datasets.synthetic.checks import checked_task, task_checksum
+from seqlab.datasets.task import SPLITS, Split
+from seqlab.datasets.text.labelled import Labelled
+from seqlab.own.arguments import arguments_of
+from seqlab.own.files import OWN_CODE, find_class, is_own, register
+from seqlab.settings.options import Reasons, Values
+from seqlab.settings.task import TaskSettings
+
+BUILT_IN = {name: task.summary for name, task in SYNTHETIC.items()}
+BUILT_IN["pydoc"] = "predict the next character of the Python manual in the standard library"
+BUILT_IN["errands"] = "say who has what, when every name is new"
+TASKS = BUILT_IN | {name: entry["summary"] for name, entry in CORPORA.items()}
+TASK_ARGUMENTS = {
+    name: {argument.name: argument.description for argument in arguments_of(task, after=1)}
+    for name, task in SYNTHETIC.items()
+}
+
+COPIES: dict[str, Path] = {}  # on a cluster's worker: where its copy of each of the user's files is
+
+Data = Corpus | Labelled | Series
+
+
+class Files(NamedTuple):
+    """A user's files, and how to read them."""
+
+    paths: tuple[tuple[Split, Path], ...]
+    hints: Hints
+    unit: str | None
+    seed: int
+
+
+def find_task(given: Values) -> TaskSettings:
+    """Enough settings to load the task that `given` names: a built-in one, a user's class or a user's file."""
+    source = given.get("task")
+    if (source is None) == (given.get("data") is None):
+        raise ValueError("give either a task (see `seqlab list`) or a data file")
+    make: Any = None
+    if source is None:
+        settings = TaskSettings()
+    elif is_own(source):
+        found = find_class(source, lambda value: issubclass(value, SyntheticTask), "subclass of SyntheticTask")
+        make, settings = found.make, TaskSettings(task=found.make.name, code=register(found))
+    else:
+        settings = TaskSettings(task=known(str(source).lower(), TASKS, "task"))
+        make = SYNTHETIC.get(str(settings.task))
+    if make is None:
+        return settings.with_fields({key: value for key, value in given.items() if key != "task"})
+    settings = settings.but(arguments=arguments_of(make, after=1)).with_arguments(given)
+    return settings.with_fields({"length": given.get("length", max(settings.length, make.shortest))})
+
+
+def load_task(settings: TaskSettings) -> Task:
+    task: Task
+    if settings.code:
+        return _own_task(settings)
+    if settings.task in SYNTHETIC:
+        task = SYNTHETIC[settings.task](settings.length, **settings.argument_values())
+    else:
+        data = _built_in(settings.task, settings.unit) if settings.task else _own_data(settings)[0]
+        if isinstance(data, Labelled):
+            task = _labelled(data)
+        elif isinstance(data, Series):
+            task = Forecasting(data, settings.length, settings.horizon)
+        else:
+            task = LanguageModelling(data, settings.length)
+    task.built_in = settings.task is not None
+    return task
+
+
+def unused_by_task(settings: TaskSettings, task: Task) -> Reasons:
+    name, reasons = task.name, {}
+    if settings.task:
+        about_files = "valid_data", "test_data", "split_seed", *Hints.__annotations__
+        reasons |= dict.fromkeys(about_files, f"it says how to read a data file, and {name} is not one")
+    else:
+        reasons |= unused_hints(name, task.kind, _own_data(settings)[1])
+        if task.kind in ("text", "forecasting"):
+            reasons["split_seed"] = f"{name} is split in order, not at random"
+        elif settings.valid_data and settings.test_data:
+            reasons["split_seed"] = "all three splits were given"
+    if task.kind != "text" and (task.kind != "translation" or settings.task):
+        reasons["unit"] = f"{name} is not a text to model, nor a file of pairs"
+    if task.kind != "forecasting":
+        reasons["horizon"] = f"it is for a series in a data file, and {name} is not one"
+    if not isinstance(task, SyntheticTask | LanguageModelling | Forecasting):
+        reasons["length"] = f"each example of {name} has its own length"
+    if not (isinstance(task, SyntheticTask) and task.stretches):
+        reasons["test_lengths"] = f"{name} has no other lengths to be scored at"
+    return reasons
+
+
+def unused_hints(name: str, kind: str, hints_used: tuple[str, ...]) -> Reasons:
+    unused = [key for key in Hints.__annotations__ if key not in ("kind", *hints_used)]
+    return dict.fromkeys(unused, f"it does not apply to a {kind} file laid out like {name}")
+
+
+def local_path(name: str) -> Path:
+    return COPIES.get(name, Path(name))
+
+
+def file_version(path: Path) -> object:
+    """For caches: an edited file is read again."""
+    if not path.is_file():
+        return None
+    facts = path.stat()
+    return path.resolve(), facts.st_mtime_ns, facts.st_ctime_ns, facts.st_size
+
+
+def changed_file(name: str) -> OSError:
+    return OSError(f"{name} changed while it was in use; no score was stored for the change, so run the command again")
+
+
+def _own_task(settings: TaskSettings) -> Task:
+    task = OWN_CODE[str(settings.code)].make(settings.length, **settings.argument_values())
+    task.checksum = settings.checksum or _own_checksum(settings)
+    return task
+
+
+def _own_checksum(settings: TaskSettings) -> str:
+    """Of its code and of what it draws, since the code may read a file."""
+    task = checked_task(OWN_CODE[str(settings.code)].make, settings.argument_values())
+    return task_checksum(task, str(settings.code))
+
+
+def _own_data(settings: TaskSettings) -> tuple[Data, tuple[str, ...]]:
+    names = zip(SPLITS, (settings.data, settings.valid_data, settings.test_data))
+    paths = tuple((split, local_path(name)) for split, name in names if name is not None)
+    files = Files(paths, settings.hints, settings.unit, settings.split_seed)
+    return _as_planned(files, settings.checksum) if settings.checksum else _as_it_is(files)
+
+
+@lru_cache(maxsize=4)
+def _as_planned(files: Files, checksum: str) -> tuple[Data, tuple[str, ...]]:
+    names = " or ".join(path.name for _, path in files.paths)
+    try:
+        data, hints_used = _as_it_is(files)
+    except ValueError:  # it could be read when the run was planned
+        raise changed_file(names) from None
+    if data.checksum != checksum:
+        raise changed_file(names)
+    return data, hints_used
+
+
+def _as_it_is(files: Files) -> tuple[Data, tuple[str, ...]]:
+    return _read(files, tuple(file_version(path) for _, path in files.paths))
+
+
+@lru_cache(maxsize=4)
+def _read(files: Files, versions: object) -> tuple[Data, tuple[str, ...]]:
+    paths = dict(files.paths)
+    reading: Reading = read_file(paths["train"], files.hints)
+    return load_files(paths, reading, files.hints, unit=files.unit, seed=files.seed), reading.hints_used
+
+
+@lru_cache(maxsize=8)
+def _built_in(name: str, unit: str | None) -> Data:
+    if name == "pydoc":
+        return Corpus.from_texts(name, {"train": manual_text()}, unit or "char")
+    return errands() if name == "errands" else load_corpus(name, unit)
+
+
+@lru_cache(maxsize=8)
+def _labelled(data: Labelled) -> Task:
+    text, label = data.parts["train"][0]
+    if isinstance(label, str):
+        return Classification(data)
+    return Pairs(data) if isinstance(text, str) else Tagging(data)

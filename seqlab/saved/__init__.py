@@ -1,0 +1,1 @@
+"""Saved models: their file, and what can be done with one."""

@@ -1,0 +1,1 @@
+"""A run's settings. They have three owners: the task, the architecture and the training."""

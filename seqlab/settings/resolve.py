@@ -1,0 +1,149 @@
+"""From what a user said, in any number of places, to one run's settings. Precedence is decided here alone."""
+
+import tomllib
+from collections.abc import Collection, Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from seqlab.arch.checks import known
+from seqlab.architectures import ARCHITECTURES, find_architecture
+from seqlab.architectures.base import Architecture
+from seqlab.datasets import Task
+from seqlab.reports.text import listed
+from seqlab.run.tasks import TASK_ARGUMENTS, find_task, load_task, unused_by_task
+from seqlab.settings.options import Values
+from seqlab.settings.resolved import Settings
+from seqlab.settings.task import TaskSettings
+from seqlab.settings.training import Training
+
+TASK_DEFAULTS = tomllib.loads(Path(__file__).with_name("defaults.toml").read_text("utf-8"))
+# Ways to say one thing. A higher layer's replaces a lower layer's.
+RIVALS = (("hidden", "params"), ("steps", "epochs"), ("length", "lengths"), ("size_of", "params"), ("search", "trials"))
+TUNED = ("init", "learning_rate")
+
+
+def rivals_of(key: str) -> list[str]:
+    return [other for pair in RIVALS if key in pair for other in pair if other != key]
+
+
+def overlay(*layers: Values) -> dict[str, Any]:
+    """Later layers win."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for key in layer:
+            for rival in rivals_of(key):
+                if rival in layer:
+                    raise ValueError(f"give {key} or {rival}, not both")
+                merged.pop(rival, None)
+        merged |= layer
+    return merged
+
+
+def without(values: Values, keys: Collection[str]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if key not in keys}
+
+
+def resolve(layers: Sequence[Values], alone: bool = False) -> Settings:
+    """`layers` are what the user gave, lowest first. Each setting reaches its owner, and one without is passed over.
+
+    Below them lie the defaults. In a study those are the same for every architecture that shares a setting; a run
+    that is `alone` also gets what suits its architecture best.
+    """
+    given = overlay(*layers)
+    if "arch" not in given:
+        raise ValueError("give an architecture; see `seqlab list`")
+    architecture, task_settings = find_architecture(given["arch"]).with_arguments(given), find_task(given)
+    task = load_task(task_settings)
+    architecture.check_job(task)
+
+    unused = unused_by_task(task_settings, task) | Training.unused(task) | architecture.unused_on(task)
+    layers = [without(layer, unused) for layer in layers]
+    defaults = without(_defaults(architecture, task, overlay(*layers).get("init"), alone), unused)
+    values = overlay(defaults, *layers)
+
+    unset = TaskSettings().field_values()
+    task_settings = task_settings.but(**{key: unset[key] for key in unused if key in unset})
+    task_settings = task_settings.with_fields(without(values, ["task"])).but(checksum=task.checksum)
+    task = load_task(task_settings)
+
+    asked = architecture.with_fields(values)
+    unused |= asked.unused_as_set()
+    asked = architecture.with_fields(without(values, unused))
+    architecture = asked.completed(asked.view(task))
+    unused |= architecture.overruled(without(overlay(*layers), unused))
+
+    training = Training().with_fields(values).in_steps(task)
+    settings = Settings(task_settings, architecture, training, _seed(given), unused)
+    _check_unambiguous(settings, given)
+    settings.bytes_needed()
+    return settings
+
+
+def complete(given: Values) -> Settings:
+    """The settings of a run by itself. Everything that is given must be used."""
+    settings = resolve([given], alone=True)
+    for key in given:
+        if reason := why_unused(key, settings):
+            raise ValueError(f"{key} would do nothing: {reason}")
+    return settings
+
+
+def _defaults(architecture: Architecture, task: Task, init: Any, alone: bool) -> dict[str, Any]:
+    layers = []
+    for profile in task.profiles:
+        suggested = architecture.suggested_for(profile)
+        if not alone:
+            suggested = {key: suggested[key] for key in TUNED if key in suggested}
+        layers += [TASK_DEFAULTS.get(profile, {}), architecture.defaults.get(profile, {}), suggested]
+    defaults = overlay(*layers)
+    return defaults | dict(architecture.initialisations().get(str(init or defaults.get("init")).lower(), {}))
+
+
+def _seed(given: Values) -> int:
+    seed = given.get("seed", 0)
+    if isinstance(seed, bool) or not isinstance(seed, Integral) or int(seed) < 0:
+        raise ValueError(f"seed must be a whole number of at least 0, not {seed!r}")
+    return int(seed)
+
+
+def _owned(settings: Settings) -> list[str]:
+    """The name of each setting that the run uses, once for each of its owners."""
+    owners = settings.task, settings.architecture, settings.training
+    fields = [key for owner in owners for key in owner.descriptions() if key not in settings.unused]
+    return ["arch", "seed", *fields, *(argument.name for owner in owners for argument in owner.arguments)]
+
+
+def _check_unambiguous(settings: Settings, given: Values) -> None:
+    owned = _owned(settings)
+    for owner, name in ((settings.task, settings.task.task), (settings.architecture, settings.architecture.label)):
+        for key in owner.argument_values():
+            if key in given and owned.count(key) > 1:
+                raise ValueError(f"{key} is both an argument of {name} and another setting; rename the argument")
+
+
+def why_unused(key: str, settings: Settings, other_keys: Collection[str] = ()) -> str | None:
+    """None if the run uses the setting. A name that is not a setting at all, nor among `other_keys`, is refused."""
+    if key in (owned := _owned(settings)):
+        return None
+    if key in settings.unused:
+        return settings.unused[key]
+    if owners := [name for name, architecture in ARCHITECTURES.items() if key in architecture.descriptions()]:
+        if len(owners) > len(ARCHITECTURES) / 4:
+            return f"{settings.architecture.name} has no such setting"
+        return f"it is a setting of {listed(owners)}, not of {settings.architecture.name}"
+    if owners := [name for name, arguments in TASK_ARGUMENTS.items() if key in arguments]:
+        return f"it is a setting of {listed(owners)}, not of {settings.load_task().name}"
+    known(key, dict.fromkeys([*owned, *all_settings(), *other_keys]), "setting")
+    return f"neither {settings.architecture.name} nor {settings.load_task().name} has such a setting"
+
+
+def all_settings() -> dict[str, str]:
+    """Every built-in setting, with its description."""
+    described = {"arch": "an architecture, or file.py:Class", "seed": "fixes the initial weights, batches and dropout"}
+    described |= TaskSettings.descriptions()
+    for key in dict.fromkeys(key for arguments in TASK_ARGUMENTS.values() for key in arguments):
+        described[key] = "; ".join(dict.fromkeys(own[key] for own in TASK_ARGUMENTS.values() if key in own))
+    for architecture in ARCHITECTURES.values():
+        described |= without(architecture.descriptions(), described)
+    return described | Training.descriptions()

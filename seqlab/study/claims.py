@@ -1,0 +1,70 @@
+"""Whose a results folder is. One study never replaces another's report."""
+
+import itertools
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from seqlab.reports import REPORT_FILES, REPORT_FOLDERS
+from seqlab.study.file import Source, Study
+from seqlab.study.store import MANIFEST, Manifest, read_stored
+from seqlab.system.folder import OutputFolder
+
+
+def source_in(out: Path, study: Study) -> Source | None:
+    """As the folder stores it: with a relative path, which still holds when a whole project is moved."""
+    source = study.source
+    if source and source.path:
+        with suppress(ValueError):  # on Windows, there is none between two drives
+            return source._replace(path=Path(os.path.relpath(Path(source.path).resolve(), out.resolve())).as_posix())
+    return source
+
+
+def _other_study(out: Path, study: Study) -> str | None:
+    """Which other study the folder holds, if it holds one."""
+    if not (out / MANIFEST).is_file():
+        return None
+    manifest, ours = read_stored(out / MANIFEST, Manifest), source_in(out, study)
+    if manifest.name != study.name:
+        return repr(manifest.name)
+    if manifest.format == 1:  # it kept only a data file's path, as that was given
+        data = manifest.study["tasks"][0]["settings"].get("data")
+        if (
+            study.source
+            and data
+            and Path(data).name == study.name
+            and Path(data).resolve() != Path(study.source.path).resolve()
+        ):
+            return data
+    if manifest.source and ours and manifest.source.path != ours.path and manifest.source.checksum != ours.checksum:
+        return os.path.normpath(out / manifest.source.path) if manifest.source.path else f"the built-in {study.name!r}"
+    return None
+
+
+def default_folder(study: Study) -> Path:
+    """results/NAME; or if that is another study's of the same name, results/NAME-2 and so on."""
+    name = Path(study.name).name
+    folders = [Path("results", name)]
+    folders += itertools.takewhile(Path.exists, (Path("results", f"{name}-{n}") for n in itertools.count(2)))
+    for folder in folders:
+        with suppress(ValueError):  # `claim` deals with a damaged one
+            if _other_study(folder, study):
+                continue
+        return folder
+    return Path("results", f"{name}-{len(folders) + 1}")
+
+
+def claim(out: Path, study: Study) -> None:
+    """The caller holds the folder's lock."""
+    folder = OutputFolder(out)
+    try:
+        other = _other_study(out, study)
+    except ValueError:
+        if not folder.wrote(MANIFEST):
+            folder.check_free([MANIFEST])
+        folder.set_aside(f"{out / MANIFEST} is damaged", [MANIFEST, *REPORT_FILES, *REPORT_FOLDERS])
+        other = None
+    if other:
+        raise FileExistsError(f"{out} holds the results of {other}; choose another --out for {study.name!r}")
+    folder.recover([*REPORT_FILES, *REPORT_FOLDERS])
+    folder.check_free(REPORT_FILES)

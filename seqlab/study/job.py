@@ -1,0 +1,47 @@
+"""One run of a study, as it is sent to a worker."""
+
+from collections.abc import Generator
+from pathlib import Path
+from typing import NamedTuple, TypeAlias, TypeVar
+
+from seqlab.arch import get_backend
+from seqlab.arch.backends import Array
+from seqlab.run.loop import Control, failure, run
+from seqlab.run.record import Record, UsedSettings
+from seqlab.settings.resolved import Settings
+from seqlab.system.machine import describe_machine
+
+
+class Finished(NamedTuple):
+    record: Record
+    losses: dict[str, Array]
+    machine: dict[str, str]
+
+
+class Job(NamedTuple):
+    settings: Settings
+    test: bool  # a scored run; otherwise a tuning trial
+    give_up_at: int | None = None  # a step at which the run is cut off
+    shortened_to: int | None = None  # or steps into which its whole schedule is squeezed
+
+    def run(self, resume_file: Path | None = None) -> Finished:
+        settings = self.settings
+        if self.shortened_to:
+            settings = settings.but(steps=self.shortened_to, check_every=self.shortened_to)
+        try:
+            record, _, losses = run(settings, self.test, Control(give_up_at=self.give_up_at, resume_file=resume_file))
+        except MemoryError as error:
+            record, losses = failure(settings, error), {}
+        record = record.model_copy(update={"settings": UsedSettings(**self.settings.used())})
+        return Finished(record, losses, machine_of(settings))
+
+
+def machine_of(settings: Settings) -> dict[str, str]:
+    backend = get_backend(settings.training.backend) if settings.architecture.descends else None
+    return describe_machine(backend.device_name if backend else None)
+
+
+Result = TypeVar("Result")
+# Work that goes in order. It yields the jobs that it needs next and is sent their records, so it knows nothing of
+# processes or files.
+Jobs: TypeAlias = Generator[list[Job], list[Record], Result]
