@@ -15,7 +15,7 @@ INITS = {
     "chrono": "forget gates set to remember for up to the whole sequence, whose length they are told "
     "(Tallec and Ollivier, 2018)",
 }
-LONGEST_MEMORY_FIRST = ("chrono", "identity", "orthogonal", "forget-bias", "uniform")  # by how far a gradient reaches
+LONGEST_MEMORY_FIRST = ("chrono", "identity", "orthogonal")  # by how far they carry a gradient
 
 
 def inits_for(cell: Cell | None) -> tuple[str, ...]:

@@ -155,7 +155,7 @@ class Results:
 
     @property
     def not_ranked(self) -> dict[str, str]:
-        """The columns whose speed and bytes are not the architecture's, but those of what it ran on; and what that is."""
+        """The columns whose speed and bytes are not the architecture's, but those of what it ran on, with its name."""
         engines = {}
         for label, library, backend in self.runs[["label", "library", "backend"]].drop_duplicates().itertuples(False):
             if library != "seqlab":

@@ -36,7 +36,7 @@ def lag_table(results: Results) -> Table:
                     group=group,
                 )
             )
-    caption = "Mean ± standard deviation over seeds. Bold: most seeds solved it, on validation and test data. A dash was not run."
+    caption = "Mean ± standard deviation over seeds. Bold: most seeds solved it. A dash was not run."
     return Table("lags", "Test score at every lag", ["", *results.labels], rows, caption)
 
 
@@ -83,7 +83,7 @@ def choice_table(results: Results) -> Table:
             entries[label] = _choice_entry(run, rivals, task)
         rows.append(Row(Entry(task.name), [entries.get(label, NOT_RUN) for label in results.labels]))
     caption = (
-        "At the longest lag that each architecture solved. A rate marked * is the highest or the lowest that was tried. "
+        "At the longest lag that each architecture solved. A rate marked * is the highest or the lowest tried. "
         "results.csv and tuning.csv have every setting of every run."
     )
     return Table("settings", "The settings that were scored", ["", *results.labels], rows, caption)

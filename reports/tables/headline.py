@@ -24,7 +24,7 @@ def headline(results: Results) -> Table:
 
     sentences = ["Bold: clearly ahead of all that are not bold. ± is the standard deviation over seeds or rounds."]
     if any(STILL_IMPROVING in entry.value for row in rows for entry in row.entries):
-        sentences.append(f"{STILL_IMPROVING} At the next lag it was still improving, so more steps might solve that.")
+        sentences.append(f"{STILL_IMPROVING} At the next lag it was still improving when its steps ran out.")
     if chrono := results.told_the_length:
         sentences.append(f"{verb(chrono, 'uses', 'use')} chrono initialisation, which is told the sequence's length.")
     for engine in dict.fromkeys(results.not_ranked.values()):

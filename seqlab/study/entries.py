@@ -17,7 +17,8 @@ from seqlab.settings.resolved import Settings
 from seqlab.settings.task import TaskSettings
 from seqlab.study.file import MOST_POINTS, PLANNING_KEYS, ArchitectureTable, Scope, Study, TaskTable
 
-DEFAULT_TRIALS = 4
+# The budget for tuning, in full runs. On a task with a lag, trials mostly stop early, and far less of it is used.
+DEFAULT_TRIALS, DEFAULT_TRIALS_WITH_LAG = 4, 8
 COLUMN = 2  # the place of an architecture's table among the layers: study, task, architecture, --set
 
 Layers: TypeAlias = list[dict[str, Any]]
@@ -30,6 +31,7 @@ class Choices(NamedTuple):
     listed: bool  # whether they are a `search`, to be run just as they are
     rate_is_open: bool
     trials: int  # the budget, in full runs; 0 if there is nothing to choose
+    second_seed: int = 0  # on which to confirm a choice; it scores nothing either
 
 
 @dataclass(frozen=True)
@@ -163,7 +165,7 @@ class TaskPlanner:
         )
 
     def _resolve(self, layers: Layers) -> Settings:
-        return resolve([*(without(layer, PLANNING_KEYS) for layer in layers), {"seed": self.study.tuning_seed}])
+        return resolve([*(without(layer, PLANNING_KEYS) for layer in layers), {"seed": self.study.tuning_seeds[0]}])
 
     def _choices(self, layers: Layers) -> Choices:
         given = overlay(*layers)
@@ -173,16 +175,22 @@ class TaskPlanner:
             distinct = list(dict.fromkeys(trials))
             return Choices(distinct, listed=True, rate_is_open=False, trials=len(distinct) if len(distinct) > 1 else 0)
 
-        untuned, budget = self._resolve(layers), given.get("trials", DEFAULT_TRIALS)
+        untuned, budget = (
+            self._resolve(layers),
+            given.get("trials", DEFAULT_TRIALS_WITH_LAG if self.task.threshold else DEFAULT_TRIALS),
+        )
         if budget == 1 or not untuned.architecture.descends:
             return Choices([untuned], listed=False, rate_is_open=False, trials=0)
         inits = [] if "init" in given or "init" in untuned.unused else untuned.architecture.distinct_initialisations()
         starts = [self._resolve([{"init": init}, *layers]) for init in inits] or [untuned]
         rate_is_open = "learning_rate" not in given
-        return Choices(starts, False, rate_is_open, trials=budget if rate_is_open or len(starts) > 1 else 0)
+        trials = budget if rate_is_open or len(starts) > 1 else 0
+        return Choices(
+            starts, listed=False, rate_is_open=rate_is_open, trials=trials, second_seed=self.study.tuning_seeds[1]
+        )
 
     def _with_budget(self, column: Column, point: Values, lag: Values) -> Layers:
-        """With `size_of`, the study's `hidden` is the width of that architecture alone, and sets everyone's `params`."""
+        """With `size_of`, `hidden` is the width of that architecture alone, and sets everyone's `params`."""
         layers = self._at(column, point)
         shared = [{} if level == COLUMN else layer for level, layer in enumerate(layers)]
         if not (name := overlay(*shared).get("size_of")):

@@ -172,9 +172,9 @@ class Study(RowScope):
         return self._source
 
     @property
-    def tuning_seed(self) -> int:
-        """Settings are chosen with a seed that scores nothing."""
-        return next(seed for seed in itertools.count() if seed not in self.seeds)
+    def tuning_seeds(self) -> list[int]:
+        """Settings are chosen with seeds that score nothing."""
+        return list(itertools.islice((seed for seed in itertools.count() if seed not in self.seeds), 2))
 
     def overridden(self, given: Values) -> "Study":
         """With keys and settings that win over all the file's."""

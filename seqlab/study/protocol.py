@@ -4,6 +4,7 @@ from seqlab.study.entries import Entry
 from seqlab.study.file import Study
 from seqlab.study.job import Job, Jobs
 from seqlab.study.tuning import tune
+from seqlab.study.tuning.search import Candidate
 
 
 def next_lag(ladder: str | None, count: int, solved: dict[int, bool]) -> int | None:
@@ -20,13 +21,13 @@ def next_lag(ladder: str | None, count: int, solved: dict[int, bool]) -> int | N
 
 
 def run_entry(entry: Entry, study: Study) -> Jobs[None]:
-    last_winner, solved = None, dict[int, bool]()
+    earlier, solved = list[Candidate](), dict[int, bool]()
     while (lag := next_lag(study.ladder, len(entry.lags), solved)) is not None:
-        best, winner = yield from tune(entry.lags[lag], last_winner)
+        best, ranked = yield from tune(entry.lags[lag], earlier)
         records = yield [Job(best.but(seed=seed), test=True) for seed in sorted(set(study.seeds))]
         solved[lag] = 2 * sum(record.solved_step is not None for record in records) > len(records)  # on validation data
         if solved[lag]:
-            last_winner = winner
+            earlier = ranked
 
 
 def most_lags(entry: Entry, study: Study) -> int:

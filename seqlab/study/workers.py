@@ -56,7 +56,7 @@ class Workers:
     def __init__(
         self, executor: Executor, trials: Iterable[Settings], capacity: float, files: dict[str, str] | None = None
     ) -> None:
-        """`capacity` is how many jobs to hand over at a time. On a cluster, `files` has the checksum of each of the user's files."""
+        """`capacity` is how many jobs to hand over at a time. On a cluster, `files` has each file's checksum."""
         self.executor, self.local, self.files = executor, files is None, files or {}
         self.capacity = capacity
         codes = {code for trial in trials for code in (trial.task.code, trial.architecture.own_code())}
