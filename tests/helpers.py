@@ -10,8 +10,7 @@ from seqlab.arch.cells import Cell, ElmanCell, GRUCell, LSTMCell, Named
 from seqlab.arch.functions import tanh
 from seqlab.datasets.corpora import CORPORA
 from seqlab.datasets.corpora.download import cache_folder
-from seqlab.settings import Settings
-from seqlab.tasks import load_task
+from seqlab.run.tasks import find_task, load_task
 
 
 def assert_close(actual, expected, tolerance):
@@ -50,7 +49,17 @@ def corpus(name):
     """The task, if its files are in SEQLAB_DATA: tests download nothing."""
     if not all((cache_folder() / name / file).exists() for file, _ in CORPORA[name]["files"].values()):
         pytest.skip(f"{name} is not in SEQLAB_DATA")
-    return load_task(Settings(arch="lstm", task=name))
+    return load_task(find_task({"task": name}))
+
+
+def build(settings, backend):
+    return settings.architecture.build(settings.load_task(), backend, settings.seed)
+
+
+def peak_of(settings):
+    learner = settings.learner()
+    learner.warm_up()
+    return learner.peak_bytes
 
 
 class Independent(Cell):

@@ -5,17 +5,16 @@ import random
 
 import numpy as np
 import pytest
-from helpers import assert_close, command, finite_differences
+from helpers import assert_close, build, command, finite_differences
 
 import seqlab
-from seqlab.arch import get_backend
 from seqlab.datasets.readers.vectors import read_vectors
-from seqlab.defaults import complete
-from seqlab.models import build_model
-from seqlab.tasks import load_task
+from seqlab.run.tasks import find_task, load_task
+from seqlab.settings.resolve import complete, resolve
 
 FILLER = ["the", "film", "was", "a", "bit", "rather"]
-SMALL = {"hidden": 16, "embedding": 16, "steps": 200, "dropout": 0, "learning_rate": 0.02}
+BAG = {"hidden": 16, "steps": 200, "dropout": 0, "learning_rate": 0.02}
+SMALL = BAG | {"embedding": 16}
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +51,9 @@ def files(tmp_path_factory):
         ("transformer", "rhyme.txt", {"heads": 1}),
         ("dts-rnn", "reviews.csv", {"readout": "last"}),
         ("dots-rnn", "trips.conll", {"hidden": 8}),
+        ("tcn", "wave.csv", {"kernel": 2}),
+        ("tcn", "trips.conll", {"layers": 2, "embedding": 3}),
+        ("tcn", "pairs.tsv", {"layers": 1}),
         ("seq2seq", "pairs.tsv", {}),
         ("lstm", "pairs.tsv", {}),
         ("mingru", "pairs.tsv", {"pointer": True}),
@@ -59,13 +61,13 @@ def files(tmp_path_factory):
     ],
 )
 def test_gradients_match_finite_differences_on_both_back_ends(files, arch, file, settings):
-    settings = complete(
-        {"arch": arch, "data": files / file, "hidden": 3, "embedding": 2, "batch": 2, "length": 3, **settings}
-    )
-    task = load_task(settings)
+    small = {"arch": arch, "data": files / file, "hidden": 3, "embedding": 2, "batch": 2, "length": 3}
+    settings = resolve([small, settings], alone=True)
+    task = settings.load_task()
     batch = next(task.train_batches(2, 0))
-    reference, fast = (build_model(settings, task, get_backend(name)) for name in ("numpy", "cpu"))
+    reference, fast = (build(settings, name) for name in ("numpy", "cpu"))
     for model in (reference, fast):
+        model.parameters.values += 0.01  # off ReLU's corner
         model.parameters.gradients.fill(7)  # whatever the last step left must be overwritten
         model.learn(batch)
     for name, parameter in reference.named_parameters().items():
@@ -77,7 +79,7 @@ def test_gradients_match_finite_differences_on_both_back_ends(files, arch, file,
 
 @pytest.mark.parametrize("arch", ["ffnn", "lstm"])
 def test_a_saved_classifier_labels_new_text_in_any_company(files, tmp_path, arch):
-    record = seqlab.train(arch, data=files / "reviews.csv", save=tmp_path / "model", **SMALL)
+    record = seqlab.train(arch, data=files / "reviews.csv", save=tmp_path / "model", **BAG)
     assert record.test_score == record.other_scores["macro_f1"] == 1
     model, texts = seqlab.load(tmp_path / "model"), ["The film was GOOD!", "a bit bad, rather bad, the film was", ""]
     answers = model.predict(texts)
@@ -100,7 +102,7 @@ def test_only_a_tagger_that_sees_ahead_can_use_the_next_word(files, tmp_path):
 )
 def test_a_saved_language_model_scores_and_writes_text(files, tmp_path, arch, settings):
     record = seqlab.train(arch, data=files / "rhyme.txt", unit="word", save=tmp_path / "model", **settings)
-    model, task = seqlab.load(tmp_path / "model"), load_task(record.settings)
+    model, task = seqlab.load(tmp_path / "model"), load_task(find_task(record.settings.model_dump()))
     (scored,) = model.predict(task.codec.decode(task.corpus.parts["test"]))
     assert scored["perplexity"] == pytest.approx(record.test_score, rel=1e-5)
     batch = next(task.read("test"))
@@ -128,10 +130,8 @@ def test_a_tagger_starts_from_a_language_models_embeddings_or_their_export(files
     assert np.array_equal(read_vectors(tmp_path / "vectors.txt", {"film"})["film"].astype(np.float32), film)
     for source in ("model", "vectors.txt"):
         settings = complete({"arch": "rnn-lu", "data": files / "trips.conll", "vectors": tmp_path / source})
-        task = load_task(settings)
-        assert np.array_equal(
-            build_model(settings, task, get_backend("cpu")).encoder.E.value[task.codec.tokens.index("film")], film
-        )
+        task = settings.load_task()
+        assert np.array_equal(build(settings, "cpu").encoder.E.value[task.codec.tokens.index("film")], film)
 
 
 def test_only_a_pointer_writes_words_that_training_never_had(files, tmp_path):
@@ -149,18 +149,18 @@ def test_only_a_pointer_writes_words_that_training_never_had(files, tmp_path):
 @pytest.mark.parametrize("name", ["reviews.csv", "trips.conll", "pairs.tsv"])
 def test_a_new_model_starts_from_the_classes_frequencies(files, name):
     settings = complete({"arch": "gru", "data": files / name, "hidden": 4})
-    task = load_task(settings)
+    task = settings.load_task()
     targets = np.concatenate([batch.targets for batch in task.read("train")])
     if task.kind == "translation":  # each ends with token 0, and a word outside the vocabulary is token 1
         targets = np.concatenate([[*np.where(ids < task.outputs, ids, 1), 0] for ids in targets])
     counts = np.bincount(targets, minlength=task.outputs) + 1
-    head = build_model(settings, task, get_backend("numpy")).head
+    head = build(settings, "numpy").head
     assert_close(head.probabilities(np.zeros((1, len(head.dense.weights))))[0], counts / counts.sum(), 1e-9)
 
 
 def test_users_own_splits_are_used_as_they_are(files, tmp_path):
     (tmp_path / "test.csv").write_text("text,label\nthe film was good,g\nthe film was bad,g\na new kind of thing,new\n")
-    record = seqlab.train("ffnn", data=files / "reviews.csv", test_data=tmp_path / "test.csv", **SMALL)
+    record = seqlab.train("ffnn", data=files / "reviews.csv", test_data=tmp_path / "test.csv", **BAG)
     assert record.test_score == pytest.approx(1 / 3)
 
 

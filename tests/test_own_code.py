@@ -11,6 +11,7 @@ from seqlab.arch import Cell, Named, Recurrent, exp, log, maximum, minimum, relu
 from seqlab.arch.cells import CELLS, GRUCell, LSTMCell
 from seqlab.arch.cells.traced import runnable
 from seqlab.datasets import Batch, SyntheticTask
+from seqlab.settings.resolve import complete
 
 
 @pytest.mark.parametrize("built_in", [LSTMCell, GRUCell])
@@ -169,3 +170,63 @@ def test_a_task_that_does_not_use_its_rng_is_refused():
 
     with pytest.raises(ValueError, match="from `rng`"):
         seqlab.train("gru", Loose)
+
+
+class Decaying(Cell):
+    input_gates = state_gates = ("a",)
+
+    def __init__(self, dt=0.1, decay=1.0, squash=tanh):
+        self.dt, self.decay, self.squash = dt, decay, squash
+
+    def step(self, z, before):
+        return Named(h=before.h + self.dt * (self.squash(z.a) - self.decay * before.h))
+
+
+def test_a_constructors_arguments_are_given_searched_swept_and_recorded(tmp_path):
+    slow, fast = (seqlab.train(Decaying, "order", length=5, steps=5, dt=dt) for dt in (0.1, 0.9))
+    assert (slow.dt, fast.dt) == (0.1, 0.9) and slow.train_loss != fast.train_loss
+    study, quick = {"architectures": [Decaying, "gru"], "tasks": ["order"]}, QUICK | {"trials": None, "steps": 100}
+    searched = seqlab.compare(study, tmp_path / "search", search={"dt": [1e-6, 0.5]}, learning_rate=0.05, **quick)
+    assert searched["dt"].tolist()[0] == 0.5 and searched["dt"].isna().tolist() == [False, True]
+    swept = seqlab.compare(study, tmp_path / "sweep", sweep={"dt": [0.01, 0.5]}, **QUICK)
+    assert list(zip(swept["label"], swept["sweep"])) == [
+        ("Decaying", "dt = 0.01"),
+        ("GRU", ""),
+        ("Decaying", "dt = 0.5"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"decay": 0.5}, "both an argument of Decaying and another setting"),
+        ({"dt": "x"}, "dt must be a number"),
+        ({"td": 1}, "did you mean 'dt'"),
+    ],
+)
+def test_an_argument_that_is_wrong_or_ambiguous_is_refused(given, message):
+    with pytest.raises(ValueError, match=message):
+        seqlab.train(Decaying, "order", **given)
+
+
+def test_a_task_whose_answers_do_not_fit_its_steps_is_told_how_to_give_them():
+    class Echo(SyntheticTask):
+        vocabulary, outputs, loss, baseline, threshold, readout = 3, 3, "softmax", 1 / 3, 0.99, "steps"
+
+        def sample(self, rng, batch_size):
+            inputs = rng.integers(0, 3, (self.length, batch_size))
+            return Batch(inputs, inputs)
+
+    with pytest.raises(ValueError, match=r"answers\.ravel\(\)"):
+        seqlab.train("gru", Echo)
+
+
+def test_every_indrnn_unit_has_a_gradient_and_stays_within_its_limits():
+    learner = complete({"arch": "indrnn", "task": "adding", "layers": 1, "learning_rate": 0.01}).learner()
+    b = learner.model.body.stack.directions[0].b
+    learner.step()
+    (d_bias, d_u), u = b.gradient.reshape(2, -1), b.value.reshape(2, -1)[1]
+    assert np.all((d_u != 0) >= (d_bias != 0)) and (u > 0.98).sum() > 5
+    for _ in range(30):
+        learner.step()
+        assert np.abs(u).max() <= 1

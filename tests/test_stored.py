@@ -21,6 +21,40 @@ def test_a_model_of_format_1_gives_the_same_answers():
     assert seqlab.load(STORED / "model-1.safetensors").predict("zed gave kim a hat .") == [{"text": "kim has the hat"}]
 
 
+@pytest.mark.parametrize(
+    ("name", "bits"), [("cell", 3.49287879), ("indrnn", 3.50073902), ("kn5", 1.77739740), ("transformer", 3.42069399)]
+)
+def test_language_models_of_format_1_give_the_scores_that_they_gave(name, bits):
+    assert seqlab.load(STORED / "text-1" / f"{name}.safetensors").predict("7 and 8 make 15")[0]["bpc"] == pytest.approx(
+        bits
+    )
+
+
+def test_every_value_of_format_1_is_in_the_table(tmp_path):
+    runs = seqlab.report(STORED / "text-1" / "out", out=tmp_path).set_index("arch")
+    assert list(runs["label"]) == ["KN5", "Leaky", "KN5 + Leaky"] and runs["order"]["kn5"] == 5
+    records = [json.loads(path.read_bytes())["record"] for path in STORED.glob("text-1/out/runs/*.json")]
+    (record,) = (record for record in records if record["settings"]["arch"] == "leaky" and record["test_score"])
+    renamed = {"steps": "max_steps", "params": "params_budget"}
+    for key, value in record["settings"].items():
+        if value is not None and key not in ("arch", "cell", "order", "test_lengths"):
+            assert runs[renamed.get(key, key)]["leaky"] == value
+
+
+def test_a_format_1_run_that_ignored_its_studys_rate_is_not_reused(tmp_path):
+    folder = shutil.copytree(STORED / "text-1", tmp_path / "copy")
+    (folder / "cell.txt").rename(folder / "cell.py")
+    assert seqlab.report(folder / "out").set_index("arch")["learning_rate"]["leaky"] != 0.001
+    assert seqlab.compare(folder / "study.toml", folder / "out").set_index("arch")["learning_rate"]["leaky"] == 0.001
+
+
+def test_a_format_1_run_that_was_copied_over_another_is_named(tmp_path):
+    first, second = (shutil.copytree(STORED / "results-1", tmp_path / "copy") / "runs").iterdir()
+    shutil.copy(first, second)
+    with pytest.raises(ValueError, match="one was copied over the other"):
+        seqlab.report(tmp_path / "copy")
+
+
 def test_a_newer_format_is_refused_by_name(tmp_path):
     manifest = shutil.copytree(STORED / "results-1", tmp_path / "copy") / "study.json"
     manifest.write_text(manifest.read_text("utf-8").replace('"format":1', '"format":99'), "utf-8")

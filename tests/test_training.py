@@ -1,11 +1,8 @@
 import pytest
-from helpers import python
+from helpers import peak_of, python
 
 import seqlab
-from seqlab.defaults import complete
-from seqlab.footprint import training_peak
-from seqlab.models import bytes_needed
-from seqlab.tasks import load_task
+from seqlab.settings.resolve import complete
 
 
 def test_the_lstm_solves_adding_at_lag_1000_with_default_settings():
@@ -42,13 +39,17 @@ def test_parameters_are_counted_with_one_bias(torch):
 def test_a_parameter_budget_is_met_and_the_memory_estimate_covers_the_peak(arch):
     record = seqlab.train(arch, "pydoc", params=30_000, steps=1, length=200)
     assert record.params == pytest.approx(30_000, rel=0.02)
-    assert record.peak_bytes < bytes_needed(record.settings, load_task(record.settings)) < 3 * record.peak_bytes
+    assert (
+        record.peak_bytes
+        < complete({"arch": arch, "task": "pydoc", "params": 30_000, "length": 200}).bytes_needed()
+        < 3 * record.peak_bytes
+    )
 
 
 def test_peak_bytes_move_with_the_model_and_not_with_a_cold_process():
     def peak(length):
         settings = complete({"arch": "lstm", "task": "adding", "length": length})
-        return training_peak(settings, load_task(settings))
+        return peak_of(settings)
 
     tape = 1000 * 32 * 32 * 6 * 4  # steps × batch × units × values kept × bytes
     assert tape < peak(1100) - peak(100) < 1.25 * tape

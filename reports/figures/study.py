@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import EngFormatter
+from matplotlib.ticker import EngFormatter, LogLocator
 
 from seqlab.reports.document import Picture
 from seqlab.reports.figures.alignment import alignments
@@ -103,6 +103,7 @@ def cost_against_length(results: Results) -> Picture | None:
             canvas.line(speed, label, lengths, [own[length].tokens_per_second for length in lengths])
             canvas.line(memory, label, lengths, [[own[length].peak_bytes] for length in lengths])
     memory.set_yscale("log")
+    memory.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
     speed.set_ylim(bottom=0)
     for panel, title, y, unit in ((speed, "speed", "tokens a second", ""), (memory, "memory", "peak bytes", "B")):
         canvas.log_x(panel, sorted({timing.length for timing in timings}))

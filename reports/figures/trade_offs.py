@@ -38,7 +38,7 @@ def _fronts(results: Results, cost_of: Callable[..., float | None], axis: str) -
     for task in results.tasks:
         title, lag, finals = _at_one_lag(results, task)
         costs = {label: cost for label, runs in finals.items() if (cost := cost_of(task, lag, label, runs))}
-        if len(costs) > 1 and max(costs.values()) > 1.05 * min(costs.values()):
+        if len(costs) > 1 and max(costs.values()) > 1.1 * min(costs.values()):
             panels.append((task, title, costs, [seed_scores(finals[label], task) for label in costs]))
     if not panels:
         return None

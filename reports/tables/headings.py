@@ -33,7 +33,7 @@ def varied(trials: pd.DataFrame) -> set[str]:
     for settings in trials["settings"]:
         for key, value in settings.items():
             values[key].add(repr(value))
-    return {key for key, own in values.items() if len(own) > 1}
+    return {key for key, own in values.items() if len(own) > 1 and key != "seed"}
 
 
 def _phrase(key: str, values: list[Any]) -> str:

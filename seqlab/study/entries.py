@@ -17,8 +17,8 @@ from seqlab.settings.resolved import Settings
 from seqlab.settings.task import TaskSettings
 from seqlab.study.file import MOST_POINTS, PLANNING_KEYS, ArchitectureTable, Scope, Study, TaskTable
 
-# The budget for tuning, in full runs. On a task with a lag, trials mostly stop early, and far less of it is used.
-DEFAULT_TRIALS, DEFAULT_TRIALS_WITH_LAG = 4, 8
+# The budget for tuning, in full runs. A search that has bracketed its best rate leaves the rest unused.
+DEFAULT_TRIALS, DEFAULT_TRIALS_WITH_LAG = 6, 8
 COLUMN = 2  # the place of an architecture's table among the layers: study, task, architecture, --set
 
 Layers: TypeAlias = list[dict[str, Any]]

@@ -20,6 +20,7 @@ from seqlab.study.job import machine_of
 from seqlab.study.workers import Workers
 
 ROUNDS, FEWEST_ROUNDS = 7, 3
+KEPT_ROUNDS = 5  # the fastest, since a disturbance can only slow a round down
 ROUND_SECONDS, MOST_SECONDS = 0.004, 0.5  # the shortest round for a model; and for all, when to stop early
 STREAMS = 64  # that are generated side by side
 GRADIENT_LAG, GRADIENT_SEEDS = 200, 3
@@ -97,7 +98,7 @@ def time_steps(networks: Mapping[str, Settings], row: str, purpose: str) -> list
             hidden=learner.architecture.width,
             params=learner.size,
             tokens_per_step=learner.tokens / learner.steps if learner.steps else 1,
-            tokens_per_second=rates[label],
+            tokens_per_second=sorted(rates[label])[-KEPT_ROUNDS:],
             peak_bytes=learner.peak_bytes,
             machine=machine_of(networks[label])["machine"],
         )

@@ -4,24 +4,21 @@ import itertools
 
 import numpy as np
 import pytest
-from helpers import assert_close, corpus
+from helpers import assert_close, build, corpus, peak_of
 
 import seqlab
-from seqlab.arch import get_backend
 from seqlab.arch.bodies.transformer import attention
 from seqlab.arch.models.seq2seq.search import beam_search
 from seqlab.datasets import Batch
 from seqlab.datasets.metrics.summaries import rouge
-from seqlab.defaults import complete
-from seqlab.footprint import training_peak
-from seqlab.models import build_model, bytes_needed
-from seqlab.tasks import load_task
+from seqlab.run.record import UsedSettings
+from seqlab.settings.resolve import complete
 
 
 def model_and_batch(backend, arch, task, **settings):
     settings = complete({"arch": arch, "task": task, "hidden": 20, "embedding": 6, "batch": 3, **settings})
-    loaded = load_task(settings)
-    return settings, build_model(settings, loaded, get_backend(backend)), next(loaded.train_batches(3, 0))
+    loaded = settings.load_task()
+    return settings, build(settings, backend), next(loaded.train_batches(3, 0))
 
 
 def ragged(batch):
@@ -51,7 +48,9 @@ def test_loss_and_gradients_match_pytorch(torch, backend, monkeypatch, arch, tas
     monkeypatch.setattr(attention, "HOST_SCORES", 20_000)  # so that there are several blocks of heads too
     chosen, model, batch = model_and_batch(backend, arch, task, **{k: v for k, v in settings.items() if k != "ragged"})
     batch = ragged(batch) if settings.get("ragged") else batch
-    peer = PEERS[arch]({name: array.astype(float) for name, array in model.weights().items()}, chosen)
+    peer = PEERS[arch](
+        {name: array.astype(float) for name, array in model.weights().items()}, UsedSettings(**chosen.used())
+    )
     (loss := peer(batch)).backward()
     assert model.learn(batch) == pytest.approx(loss.item(), 1e-5)
     for name, theirs in peer.w.items():
@@ -81,8 +80,8 @@ def test_memory_grows_with_the_length_and_not_its_square(arch):
     def peak(length):
         task = "reversal" if arch == "attention" else "order"
         settings = complete({"arch": arch, "task": task, "length": length, "batch": 2, "hidden": 32})
-        measured = training_peak(settings, load_task(settings))
-        assert measured < bytes_needed(settings, load_task(settings))
+        measured = peak_of(settings)
+        assert measured < settings.bytes_needed()
         return measured
 
     assert peak(256 if arch == "attention" else 2048) < 5 * peak(64 if arch == "attention" else 512)

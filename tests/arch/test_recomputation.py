@@ -1,15 +1,12 @@
 import numpy as np
 import pytest
-from helpers import assert_close
+from helpers import assert_close, peak_of
 
 from seqlab import arch
-from seqlab.arch import segments
+from seqlab.arch.bodies import segments
 from seqlab.arch.cells import CELLS
 from seqlab.datasets import Batch
-from seqlab.defaults import complete
-from seqlab.footprint import training_peak
-from seqlab.models import bytes_needed
-from seqlab.tasks import load_task
+from seqlab.settings.resolve import complete
 
 
 @pytest.fixture
@@ -60,8 +57,8 @@ def test_past_the_budget_memory_grows_with_the_root_of_the_length(task):
         settings = complete(
             {"arch": "lstm", "task": task, "length": length, "hidden": 128, "batch": 4, "recompute_above": 10**6}
         )
-        measured = training_peak(settings, load_task(settings))
-        assert measured < bytes_needed(settings, load_task(settings))
+        measured = peak_of(settings)
+        assert measured < settings.bytes_needed()
         return measured
 
     assert peak(16 * 1024) < 4 * peak(1024)

@@ -10,14 +10,14 @@ from types import SimpleNamespace
 
 from numba.cuda import dispatcher
 
-from seqlab.arch import SGD, Adam, SigmoidHead, SquaredErrorHead, dense, dropout, functions, optimisers
+from seqlab.arch import SGD, Adam, SigmoidHead, SquaredErrorHead, functions, optimisers
 from seqlab.arch.backends.cuda import gpu, persistent, rows, stepwise
 from seqlab.arch.backends.cuda.elementwise import elementwise_kernel, parts_kernel
 from seqlab.arch.backends.cuda.kernel import Kernel
-from seqlab.arch.bodies.transformer import norm
 from seqlab.arch.cells import CELLS
 from seqlab.arch.cells.traced import runnable
 from seqlab.arch.models.seq2seq import pointer
+from seqlab.arch.parts import dense, dropout, norm
 
 PTXAS = Path(find_spec("nvidia.cuda_nvcc").submodule_search_locations[0], "bin", "ptxas")
 SHARED_LIMITS = {75: 64 * 1024, 80: 163 * 1024, 90: 227 * 1024}

@@ -10,9 +10,7 @@ import seqlab
 from seqlab.arch import LSTM, Recurrent, get_backend
 from seqlab.arch.backends import Buffers
 from seqlab.arch.cells import GRUCell, LSTMCell
-from seqlab.defaults import complete
-from seqlab.tasks import load_task
-from seqlab.trainer import Trainer
+from seqlab.settings.resolve import complete, resolve
 
 SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 # (time, batch, input, hidden)
@@ -134,7 +132,13 @@ def files(tmp_path_factory):
     return folder
 
 
-TINY = {"hidden": 2, "embedding": 2, "batch": 2, "length": 2, "steps": 3, "check_every": 3, "window": 2, "dropout": 0.2}
+TINY = {"hidden": 2, "batch": 2, "steps": 3, "check_every": 3, "dropout": 0.2}
+
+
+def tiny(**given):
+    """With whichever of the other small sizes apply."""
+    used = resolve([TINY, given], alone=True).used()
+    return TINY | {key: 2 for key in ("embedding", "length", "window") if key in used} | given
 
 
 @pytest.mark.parametrize(
@@ -150,6 +154,8 @@ TINY = {"hidden": 2, "embedding": 2, "batch": 2, "length": 2, "steps": 3, "check
         ("transformer", "text.txt", {"layers": 1, "heads": 1, "optimiser": "sgd"}),
         ("transformer", "tags.conll", {"layers": 1, "heads": 2, "positions": "sinusoidal", "optimiser": "sgd"}),
         ("dots-rnn", "labels.csv", {}),
+        ("tcn", "text.txt", {"kernel": 2, "layers": 2, "embedding": 3}),
+        ("indrnn", "series.csv", {"learning_rate": 0.3}),
         ("pointer", "pairs.csv", {"beam": 2, "optimiser": "sgd"}),
         ("gru", "series.csv", {"length": 3, "recompute_above": 0}),
     ],
@@ -157,25 +163,32 @@ TINY = {"hidden": 2, "embedding": 2, "batch": 2, "length": 2, "steps": 3, "check
 def test_training_matches_the_reference(files, tmp_path, arch, file, settings):
     names = ("cuda", "numpy")
     ours, reference = (
-        seqlab.train(arch, data=files / file, backend=b, save=tmp_path / b, **TINY | settings) for b in names
+        seqlab.train(backend=b, save=tmp_path / b, **tiny(arch=arch, data=files / file, **settings)) for b in names
     )
     assert (ours.valid_score, ours.test_score) == pytest.approx((reference.valid_score, reference.test_score), 1e-3)
     for learnt, expected in zip(*(seqlab.load(tmp_path / name).checkpoint.weights.values() for name in names)):
         assert_close(learnt, expected, 1e-3)
 
 
+def test_a_pytorch_module_trains_on_the_device_as_on_the_host(torch, files):
+    from torch_modules import Recurrent
+
+    ours, reference = (
+        seqlab.train(backend=backend, **tiny(arch=Recurrent, data=files / "text.txt")) for backend in ("cuda", "numpy")
+    )
+    assert ours.test_score == pytest.approx(reference.test_score, 1e-3)
+
+
 def test_a_training_step_reads_nothing_back(cuda, monkeypatch):
-    settings = complete({"arch": "lstm", "task": "copy", "symbols": 1, "backend": "cuda", **TINY})
-    trainer = Trainer(settings, load_task(settings))
+    settings = complete({"arch": "lstm", "task": "copy", "symbols": 1, "backend": "cuda", "length": 2, **TINY})
+    trainer = settings.learner()
     monkeypatch.setattr(cuda.device, "download", None)
     loss = trainer.step()
-    assert cuda.owns(loss) and float(loss) == pytest.approx(
-        Trainer(settings.but(backend="numpy"), trainer.task).step(), 1e-4
-    )
+    assert cuda.owns(loss) and float(loss) == pytest.approx(settings.but(backend="numpy").learner().step(), 1e-4)
 
 
 def test_a_run_out_of_device_memory_fails_with_its_size_and_is_reported(cuda, files, monkeypatch):
-    from seqlab.study.protocol import Job
+    from seqlab.study.job import Job
 
     def full(shape):
         raise MemoryError
@@ -189,7 +202,7 @@ def test_a_study_runs_on_the_device_and_names_it(cuda, files, tmp_path):
     (tmp_path / "study.toml").write_text(
         f"architectures = ['gru']\nspeed_lengths = []\ntasks = [{{data = '{files / 'series.csv'}'}}]"
     )
-    results = seqlab.compare(tmp_path / "study.toml", tmp_path, backend="cuda", seeds=1, trials=1, **TINY)
+    results = seqlab.compare(tmp_path / "study.toml", tmp_path, backend="cuda", seeds=1, trials=1, length=2, **TINY)
     assert results["status"].tolist() == ["finished"] and cuda.device_name in results["machine"][0]
 
 

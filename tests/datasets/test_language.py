@@ -4,12 +4,12 @@ import random
 import numpy as np
 import pytest
 
-from seqlab.datasets import Corpus, LanguageModelling, language
+from seqlab.datasets import Corpus, LanguageModelling
+from seqlab.datasets.jobs import language
 from seqlab.datasets.readers.files import read_text
 from seqlab.datasets.text.split import split_text
-from seqlab.defaults import complete
-from seqlab.tasks import load_task
-from seqlab.trainer import Trainer, score
+from seqlab.run.learner import score
+from seqlab.settings.resolve import complete
 
 LINES = [f"line {n} says that the quick brown fox jumps over lazy dog {n * n}\n" for n in range(400)]
 
@@ -45,8 +45,8 @@ def test_the_unigram_baseline_is_the_entropy_of_the_characters():
 @pytest.mark.parametrize("arch", ["lstm", "ffnn"])
 def test_a_score_is_total_loss_over_total_tokens_however_they_are_batched(arch, monkeypatch):
     settings = complete({"arch": arch, "task": "pydoc", "hidden": 8})
-    task = load_task(settings)
-    model, scores = Trainer(settings, task).model, []
+    task = settings.load_task()
+    model, scores = settings.learner(), []
     for steps in (10**6, 777):
         monkeypatch.setattr(language, "HELD_OUT_STEPS", steps)
         scores.append(score(model, task, "valid")[0]["bpc"])

@@ -68,7 +68,22 @@ def test_an_independent_solver_gets_every_answer_from_the_inputs(name, extra, se
     np.testing.assert_allclose(answers.ravel(), batch.targets.ravel(), rtol=1e-6)
 
 
-@pytest.mark.parametrize("name", SOLVERS)
+@pytest.mark.parametrize("pairs", [2, 4])
+def test_recalls_baseline_is_what_replaying_the_values_scores(pairs):
+    task = SYNTHETIC["recall"](5, symbols=pairs)
+    batch = next(task.train_batches(20_000, 0))
+    assert np.mean(batch.inputs[1 : 2 * pairs : 2].ravel() == batch.targets) == pytest.approx(task.baseline, abs=0.01)
+
+
+@pytest.mark.parametrize("lag", [1, 17, 100])
+def test_neither_the_last_value_nor_a_constant_beats_mackey_glasss_baseline(lag):
+    task = SYNTHETIC["mackey-glass"](lag)
+    batch = next(task.train_batches(5000, 0))
+    errors = np.mean((batch.targets - batch.inputs[-1, :, 0]) ** 2), batch.targets.var()
+    assert min(errors) == pytest.approx(task.baseline, rel=0.15)
+
+
+@pytest.mark.parametrize("name", sorted(SOLVERS.keys() - {"recall"}))
 def test_the_trivial_baseline_is_the_best_constant_answers_score(name):
     task = SYNTHETIC[name](30)
     targets = next(task.train_batches(20_000, 0)).targets

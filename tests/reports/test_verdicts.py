@@ -1,41 +1,19 @@
 import numpy as np
-import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from made_up import ORDER, TEXT, lag_run, lag_runs, results_of, score_runs
 from scipy import stats
 
-from seqlab.reports.results import Results, TaskFacts, Timing
-from seqlab.reports.statistics import p_value
-from seqlab.reports.tables.headline import headline
+from seqlab.reports.results import Timing
+from seqlab.reports.statistics import p_value, power
+from seqlab.reports.tables.headline import headline, task_row
+from seqlab.reports.tables.inference import comparison_table
 from seqlab.reports.text import figures, printable, with_prefix
-
-ORDER = TaskFacts("order", "memory", "", "accuracy", "accuracy", True, 0.25, "guess", 0.99, None, ())
-TEXT = TaskFacts("book", "text", "", "bpc", "bits per character", False, 4.0, "unigram", None, None, ())
-COMMON = {"role": "final", "init": "uniform", "params": 9, "hidden": 3, "peak_bytes": 9, "steps": 50, "max_steps": 100}
 
 
 def rows_of(task, runs, timings=()):
-    table = pd.DataFrame([COMMON | {"task": task.name, "length": 10, "solved_step": 10} | run for run in runs])
-    return headline(Results("", list(table["label"].unique()), [task], table, list(timings), [], [])).rows
-
-
-def lag_runs(**solved):
-    """For each architecture, how many of three seeds solve lags 10, 20 and so on."""
-    return [
-        {"label": label, "length": 10 * rung, "seed": seed, "status": "solved" if seed < count else "unsolved"}
-        for label, counts in solved.items()
-        for rung, count in enumerate(counts, 1)
-        for seed in range(3)
-    ]
-
-
-def score_runs(**scores):
-    return [
-        {"label": label, "seed": seed, "test_score": score, "status": "finished" if score else "diverged"}
-        for label, own in scores.items()
-        for seed, score in enumerate(own)
-    ]
+    return headline(results_of(task, runs, timings)).rows
 
 
 @pytest.mark.parametrize(
@@ -43,7 +21,12 @@ def score_runs(**scores):
     [
         ([3, 0], [3, 3, 3], ["10", "≥ 30"], "LSTM remembers longest; RNN stops at 10."),
         ([3, 3, 3], [1], ["≥ 30", "< 10"], "RNN remembers longest; LSTM solves no lag."),
-        ([3, 1], [3, 2, 0], ["10", "20"], "No winner: the differences are within the noise."),
+        (
+            [3, 1],
+            [3, 2, 0],
+            ["10", "20"],
+            "No winner: LSTM is not clearly ahead of any other. About 45 more seeds would settle LSTM against RNN.",
+        ),
         ([3], [3], ["≥ 10", "≥ 10"], "No winner: every architecture solves the longest lag tried."),
         ([0], [1], ["< 10", "< 10"], "No architecture solves even the shortest lag."),
     ],
@@ -57,7 +40,12 @@ def test_the_horizon_verdict_follows_the_data(rnn, lstm, values, verdict):
     ("rnn", "lstm", "verdict"),
     [
         ([2.0, 2.01, 2.02], [2.3, 2.31, 2.32], "RNN is best; LSTM follows with 2.310."),
-        ([2.0, 2.4, 2.2], [2.1, 2.3, 2.5], "No winner: the differences are within the noise."),
+        (
+            [2.0, 2.4, 2.2],
+            [2.1, 2.3, 2.5],
+            "No winner: RNN is not clearly ahead of any other. About 61 more seeds would settle RNN against LSTM.",
+        ),
+        ([3.0, 3.01, 3.02], [5.0, 5.01, 5.02], "RNN is best; no other beats the trivial baseline."),
         ([2.0], [3.0], "One seed cannot tell a difference from noise."),
         ([5.0, 5.01], [6.0, 6.01], "No architecture beats the trivial baseline."),
     ],
@@ -93,3 +81,102 @@ def test_numbers_round_across_their_boundaries():
 
 def test_control_characters_cannot_steer_a_terminal():
     assert printable("a\x1b[2J\né") == "a\\x1b[2J\\né"
+
+
+def test_a_horizon_is_open_ended_only_if_validation_data_were_solved_too():
+    runs = lag_runs(RNN=[3, 3])
+    for run in runs[3:]:
+        run["solved_step"] = None  # so the ladder stopped, though test data passed
+    assert rows_of(ORDER, runs)[0].entries[0].value == "10"
+
+
+@pytest.mark.parametrize(
+    ("scores", "value"), [([0.25, 0.5, 0.9], "10†"), ([0.5, 0.75, 0.75], "10"), ([0.25, 0.24, 0.28], "10")]
+)
+def test_a_failure_that_was_still_improving_is_marked(scores, value):
+    runs = [run | {"curve": list(zip((100, 200, 300), scores))} for run in lag_runs(RNN=[3, 0])]
+    assert rows_of(ORDER, runs)[0].entries[0].value == value
+
+
+def test_nobody_loses_for_a_lag_that_was_never_offered():
+    assert not any(entry.best for entry in rows_of(ORDER, lag_runs(5, RNN=[5], LSTM=[5, 5, 5, 0]))[0].entries)
+
+
+def test_a_model_far_behind_the_best_is_never_bold_beside_it():
+    row = rows_of(TEXT, score_runs(A=[0.45, 0.46, 0.47], B=[0.6, 1.1, 1.6], C=[1.3, 1.31, 1.32]))[0]
+    assert not any(entry.best for entry in row.entries) and "A is clearly ahead of C, but not of B" in row.verdict
+
+
+def test_the_seeds_that_are_asked_for_give_the_power_that_is_promised():
+    row = rows_of(TEXT, score_runs(A=[2.0, 2.1, 2.2], B=[2.1, 2.2, 2.3]))[0]
+    seeds = 3 + int(row.verdict.split("About ")[1].split()[0])
+    assert seeds == 17 and power(seeds, pairs=1, gap=1) == pytest.approx(0.8, abs=0.04)  # Cohen's table gives 17
+
+
+def named_a_winner(task, runs):
+    row = task_row(results_of(task, runs), task)
+    return any(entry.best for entry in row.entries) or "is clearly ahead" in row.verdict
+
+
+def climb(rng, label, seeds, chances):
+    runs = []
+    for place, chance in enumerate(chances, 1):
+        solved = rng.random(seeds) < chance
+        runs += [lag_run(label, 10 * place, seed, own) for seed, own in enumerate(solved)]
+        if 2 * solved.sum() <= seeds:
+            break
+    return runs
+
+
+ROWS = 200
+CHANCE = stats.binom.ppf(0.99, ROWS, 0.05)  # more than this would show a true rate above 5%
+
+
+@pytest.mark.parametrize("seeds", [3, 5, 10])
+def test_between_identical_architectures_few_rows_name_a_winner(seeds):
+    rng = np.random.default_rng(seeds)
+    scores = (score_runs(**{label: rng.normal(2, 0.1, seeds) for label in "ABCD"}) for _ in range(ROWS))
+    ladders = ([run for label in "ABC" for run in climb(rng, label, seeds, (0.9, 0.6, 0.5, 0.2))] for _ in range(ROWS))
+    assert sum(named_a_winner(TEXT, runs) for runs in scores) <= CHANCE
+    assert sum(named_a_winner(ORDER, runs) for runs in ladders) <= CHANCE
+
+
+@settings(max_examples=120)
+@given(st.integers(0, 10**6), st.integers(2, 5), st.integers(2, 7), st.booleans())
+def test_no_verdict_contradicts_a_number_or_the_table_of_pairs(seed, columns, seeds, has_lag):
+    rng, labels, task = np.random.default_rng(seed), "ABCDE"[:columns], ORDER if has_lag else TEXT
+    if has_lag:
+        runs = [run for label in labels for run in climb(rng, label, seeds, np.sort(rng.beta(0.3, 0.2, 4))[::-1])]
+    else:
+        runs = score_runs(
+            **{label: rng.normal(rng.uniform(3, 4.5), 10 ** rng.uniform(-3, -0.5), seeds) for label in labels}
+        )
+    results = results_of(task, runs)
+    row, pairs = task_row(results, task), comparison_table(results, task, 1).rows
+    merits = [
+        0 if "<" in entry.value else float(entry.value.strip("≥ †")) * (1 if has_lag else -1) for entry in row.entries
+    ]
+    better = {(a, b) for a, line in enumerate(pairs) for b, entry in enumerate(line.entries) if entry.value == "better"}
+    bold = {n for n, entry in enumerate(row.entries) if entry.best}
+    assert all(merits[a] >= merits[b] and pairs[b].entries[a].value == "worse" for a, b in better)
+    assert all((a, b) in better for a in bold for b in set(range(columns)) - bold)
+    assert all(merits[n] > (0 if has_lag else -task.baseline - 1e-3) for n in bold)
+    assert bool(bold) == (not row.verdict.startswith("No "))
+    if row.verdict.startswith("No winner"):
+        assert not any(merits[a] > max(merits[n] for n in range(columns) if n != a) for a, _ in better)
+    if "is clearly ahead of" in row.verdict:
+        top, beaten = row.verdict.split(": ")[1].split(", but")[0].split(".")[0].split(" is clearly ahead of ")
+        assert {b for a, b in better if labels[a] == top} == {n for n, label in enumerate(labels) if label in beaten}
+
+
+def test_a_small_gap_in_speed_names_no_winner_and_a_ratio_is_the_winners():
+    def verdict(**rates):
+        timings = [
+            Timing(k, "book", "scored", 10, 3, 9, 100, [rate, 1.001 * rate, rate], 9) for k, rate in rates.items()
+        ]
+        return rows_of(TEXT, score_runs(**{label: [2.0] for label in rates}), timings)[0].verdict
+
+    assert (
+        verdict(A=100, B=104).startswith("No winner")
+        and verdict(A=100, B=300, C=104) == "B is fastest; A takes 3.00× as long."
+    )

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import seqlab
+from seqlab.system.folder import OutputFolder
 
 STUDY = """
 seeds = 2
@@ -106,3 +107,17 @@ def test_a_file_that_seqlab_did_not_write_is_left_alone(copy, folder, message):
 def test_one_study_does_not_replace_anothers_results(copy):
     with pytest.raises(FileExistsError, match="holds the results of 'study'"):
         seqlab.compare("default", out=copy / "out")
+
+
+def test_the_table_fills_in_as_results_arrive(tmp_path, monkeypatch, capsys):
+    pages, write = [], OutputFolder.write
+
+    def noting(folder, files, **options):
+        pages.extend([files["report.html"].decode()] if "report.html" in files else [])
+        write(folder, files, **options)
+
+    monkeypatch.setattr(OutputFolder, "write", noting)
+    study = {"architectures": ["rnn", "gru"], "tasks": ["order", "adding", "parity"], "seeds": 2, "trials": 1}
+    seqlab.compare(study, tmp_path, length=5, steps=50, speed_lengths=[], workers=1)
+    assert "not finished" in pages[0] and pages[0].count("…") > pages[-2].count("…") > pages[-1].count("…") == 0
+    assert "Horizon on order: RNN ≥ 5, GRU ≥ 5." in capsys.readouterr().err

@@ -16,11 +16,11 @@ import pytest
 from helpers import command
 
 import seqlab
-from seqlab import training
-from seqlab.defaults import complete
+from seqlab.run import loop
+from seqlab.settings.resolve import complete
 from seqlab.study.commands import choose_study
 from seqlab.study.estimate import estimate
-from seqlab.study.protocol import next_rung
+from seqlab.study.protocol import next_lag
 
 STUDY = """
 architectures = ["gru", "cell.py:Mine"]
@@ -127,18 +127,18 @@ def test_a_full_disk_leaves_no_half_written_file(folder, tmp_path, monkeypatch):
     assert all(json.loads(path.read_bytes()) for path in tmp_path.glob("runs/*.json")) and not list(
         tmp_path.rglob("*.part")
     )
-    guess = estimate(*choose_study(folder / "study.toml", tmp_path, None, {}), None)
-    assert (guess.runs, guess.stored) == (24, 3) and guess.seconds > 0
+    guess = estimate(*choose_study(folder / "study.toml", tmp_path, data=None, settings={}), None)
+    assert (guess.scored_runs, guess.stored) == (16, 3) and guess.seconds > 0
     seqlab.compare(folder / "study.toml", tmp_path)
     assert scores(tmp_path).equals(scores(folder / "unbroken"))
 
 
-@pytest.mark.parametrize("arch", ["lstm", "ffnn"])
+@pytest.mark.parametrize("arch", ["lstm", "ffnn", "tcn"])
 def test_a_run_resumed_from_its_checkpoint_is_the_unbroken_run(folder, tmp_path, monkeypatch, arch):
     settings = complete(
         {"arch": arch, "data": folder / "text.txt", "steps": 24, "hidden": 8, "length": 5, "dropout": 0.3}
     )
-    monkeypatch.setattr(training, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(loop, "SAVE_SECONDS", 0)
     heard = []
 
     def cut_off(score):
@@ -146,10 +146,10 @@ def test_a_run_resumed_from_its_checkpoint_is_the_unbroken_run(folder, tmp_path,
         if len(heard) == 11:
             raise KeyboardInterrupt
 
-    control = training.Control(on_step=cut_off, resume_file=tmp_path / "run")
+    control = loop.Control(on_step=cut_off, resume_file=tmp_path / "run")
     with pytest.raises(KeyboardInterrupt):
-        training.run(settings, control=control)
-    resumed, unbroken = training.run(settings, control=control).record, training.run(settings).record
+        loop.run(settings, control=control)
+    resumed, unbroken = loop.run(settings, control=control).record, loop.run(settings).record
     assert len(heard) == 25 and (resumed.curve, resumed.test_score, resumed.tokens) == (
         unbroken.curve,
         unbroken.test_score,
@@ -184,12 +184,11 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_scores(folder, tmp_pa
 
 
 @pytest.mark.parametrize("count", range(1, 11))
-def test_a_search_finds_every_horizon_without_running_every_rung(count):
+def test_a_search_finds_every_horizon_without_running_every_lag(count):
     for horizon in range(-1, count):
         solved = {}
-        while (rung := next_rung("search", count, solved)) is not None:
-            solved[rung] = rung <= horizon
+        while (lag := next_lag("search", count, solved)) is not None:
+            solved[lag] = lag <= horizon
         assert (
-            all(rung in solved for rung in (horizon, horizon + 1) if 0 <= rung < count)
-            and len(solved) <= count // 2 + 2
+            all(lag in solved for lag in (horizon, horizon + 1) if 0 <= lag < count) and len(solved) <= count // 2 + 2
         )

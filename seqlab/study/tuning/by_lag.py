@@ -17,6 +17,7 @@ PLATEAU = 0.15  # a trial that has closed less of the gap from the baseline to t
 EASY = 0.5  # the share of its steps within which the last lag's winner must solve this one, to keep its initialisation
 LUCKY = 0.3  # a solution that takes more than this share of the steps is tried again with another seed
 SOONER = 0.75  # a higher rate fails on more seeds, so to win it must solve the task in under this share of the steps
+FEWEST_CHECKS = 2  # solutions within so many checks tie: to be sooner still is not worth a riskier rate
 # Where to look first, as (which initialisation, how many rates up from the usual one). Initialisation 0 is the one
 # that carries a gradient farthest, and 1 is the architecture's usual one.
 OPENING = ((0, 0), (1, 2), (0, -2), (2, -1), (0, 2), (2, 2), (0, -4), (1, 0))
@@ -25,6 +26,7 @@ OPENING = ((0, 0), (1, 2), (0, -2), (2, -1), (0, 2), (2, 2), (0, -4), (1, 0))
 class LagSearch(Search):
     def __init__(self, choices: Choices) -> None:
         super().__init__(choices)
+        self.check_every = check_interval(choices.settings[0], self.task)
         inits = [settings.used().get("init") for settings in choices.settings]
         farthest = next((inits.index(init) for init in LONGEST_MEMORY_FIRST if init in inits), 0)
         self.order.sort(key=lambda choice: choice != farthest)
@@ -41,7 +43,7 @@ class LagSearch(Search):
         if not self._has_learnt(record):
             return math.inf, math.inf, record.valid_score is None
         steps, error = super().rank(record)
-        return (steps, error) if math.isinf(steps) else (steps,)
+        return (steps, error) if math.isinf(steps) else (max(steps, FEWEST_CHECKS * self.check_every),)
 
     def search(self, earlier: list[Candidate]) -> Jobs[list[Candidate]]:
         wanted = earlier[:1] or [self.start()]
@@ -67,7 +69,7 @@ class LagSearch(Search):
             return self.steps
         if candidate.rate <= self.ranked()[0].rate:
             return int(soonest)
-        every = check_interval(self.settings(candidate), self.task)
+        every = self.check_every
         return min(int(soonest), every * max(1, math.ceil(SOONER * soonest / every) - 1))
 
     def _from_nothing(self) -> list[Candidate]:

@@ -10,7 +10,8 @@ from seqlab.run.record import Record
 from seqlab.study.job import Job, Jobs
 from seqlab.study.tuning.search import Candidate, Search
 
-SHORT, LONG = 1 / 40, 1 / 4  # each one's share of the budget
+SHORT, LONG = 1 / 10, 1  # of a run's steps
+FULL_BUDGET = 4  # runs; with a smaller budget, both kinds of trial shrink in proportion
 FEWEST_STEPS = 20
 CLEARLY_LEARNT = 0.05  # by this share of the baseline's score, a trial must beat it to be judged on validation data
 
@@ -35,7 +36,8 @@ class ScoreSearch(Search):
         return 0, *super().rank(record), record.train_loss
 
     def search(self, earlier: list[Candidate]) -> Jobs[list[Candidate]]:
-        self.short, self.long = (min(self.steps, max(FEWEST_STEPS, int(s * self.steps_left))) for s in (SHORT, LONG))
+        steps = self.steps * min(1, self.choices.trials / FULL_BUDGET)
+        self.short, self.long = (min(self.steps, max(FEWEST_STEPS, int(share * steps))) for share in (SHORT, LONG))
         start = self.start()
         yield from self.run([start], self.short)
         if not self._has_learnt(self.records[start]) and 2 * self.short < self.long:  # too short to tell

@@ -1,0 +1,96 @@
+"""The searches, against made-up learners whose best settings are known; and against a grid, on real ones."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+from unseen_cells import RGLRU, Anonymous, CoRNN
+
+import seqlab
+from seqlab.run.record import Record
+from seqlab.study.file import load_study
+from seqlab.study.plan import plan
+from seqlab.study.tuning import tune
+
+BLANK = {"task": "", "length": 1, "checksum": None, "status": "finished", "metric": "", "baseline": 0, "params": 1}
+BLANK |= {"test_score": None, "train_seconds": 0, "compile_seconds": 0, "curve": [], "train_loss": 1}
+
+
+def search(task, outcome, **study):
+    """`outcome(init, rate, steps)` gives the steps taken and the score."""
+    (entry,) = plan(load_study({"architectures": ["lstm"], "tasks": [task], "steps": 1000, **study}))
+    tuning, jobs_done = tune(entry.lags[0], []), []
+    try:
+        jobs = next(tuning)
+        while True:
+            records = []
+            for job in jobs:
+                used = job.settings.used()
+                steps, score = outcome(used["init"], used["learning_rate"], job.give_up_at or job.shortened_to or 1000)
+                solved = steps if task == "order" and score == 1 else None
+                records.append(Record(settings=used, steps=steps, valid_score=score, solved_step=solved, **BLANK))
+                assert not job.test
+            jobs_done += records
+            jobs = tuning.send(records)
+    except StopIteration as end:
+        return end.value[0].used(), jobs_done
+
+
+@settings(max_examples=30)
+@given(st.sampled_from([1e-4, 0.001, 0.005, 0.02, 0.2]), st.sampled_from(["uniform", "identity", "chrono"]))
+def test_the_best_rate_is_found_however_far_off_and_has_a_worse_one_on_each_side(best_rate, best_init):
+    def outcome(init, rate, steps):
+        return steps, 2 + 0.1 * abs(math.log(rate / best_rate)) + 0.05 * (init != best_init) + 20 / steps
+
+    chosen, trials = search("pydoc", outcome)
+    rates = [trial.learning_rate for trial in trials]
+    assert (chosen["learning_rate"], chosen["init"]) == (best_rate, best_init) and min(rates) < best_rate < max(rates)
+    assert sum(trial.steps for trial in trials) <= 6000 and sum(trial.steps == 1000 for trial in trials) == 3
+
+
+@pytest.mark.parametrize(
+    ("winner", "rates"), [("chrono", (0.002, 0.002)), ("uniform", (0.03, 0.1)), ("orthogonal", (0.004, 0.006))]
+)
+def test_a_long_plateau_is_not_taken_for_failure(winner, rates):
+    def outcome(init, rate, steps):
+        if init == winner and rates[0] <= rate <= rates[1] and steps >= 950:
+            return 950, 1.0
+        return steps, 0.25 + 0.01 * math.sin(1000 * rate)
+
+    chosen, trials = search("order", outcome)
+    assert chosen["init"] == winner and rates[0] <= chosen["learning_rate"] <= rates[1]
+    assert sum(trial.steps for trial in trials) <= 8000
+
+
+def test_once_a_trial_has_solved_the_task_the_hopeless_give_up_their_steps():
+    _, trials = search(
+        "order", lambda init, rate, steps: (200, 1.0) if rate == 0.01 and steps >= 200 else (steps, 0.25)
+    )
+    assert len(trials) > 8 and max(trial.steps for trial in trials) == 200
+
+
+def test_one_seeds_lucky_solution_does_not_win():
+    lucky = iter([True])
+
+    def outcome(init, rate, steps):
+        if init == "chrono" and ((rate == 0.01 and next(lucky, False)) or (rate == 0.002 and steps >= 900)):
+            return 700 if rate == 0.01 else 900, 1.0
+        return steps, 0.25
+
+    assert search("order", outcome)[0]["learning_rate"] == 0.002
+
+
+def test_cells_that_tuning_has_never_seen_do_as_well_as_with_a_grid_of_nine_rates(tmp_path):
+    tasks = [
+        {"task": "adding", "length": 20, "hidden": 16, "steps": 600},
+        {"task": "pydoc", "params": 4000, "steps": 200},
+    ]
+    study = {"architectures": [RGLRU, CoRNN, Anonymous], "tasks": tasks, "batch": 16, "seeds": 5, "speed_lengths": []}
+    tuned = seqlab.compare(study, tmp_path / "tuned")
+    grid = seqlab.compare(study, tmp_path / "grid", search={"learning_rate": np.logspace(-4, -1, 9).tolist()})
+    for (label, task), runs in tuned.groupby(["label", "task"]):
+        rival = grid.query("label == @label and task == @task")["test_score"]
+        assert stats.ttest_ind(runs["test_score"], rival, equal_var=False, alternative="greater").pvalue > 0.05 / 6
