@@ -138,6 +138,6 @@ class Canvas:
         width, top = self.figure.get_figwidth(), heading.get_position()[1] * self.figure.get_figheight() - TITLE_HEIGHT
         heading.set_visible(False)
         self.figure.savefig(
-            pdf, format="pdf", metadata={"CreationDate": None}, bbox_inches=Bbox([[0, 0], [width, top]])
+            pdf, format="pdf", metadata={"CreationDate": None}, bbox_inches=Bbox.from_bounds(0, 0, width, top)
         )
         return Picture(name, title, caption, svg.getvalue(), pdf.getvalue())

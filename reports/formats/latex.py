@@ -7,6 +7,8 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from seqlab.reports.document import Entry, Row, Table
 from seqlab.reports.formats.mathematics import typeset
 from seqlab.reports.formats.pages import template
@@ -108,7 +110,7 @@ def floats(table: Table) -> Iterator[Float]:
 
 
 def _is_latin(character: str) -> bool:
-    base, *marks = unicodedata.normalize("NFD", character)
+    base, *marks = list(unicodedata.normalize("NFD", character))
     accented = base.isascii() and len(marks) == 1 and marks[0] in ACCENTS and ord(character) < 0x180
     return character.isascii() or character in SYMBOLS or character in LETTERS or accented
 
@@ -124,11 +126,11 @@ def _drawn(text: str) -> str:
 
     with styled():
         outline = TextPath((0, 0), text, size=POINTS, prop=FontProperties(family=families_for(text)))
-    commands, last = [], (0.0, 0.0)
+    commands, last = [], np.zeros(2)
     for points, code in outline.iter_segments():
         if code == Path.CURVE3:  # PDF has only cubic curves
             control, end = points[:2], points[2:]
-            points = [*(last + 2 / 3 * (control - last)), *(end + 2 / 3 * (control - end)), *end]
+            points = np.concatenate([last + 2 / 3 * (control - last), end + 2 / 3 * (control - end), end])
         operator = {Path.MOVETO: "m", Path.LINETO: "l"}.get(code, "c")
         commands.append("h" if code == Path.CLOSEPOLY else " ".join([*(f"{n:.2f}" for n in points), operator]))
         last = points[-2:]

@@ -16,7 +16,8 @@ from seqlab.reports.verdicts import compare, seed_scores
 def share_interval(passed: int, seeds: int) -> tuple[float, float]:
     """Clopper and Pearson's."""
     low = betaincinv(passed, seeds - passed + 1, SIGNIFICANCE / 2) if passed else 0.0
-    return low, betaincinv(passed + 1, seeds - passed, 1 - SIGNIFICANCE / 2) if passed < seeds else 1.0
+    high = betaincinv(passed + 1, seeds - passed, 1 - SIGNIFICANCE / 2) if passed < seeds else 1.0
+    return float(low), float(high)
 
 
 def _interval_entry(runs: pd.DataFrame, task: TaskFacts) -> Entry:
@@ -37,8 +38,8 @@ def interval_table(results: Results) -> Table:
     rows = []
     for task in results.tasks:
         entries = {label: _interval_entry(runs, task) for label, runs in results.finals(task).items()}
-        title = Entry(task.name, task.metric.label if task.threshold is None else "share of seeds that solve it")
-        rows.append(Row(title, [entries.get(label, NOT_RUN) for label in results.labels]))
+        name = Entry(task.name, task.metric.label if task.threshold is None else "share of seeds that solve it")
+        rows.append(Row(name, [entries.get(label, NOT_RUN) for label in results.labels]))
     caption = "Student's t interval for a mean score; Clopper and Pearson's for the success rate at the horizon."
     title = f"{1 - SIGNIFICANCE:.0%} confidence intervals over seeds"
     return Table("intervals", title, ["", *results.labels], rows, caption)

@@ -83,7 +83,8 @@ def load_task(settings: TaskSettings) -> Task:
 
 
 def unused_by_task(settings: TaskSettings, task: Task) -> Reasons:
-    name, reasons = task.name, {}
+    name = task.name
+    reasons: dict[str, str] = {}
     if settings.task:
         about_files = "valid_data", "test_data", "split_seed", *Hints.__annotations__
         reasons |= dict.fromkeys(about_files, f"it says how to read a data file, and {name} is not one")

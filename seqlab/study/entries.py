@@ -184,9 +184,10 @@ class TaskPlanner:
         inits = [] if "init" in given or "init" in untuned.unused else untuned.architecture.distinct_initialisations()
         starts = [self._resolve([{"init": init}, *layers]) for init in inits] or [untuned]
         rate_is_open = "learning_rate" not in given
-        trials = budget if rate_is_open or len(starts) > 1 else 0
+        if not rate_is_open and len(starts) == 1:
+            budget = 0  # nothing is left to choose
         return Choices(
-            starts, listed=False, rate_is_open=rate_is_open, trials=trials, second_seed=self.study.tuning_seeds[1]
+            starts, listed=False, rate_is_open=rate_is_open, trials=budget, second_seed=self.study.tuning_seeds[1]
         )
 
     def _with_budget(self, column: Column, point: Values, lag: Values) -> Layers:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Literal, TypeVar
@@ -32,7 +31,7 @@ Losses = dict[str, Array]  # of a language model: each validation and test token
 
 class Stored(BaseModel):
     format: int = FORMAT
-    from_format1: ClassVar[Callable[[Any], Any]]
+    from_format1: ClassVar[Any]  # the function that brings a stored one up to date
 
 
 class StoredRun(Stored):

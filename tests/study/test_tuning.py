@@ -92,5 +92,5 @@ def test_cells_that_tuning_has_never_seen_do_as_well_as_with_a_grid_of_nine_rate
     tuned = seqlab.compare(study, tmp_path / "tuned")
     grid = seqlab.compare(study, tmp_path / "grid", search={"learning_rate": np.logspace(-4, -1, 9).tolist()})
     for (label, task), runs in tuned.groupby(["label", "task"]):
-        rival = grid.query("label == @label and task == @task")["test_score"]
+        rival = grid[(grid["label"] == label) & (grid["task"] == task)]["test_score"]
         assert stats.ttest_ind(runs["test_score"], rival, equal_var=False, alternative="greater").pvalue > 0.05 / 6
