@@ -13,6 +13,7 @@ from seqlab.arch.bodies.stack import RecurrentStack
 from seqlab.arch.cells import Cell, ElmanCell, GRUCell, LSTMCell
 from seqlab.arch.parameters import Parameters, matching
 from seqlab.arch.torch_names import TorchNames
+from seqlab.arch.turns import Turns
 
 State: TypeAlias = Any  # h, or (h, c) for the LSTM; each is (layers × directions, batch, hidden)
 
@@ -45,7 +46,7 @@ class Recurrent:
             self._stack.initialise(np.random.default_rng(seed), init, horizon)
             self._names = [TorchNames(self._stack.cell, direction) for direction in self._stack.directions]
         self._state_columns = [np.s_[..., n * hidden_size : (n + 1) * hidden_size] for n in range(len(cell.states))]
-        self._buffers = Buffers(self.backend)
+        self._buffers, self._turns = Buffers(self.backend), Turns()
         self._shape: tuple[int, int] | None = None  # time and batch of a forward pass that can be taken back
         self._most_tokens = 0
         self._d_state: Array | None = None
@@ -68,43 +69,51 @@ class Recurrent:
             checks.fits_in_memory(f"a batch of {batch:,} sequences of {steps:,} steps", needed)
             self._most_tokens = tokens
         joined, y = self._join("state", state, batch), backend.empty(tokens, stack.output_size)
-        self._segments.forward(self._buffers.copy("x", x).reshape(tokens, -1), real_steps, joined, y)
-        self._shape, self._to_host = (steps, batch), not (backend.on_host or backend.owns(x))
-        return self._returned(y.reshape(steps, batch, -1)), self._split(joined)
+        with self._turns.lock:
+            self._turns.begin()
+            self._segments.forward(self._buffers.copy("x", x).reshape(tokens, -1), real_steps, joined, y)
+            self._shape, self._to_host = (steps, batch), not (backend.on_host or backend.owns(x))
+            return self._returned(y.reshape(steps, batch, -1)), self._split(joined)
 
     def backward(self, dy: ArrayLike, d_state: State = None) -> Array:
         """Given the gradients of the last forward pass's y and final state, return the gradient of x."""
-        if self._shape is None:
-            raise ValueError("backward needs a forward pass with the current weights; call forward first")
-        stack, backend, (steps, batch) = self._stack, self.backend, self._shape
-        dy = self._checked("dy", dy, SEQUENCE_AXES, (steps, batch, stack.output_size))
-        joined = self._join("d_state", d_state, batch)
-        dx = backend.empty(steps * batch, stack.input_size)
-        self._segments.backward(self._buffers.borrow("dy", dy).reshape(steps * batch, -1), joined, dx)
-        self._d_state = joined
-        return self._returned(dx.reshape(steps, batch, -1))
+        with self._turns.continued():
+            if self._shape is None:
+                raise ValueError("backward needs a forward pass with the current weights; call forward first")
+            stack, backend, (steps, batch) = self._stack, self.backend, self._shape
+            dy = self._checked("dy", dy, SEQUENCE_AXES, (steps, batch, stack.output_size))
+            joined = self._join("d_state", d_state, batch)
+            dx = backend.empty(steps * batch, stack.input_size)
+            self._segments.backward(self._buffers.borrow("dy", dy).reshape(steps * batch, -1), joined, dx)
+            self._d_state = joined
+            return self._returned(dx.reshape(steps, batch, -1))
 
     def state_grad(self) -> State:
         """The gradient of the initial state, from the last backward pass."""
-        if self._d_state is None:
-            raise ValueError("there is no gradient yet; call backward first")
-        return self._split(self._d_state.copy())
+        with self._turns.continued():
+            if self._d_state is None:
+                raise ValueError("there is no gradient yet; call backward first")
+            return self._split(self._d_state.copy())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has the weights and their gradients, but no forward pass to go back through."""
+        return vars(self) | {"_shape": None}
 
     def state_dict(self) -> dict[str, Array]:
-        with self.parameters.on_host():
+        with self._turns.lock, self.parameters.on_host():
             return {name: array for names in self._names for name, array in names.weights().items()}
 
     def grad_dict(self) -> dict[str, Array]:
         """The gradients from the last backward pass alone, under the names of `state_dict`."""
-        with self.parameters.on_host():
+        with self._turns.continued(), self.parameters.on_host():
             return {name: array for names in self._names for name, array in names.gradients().items()}
 
     def load_state_dict(self, weights: Mapping[str, ArrayLike]) -> None:
         checked = matching(weights, {name: shape for names in self._names for name, shape in names.shapes.items()})
-        with self.parameters.on_host():
+        with self._turns.lock, self.parameters.on_host():
             for names in self._names:
                 names.load(checked)
-        self._shape = None
+            self._shape = None
 
     def _checked(self, name: str, values: Any, axes: tuple[str, ...], sizes: tuple[int | None, ...]) -> Array:
         is_array = type(values) is np.ndarray or (not self.backend.on_host and self.backend.owns(values))

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from numpy.typing import ArrayLike
 
-from seqlab.arch.backends import CACHE_LINE, Array, Backend
+from seqlab.arch.backends import CACHE_LINE, Array, Backend, Buffers
 from seqlab.arch.checks import fits_in_memory, known, shaped
 from seqlab.arch.functions import Number
 
@@ -30,6 +30,9 @@ class Parameter:
         self.shape, self.size, self.is_bias = (rows, columns), rows * columns, is_bias
         self.limits: list[tuple[slice, float, float]] = []  # columns, and the range that they must stay in
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: member for name, member in vars(self).items() if name not in ("value", "gradient")}
+
 
 class Parameters:
     """All of a model's parameters in one flat buffer, so that clipping and the optimiser are one pass each."""
@@ -44,6 +47,16 @@ class Parameters:
         self.values, self.gradients = backend.zeros(1, size), backend.zeros(1, size)
         self.penalised = _room(weights)  # L1 and L2 act on this many leading numbers: not on biases
         self._limited = [parameter for parameter in named.values() if parameter.limits]
+        self._point_at(self.values, self.gradients)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"values": self.backend.host(self.values), "gradients": self.backend.host(self.gradients)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Copying makes each view an array of its own, which the optimiser would never reach. So make them anew."""
+        vars(self).update(state)
+        buffers = Buffers(self.backend)
+        self.values, self.gradients = buffers.copy("values", self.values), buffers.copy("gradients", self.gradients)
         self._point_at(self.values, self.gradients)
 
     def keep_within_limits(self) -> None:

@@ -92,6 +92,14 @@ class Task(TaskInterface, ABC):
         """Every example of a split once, always in the same order."""
 
     @abstractmethod
+    def pieces(self, batch: Batch) -> list[Batch]:
+        """A training batch as smaller ones with the same answers, if it is mostly padding."""
+        return [batch]
+
+    def answers_in(self, batch: Batch) -> int:
+        """How many terms the batch's loss is the mean of."""
+        return len(batch.targets)
+
     def batch_shapes(self, batch_size: int) -> list[tuple[int, int]]:
         """The largest (time, batch) of the training batches and of the held-out ones."""
 

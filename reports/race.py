@@ -22,6 +22,8 @@ def race_tables(outcome: Mapping[str, Any]) -> list[Table]:
         header += ["GFLOP/s"] * bool(first["gflops"])
         caption = "The ratio is the fastest other time over ours. Geometric means: " * bool(means)
         caption += ", ".join(f"{group} {mean:.2f}×" for group, mean in means.items()) + "." * bool(means)
+        ratios = [case["ratio"] for case in cases]
+        caption += f" The ratios range from {min(ratios):.2f}× to {max(ratios):.2f}×." if means else ""
         caption += (
             f" In brackets, the share of the best measured sgemm, {peak:.0f} GFLOP/s."
             if peak and first["gflops"]

@@ -1,5 +1,6 @@
 """The `seqlab` command. Heavy imports wait until a command needs them, so that `--help` answers at once."""
 
+import io
 import json
 import sys
 import tomllib
@@ -299,6 +300,10 @@ def list_names(what: Annotated[str | None, Argument(help="One section, or `setti
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        # Windows would write a file in a code page that lacks ≥ and most of the world's text.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     try:
         app()
     except (ValueError, OSError, MemoryError) as error:

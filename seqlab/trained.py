@@ -1,6 +1,5 @@
 """A trained model in use: on new text, as a source of text, or for its embeddings."""
 
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,22 +8,37 @@ import numpy as np
 
 from seqlab.arch import checks
 from seqlab.arch.backends import Array
+from seqlab.arch.turns import Turns
 from seqlab.datasets import Batch
+from seqlab.datasets.jobs.sentences import similar_lengths
 from seqlab.datasets.metrics import BITS_PER_CHARACTER, PERPLEXITY, Answers
 from seqlab.datasets.text.vocabulary import WORD
-from seqlab.saved.checkpoint import read_checkpoint
+from seqlab.saved.checkpoint import Checkpoint, read_checkpoint
 
 TEXTS_AT_ONCE = 32
 NO_TARGETS = np.empty(0)
 
 
-def _groups(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
-    return (items[at : at + TEXTS_AT_ONCE] for at in range(0, len(items), TEXTS_AT_ONCE))
+def _groups(texts: Sequence[Any]) -> Iterator[Array]:
+    """Which texts to take together: a few at a time, and not a very long one with short ones."""
+    for at in range(0, len(texts), TEXTS_AT_ONCE):
+        words = [len(text.split() if isinstance(text, str) else text) for text in texts[at : at + TEXTS_AT_ONCE]]
+        yield from (at + group for group in similar_lengths(np.array(words)))
 
 
 class TrainedModel:
     def __init__(self, path: str | Path, backend: str = "cpu", beam: int | None = None, arch: Any = None) -> None:
-        self.checkpoint = header, task, weights = read_checkpoint(Path(path))
+        self._build(read_checkpoint(Path(path)), backend, beam, arch)
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self.checkpoint._replace(weights=self.model.weights()), *self._options
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._build(*state)
+
+    def _build(self, checkpoint: Checkpoint, backend: str, beam: int | None, arch: Any) -> None:
+        self.checkpoint = header, task, weights = checkpoint
+        self._options, self._turns = (backend, beam, arch), Turns()
         self.settings, self.kind, self.codec = header.settings, task.kind, task.codec
         architecture = self.checkpoint.architecture(arch)
         if beam is not None:
@@ -45,13 +59,20 @@ class TrainedModel:
         """
         if self.codec is None:
             raise ValueError(f"this model learnt {self.settings.task}, which has no text or series to predict from")
+        with self._turns.lock:
+            return self._answers(inputs)
+
+    def _answers(self, inputs: Any) -> list[dict[str, Any]]:
         if self.kind == "forecasting":
             return [self._forecast(inputs)]
         texts = [inputs] if isinstance(inputs, str) else list(inputs)
         if self.kind == "text":
             return [self._score(text) for text in texts]
         answer = {"classification": self._classify, "tagging": self._tag, "translation": self._translate}[self.kind]
-        return list(itertools.chain.from_iterable(map(answer, _groups(texts))))
+        answers: dict[int, dict[str, Any]] = {}
+        for group in _groups(texts):
+            answers.update(zip(group.tolist(), answer([texts[n] for n in group])))
+        return [answers[n] for n in range(len(texts))]
 
     def _classify(self, texts: Sequence[str]) -> Iterable[dict[str, Any]]:
         for p in self.model.probabilities(self.codec.batch(texts)):
@@ -120,10 +141,11 @@ class TrainedModel:
             raise ValueError(f"the temperature must be 0 or more, not {temperature}")
         rng, ids = np.random.default_rng(seed), [self.codec.line_end, *self.codec.encode(self._as_trained(prompt))]
         given = len(ids)
-        for at in range(given + tokens - 1):
-            (p,) = self.model.probabilities(Batch(np.array([[ids[at]]]), NO_TARGETS, continues=at > 0))
-            if at >= given - 1:
-                ids.append(self._draw(p, temperature, rng))
+        with self._turns.lock:
+            for at in range(given + tokens - 1):
+                (p,) = self.model.probabilities(Batch(np.array([[ids[at]]]), NO_TARGETS, continues=at > 0))
+                if at >= given - 1:
+                    ids.append(self._draw(p, temperature, rng))
         continuation = self.codec.decode(ids[given:])
         spaced = self.codec.unit == "word" and prompt[-1:].strip() and not continuation.startswith("\n")
         return prompt + " " * bool(spaced) + continuation

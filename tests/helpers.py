@@ -38,7 +38,7 @@ def parts(state):
 
 def python(*arguments, cwd=None, **env):
     command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=os.environ | env)
+    return subprocess.run(command, capture_output=True, encoding="utf-8", cwd=cwd, env=os.environ | env)
 
 
 def command(*arguments, **options):

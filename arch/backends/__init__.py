@@ -174,6 +174,9 @@ class Buffers:
         self._memory: dict[str, Array] = {}
         self._views: dict[str, Array] = {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Buffers, (self._backend,)  # a copy starts empty
+
     def get(self, name: str, *shape: int) -> Array:
         view = self._views.get(name)
         if view is not None and view.shape == shape:

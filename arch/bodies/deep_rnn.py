@@ -33,7 +33,7 @@ def _equations(activation: str) -> tuple[Any, ...]:
     def state_back(dh: Number, dy: Number, h: Number, live: Number) -> tuple[Number, Number]:
         return live * (dh + dy) * slope(h), (1 - live) * (dh + dy)
 
-    return apply, lambda dm, m: dm * slope(m), state, state_back
+    return apply, state, lambda dm, m: dm * slope(m), state_back
 
 
 class DeepTransitionBody(WholeSequenceBody):
@@ -41,7 +41,7 @@ class DeepTransitionBody(WholeSequenceBody):
         self, backend: Backend, input_size: int, hidden_size: int, activation: str = "tanh", deep_output: bool = False
     ) -> None:
         super().__init__(backend, hidden_size)
-        self.middle, self.middle_back, self.state, self.state_back = _equations(activation)
+        self.activation = activation
         self.inputs = Dense(backend, input_size, 2 * hidden_size)  # [W₁ W₂] and [b₁ b₂]
         self.U, self.V = Parameter(hidden_size, 2 * hidden_size), Parameter(hidden_size, hidden_size)
         self.output = Dense(backend, hidden_size, hidden_size, "relu") if deep_output else None
@@ -70,12 +70,13 @@ class DeepTransitionBody(WholeSequenceBody):
         z = self.inputs.forward(x).reshape(steps, batch, -1)
         h, m = self.buffers.get("h", steps + 1, batch, hidden), self.buffers.get("m", steps, batch, hidden)
         live = self.buffers.copy("live", layout.real_steps()[..., None])
+        middle, next_state, _, _ = _equations(self.activation)
         self.kept, h[0] = (z, h, m, live), state
         for z_t, before, now, m_t, live_t in zip(z, h, h[1:], m, live):
             backend.matmul(before, self.U.value, z_t, add=True)
-            backend.map(self.middle, (z_t[:, :hidden],), (m_t,))
+            backend.map(middle, (z_t[:, :hidden],), (m_t,))
             backend.matmul(m_t, self.V.value, z_t[:, hidden:], add=True)
-            backend.map(self.state, (z_t[:, hidden:], before, live_t), (now,))
+            backend.map(next_state, (z_t[:, hidden:], before, live_t), (now,))
         state[...] = h[steps]
         y = h[1:].reshape(-1, hidden)
         return self.output.forward(y) if self.output else y
@@ -85,13 +86,14 @@ class DeepTransitionBody(WholeSequenceBody):
         if self.output:
             d_output, dy = dy, self.buffers.get("d_states", *dy.shape)
             self.output.backward(d_output, dy)
+        _, _, middle_back, state_back = _equations(self.activation)
         U_turned, V_turned = self.buffers.copy("U", self.U.value.T), self.buffers.copy("V", self.V.value.T)
         dh, dy = self.buffers.zeros("dh", *m.shape[1:]), dy.reshape(m.shape)
         for dz_t, dy_t, now, m_t, live_t in zip(dz[::-1], dy[::-1], h[::-1], m[::-1], live[::-1]):
             d_middle, d_state = dz_t[:, :hidden], dz_t[:, hidden:]
-            backend.map(self.state_back, (dh, dy_t, now, live_t), (d_state, dh))
+            backend.map(state_back, (dh, dy_t, now, live_t), (d_state, dh))
             backend.matmul(d_state, V_turned, d_middle)
-            backend.map(self.middle_back, (d_middle, m_t), (d_middle,))
+            backend.map(middle_back, (d_middle, m_t), (d_middle,))
             backend.matmul(dz_t, U_turned, dh, add=True)
         dz_rows = dz.reshape(-1, 2 * hidden)
         backend.matmul(h[:-1].reshape(-1, hidden).T, dz_rows, self.U.gradient)

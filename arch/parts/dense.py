@@ -16,7 +16,7 @@ from seqlab.arch.parameters import Parameter
 def _equations(activation: str | None) -> tuple[Callable[..., Number], Callable[..., Number] | None]:
     if activation is None:
         return lambda a, b: a + b, None
-    apply, slope = ACTIVATIONS[known(activation, ACTIVATIONS, "activation")]
+    apply, slope = ACTIVATIONS[activation]
     return lambda a, b: apply(a + b), lambda dy, y: dy * slope(y)
 
 
@@ -37,7 +37,7 @@ class Dense:
                 f"tied weights need an embedding of size {input_size}, like the last layer, not {tied.shape[1]}"
             )
         self.backend, self.buffers, self.tied = backend, Buffers(backend), tied
-        self.activate, self.deactivate = _equations(activation)
+        self.activation = activation and known(activation, ACTIVATIONS, "activation")
         self.W, self.b = Parameter(input_size, output_size), Parameter(1, output_size, is_bias=True)
 
     def parameters(self) -> dict[str, Parameter]:
@@ -57,13 +57,14 @@ class Dense:
     def forward(self, x: Array) -> Array:
         """(rows, inputs) → (rows, outputs)."""
         self.x, self.y = x, self.buffers.get("y", len(x), self.W.shape[1])
-        self.backend.matmul_then(self.activate, x, self.weights, self.b.value, self.y)  # y = φ(x W + b)
+        activate, _ = _equations(self.activation)
+        self.backend.matmul_then(activate, x, self.weights, self.b.value, self.y)  # y = φ(x W + b)
         return self.y
 
     def backward(self, dy: Array, dx: Array | None, add: bool = False) -> None:
         """Write `dx` and the parameters' gradients, or with `add`, add to the latter. `dy` is overwritten."""
-        if self.deactivate:
-            self.backend.map(self.deactivate, (dy, self.y), (dy,))  # back through φ
+        if deactivate := _equations(self.activation)[1]:
+            self.backend.map(deactivate, (dy, self.y), (dy,))  # back through φ
         self._weight_gradient(dy, add)  # dW = xᵀ dy
         self.backend.matmul(self.buffers.ones(len(dy)), dy, self.b.gradient, add)  # db = the sum of dy's rows
         if dx is not None:

@@ -114,6 +114,9 @@ class Pairs(SentenceTask):
         texts = self.texts[split]
         return Batch(texts.values[texts.places(chosen)[0]], self.targets[split][chosen], texts.lengths[chosen])
 
+    def answers_in(self, batch: Batch) -> int:
+        return sum(len(target) + 1 for target in batch.targets)  # each word, and the end
+
     def spell(self, source: Array, written: Array) -> tuple[list[str], list[str]]:
         text = self.examples["test"][self.showcase_index].text
         return self.codec.words(source, text), self.codec.words(written, text)

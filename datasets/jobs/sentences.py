@@ -11,6 +11,18 @@ from seqlab.datasets.task import SPLITS, Batch, Split, Task
 from seqlab.datasets.text.labelled import Labelled
 
 HELD_OUT_BATCH = 32
+MOST_PADDING, FREE_PADDING = 3, 8192  # steps of padding for each real one; and in all, below which it is no matter
+
+
+def similar_lengths(lengths: Array) -> list[Array]:
+    """The sequences' numbers, in as many groups as it takes for none to be mostly padding."""
+    groups, rest = [], np.arange(len(lengths))
+    while True:
+        longest, tokens = lengths[rest].max(), lengths[rest].sum()
+        if longest * len(rest) - tokens <= max(MOST_PADDING * tokens, FREE_PADDING):
+            return [*groups, rest]
+        long = lengths[rest] * (1 + MOST_PADDING) > longest
+        groups, rest = [*groups, rest[long]], rest[~long]
 
 
 class Ragged(NamedTuple):
@@ -58,17 +70,38 @@ class SentenceTask(Task):
         order = np.argsort(-self.texts["train"].lengths, kind="stable")
         return self.batch("train", order[:: self.epoch_steps(batch_size)])
 
+    def pieces(self, batch: Batch) -> list[Batch]:
+        if batch.lengths is None or len(groups := similar_lengths(batch.lengths)) == 1:
+            return [batch]
+        owners = self.target_owners(batch.lengths)
+        return [
+            Batch(
+                batch.inputs[: batch.lengths[group].max(), group],
+                batch.targets[np.isin(owners, group)],
+                batch.lengths[group],
+            )
+            for group in groups
+        ]
+
+    def target_owners(self, lengths: Array) -> Array:
+        """The sequence that each of a batch's targets belongs to."""
+        return np.arange(len(lengths))
+
     def epoch_steps(self, batch_size: int) -> int:
         return -(-len(self.texts["train"].lengths) // batch_size)
 
     def reading_order(self, split: Split) -> Sequence[Array]:
         """Longest first, so that there is little padding."""
         order = np.argsort(-self.texts[split].lengths, kind="stable")
-        return np.split(order, range(HELD_OUT_BATCH, len(order), HELD_OUT_BATCH))
+        batches = np.split(order, range(HELD_OUT_BATCH, len(order), HELD_OUT_BATCH))
+        return [chosen[group] for chosen in batches for group in similar_lengths(self.texts[split].lengths[chosen])]
 
     def read(self, split: Split) -> Iterator[Batch]:
         return (self.batch(split, chosen) for chosen in self.reading_order(split))
 
     def batch_shapes(self, batch_size: int) -> list[tuple[int, int]]:
-        training = self.length, min(batch_size, len(self.texts["train"].lengths))
-        return [training, (max(int(texts.lengths.max()) for texts in self.texts.values()), HELD_OUT_BATCH)]
+        shapes = []
+        for split, texts in self.texts.items():
+            longest = np.sort(texts.lengths)[-max(HELD_OUT_BATCH, batch_size * (split == "train")) :]
+            shapes += [(int(longest[group].max()), len(group)) for group in similar_lengths(longest)]
+        return shapes

@@ -78,6 +78,9 @@ class Tagging(SentenceTask):
         places, real = texts.places(chosen)
         return Batch(texts.values[places], self.tags[split][places[real]], texts.lengths[chosen])
 
+    def target_owners(self, lengths: Array) -> Array:
+        return np.nonzero(np.arange(lengths.max())[:, None] < lengths)[1]
+
     def measure(self, split: Split, answers: Answers) -> dict[str, float]:
         in_batches = (self.texts[split].places(chosen) for chosen in self.reading_order(split))
         given = np.empty_like(self.tags[split])

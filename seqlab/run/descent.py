@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from seqlab.arch import EncoderDecoder
-from seqlab.arch.backends import Array, Scalar
+from seqlab.arch.backends import Array, Buffers, Scalar
+from seqlab.arch.functions import Number
 from seqlab.arch.optimisers import OPTIMISERS
 from seqlab.arch.parameters import prefixed, unprefixed
 from seqlab.datasets import Batch, Task
@@ -21,11 +22,15 @@ if TYPE_CHECKING:
     from seqlab.architectures.network import NetworkArchitecture
 
 
+def _add_share(so_far: Number, gradient: Number, share: Number) -> Number:
+    return so_far + share * gradient
+
+
 class NetworkLearner(Learner):
     def __init__(self, architecture: "NetworkArchitecture", task: Task, training: Training, seed: int) -> None:
         self.architecture, self.task, self.training, self.seed = architecture, task, training, seed
         self.model = architecture.build(task, training.backend, seed)
-        self.on_host = self.model.backend.on_host
+        self.on_host, self.buffers = self.model.backend.on_host, Buffers(self.model.backend)
         self.optimiser = OPTIMISERS[training.optimiser](
             self.model.parameters,
             momentum=training.momentum,
@@ -63,12 +68,25 @@ class NetworkLearner(Learner):
     def step(self, batch: Batch | None = None) -> Scalar:
         batch = batch or next(self.batches)
         with np.errstate(all="ignore"):  # divergence is a result, reported by the caller
-            loss = self.model.learn(batch, self.dropout_rng)
+            loss = self._learn(batch)
             norm = self.optimiser.step(self.learning_rate())
             # 0 × norm is NaN if the gradient was not finite, and 0 otherwise. A test would have to wait for the GPU.
             loss = loss + 0.0 * norm
         self.steps += 1
         self.tokens += batch.tokens
+        return loss
+
+    def _learn(self, batch: Batch) -> Scalar:
+        """One long text must not make every other as long. The pieces' gradients add up to the batch's."""
+        model = self.model
+        if len(pieces := self.task.pieces(batch)) == 1:
+            return model.learn(batch, self.dropout_rng)
+        gradient = model.parameters.gradients
+        loss, so_far = 0.0, self.buffers.zeros("so far", *gradient.shape)
+        for piece in pieces:
+            share = self.task.answers_in(piece) / self.task.answers_in(batch)
+            loss = loss + share * model.learn(piece, self.dropout_rng)
+            model.backend.map(_add_share, (so_far, gradient), (gradient if piece is pieces[-1] else so_far,), share)
         return loss
 
     def learning_rate(self) -> float:

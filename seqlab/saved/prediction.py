@@ -19,6 +19,7 @@ from seqlab.system.folder import write_atomically
 from seqlab.trained import TrainedModel
 
 TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
+UNWRITABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f]")
 
 
 def read_inputs(model: TrainedModel, path: Path, given: Values) -> Any:
@@ -61,13 +62,13 @@ def prediction_line(answer: dict[str, Any]) -> list[str]:
 
 
 def export_embeddings(model: Path, path: Path) -> None:
-    """In word2vec's text format. It has no way to hold white space, so that is written as in a URL: %20."""
+    """In word2vec's text format. White space and control characters are written as in a URL: %20."""
     if path.exists():
         raise FileExistsError(f"{path} exists, so it is left alone; choose another name")
     vectors = read_checkpoint(model).embeddings()
     lines = [f"{len(vectors)} {len(next(iter(vectors.values())))}"]
     for token, vector in vectors.items():
         lines.append(
-            " ".join([re.sub(r"\s", lambda space: quote(space.group()), token), *map("{:.9g}".format, vector)])
+            " ".join([UNWRITABLE.sub(lambda found: quote(found.group()), token), *map("{:.9g}".format, vector)])
         )
     write_atomically(path, "\n".join([*lines, ""]).encode())

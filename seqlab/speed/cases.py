@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
 
+import loky
 import numpy as np
 import platformdirs
 
@@ -36,6 +37,8 @@ class Case:
     axes: ClassVar[str]
     peers: ClassVar[tuple[str, ...]] = ("torch", "jax")
     weighed: ClassVar[bool] = False  # whether its peak memory is measured too
+    environment: ClassVar[dict[str, str]] = {}  # of the processes that run it
+    busy: ClassVar[bool] = False  # whether another process is busy meanwhile
 
     def flops(self) -> int | None:
         return None
@@ -75,6 +78,7 @@ class LayerCase(Case):
 
 class ForwardCase(LayerCase):
     kind, title, products = "forward", "Forward through a layer", 1
+    peers = ("torch", "jax", "onnxruntime")
 
 
 class InferenceCase(ForwardCase):
@@ -98,6 +102,23 @@ class VanishingCase(LayerCase):
     """A gradient at the last step only, which dies away. The control has one at every step."""
 
     kind, title, peers = "vanishing", "Gradients that vanish, beside ones that do not", ("control",)
+
+
+class BusyCase(LayerCase):
+    """The control has one thread, as in the next two."""
+
+    kind, title, peers = "busy", "With another process busy, beside seqlab on one thread", ("control",)
+    busy = True
+
+
+class WorkqueueCase(LayerCase):
+    kind, title, peers = "workqueue", "Under Numba's workqueue layer, beside seqlab on one thread", ("control",)
+    environment = {"NUMBA_THREADING_LAYER": "workqueue"}
+
+
+class CrowdedCase(LayerCase):
+    kind, title, peers = "crowded", "With eight threads asked for a core, beside seqlab on one thread", ("control",)
+    environment = {"NUMBA_NUM_THREADS": str(8 * loky.cpu_count())}
 
 
 class StepCase(Case):

@@ -2,12 +2,14 @@
 
 import os
 import statistics
+import subprocess
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import cache
 from importlib import import_module
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -25,12 +27,14 @@ from seqlab.system.machine import describe_machine
 from seqlab.system.pool import local_pool
 from seqlab.system.progress import Bar
 
-PEERS = ("torch", "jax")
+PEERS = ("torch", "jax", "onnxruntime")
 ROUNDS, ROUND_SECONDS = 4, 0.05
+BUSY_ROUND_SECONDS = 0.3  # many of the scheduler's time slices
+MOST_BUSY = 300  # seconds, after which the busy process ends even if the race was killed
 PAUSE_SECONDS = 0.06  # for the last library's threads to stop spinning
 SMALL = 128  # on a GPU, layers up to this size have a target of their own
 PEAK_SIDE = 1536
-# With NUMBA_CPU_NAME=haswell, every library is held to AVX2.
+# With NUMBA_CPU_NAME=haswell, every library is held to AVX2, except ONNX Runtime, which has no such setting.
 AVX2 = {"NUMBA_CPU_FEATURES": "", "ATEN_CPU_CAPABILITY": "avx2", "XLA_FLAGS": "--xla_cpu_max_isa=AVX2"}
 AVX2 |= {"ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 TOLERANCE = 1e-3  # of the largest value, after up to 1000 steps in float32
@@ -67,17 +71,27 @@ def _weigh(library: str, case: Case) -> int:
     return module.peak_bytes(case, getattr(module, case.kind))
 
 
-def _time_round() -> dict[str, float]:
-    """Each variant's fastest call."""
-    fastest = {}
+@contextmanager
+def _busy_process() -> Iterator[None]:
+    spin = f"import time\nwhile time.process_time() < {MOST_BUSY}: pass"
+    with subprocess.Popen([sys.executable, "-c", spin]) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+def _time_round(busy: bool) -> dict[str, float]:
+    """Each variant's fastest call. On a busy machine its mean, since the slow calls are then the point."""
+    seconds = {}
     for name, work in _prepared.items():
         times: list[float] = []
-        while len(times) < 2 or sum(times) < ROUND_SECONDS:
+        while len(times) < 2 or sum(times) < (BUSY_ROUND_SECONDS if busy else ROUND_SECONDS):
             started = time.perf_counter()
             work()
             times.append(time.perf_counter() - started)
-        fastest[name] = min(times)
-    return fastest
+        seconds[name] = statistics.mean(times) if busy else min(times)
+    return seconds
 
 
 def check_agreement(case: Case, library: str, ours: Mapping[str, Array], theirs: Mapping[str, Array]) -> None:
@@ -95,12 +109,14 @@ def _race_case(case: Case, all_pools: Mapping[str, Executor]) -> dict[str, Any]:
                 check_agreement(case, library, futures["seqlab"].result()[0], outputs)
 
     rounds: dict[str, dict[str, list[float]]] = {library: defaultdict(list) for library in pools}
-    for _ in range(ROUNDS):
-        for library, pool in pools.items():
-            time.sleep(PAUSE_SECONDS)
-            for variant, taken in pool.submit(_time_round).result().items():
-                rounds[library][variant].append(taken)
-    best = {library: min((min(times), variant) for variant, times in own.items()) for library, own in rounds.items()}
+    with _busy_process() if case.busy else nullcontext():
+        for _ in range(ROUNDS):
+            for library, pool in pools.items():
+                time.sleep(PAUSE_SECONDS)
+                for variant, taken in pool.submit(_time_round, case.busy).result().items():
+                    rounds[library][variant].append(taken)
+    typical = statistics.mean if case.busy else min
+    best = {library: min((typical(times), name) for name, times in own.items()) for library, own in rounds.items()}
     seconds = {library: taken for library, (taken, _) in best.items()}
     peers, flops = [taken for library, taken in seconds.items() if library != "seqlab"], case.flops()
     weighing = {library: pool.submit(_weigh, library, case) for library, pool in pools.items() if case.weighed}
@@ -133,17 +149,23 @@ def race(
     cases, held_back = race_cases(kinds, quick, backend, drawn, seed), os.environ.get("NUMBA_CPU_NAME") == "haswell"
     gpu = timeable_backend(backend).device_name
     peers = [peer for peer in PEERS[: 1 if gpu else None] if find_spec(peer)]
+    if not find_spec("onnx"):  # which builds the graphs for ONNX Runtime
+        peers = [peer for peer in peers if peer != "onnxruntime"]
     if not peers:
         print('Neither PyTorch nor JAX is installed; in the checkout, pip install ".[peers]"', file=sys.stderr)
     rows, peak, env = [], None, {"KINETO_LOG_LEVEL": "10"} | (AVX2 if held_back else {})  # PyTorch's profiler is chatty
     with ExitStack() as stack:
-        pools = {library: stack.enter_context(local_pool(1, env)) for library in ("seqlab", "control", *peers)}
+
+        @cache
+        def pools(**own_env: str) -> dict[str, Executor]:
+            return {name: stack.enter_context(local_pool(1, env | own_env)) for name in ("seqlab", "control", *peers)}
+
         bar = stack.enter_context(Bar("speed", len(cases), "cases"))
         if not gpu and any(case.flops() for case in cases):
             product = ProductCase("", (PEAK_SIDE,))
-            peak = product.flops() / min(_race_case(product, pools)["seconds"].values()) / 1e9
+            peak = product.flops() / min(_race_case(product, pools())["seconds"].values()) / 1e9
         for case in cases:
-            rows.append(_race_case(case, pools))
+            rows.append(_race_case(case, pools(**case.environment)))
             bar.advance(1, f"{case.arch} {case.kind} {case.shape}")
     machine = (
         describe_machine(gpu) | {peer: version(peer) for peer in peers} | ({"held to": "AVX2"} if held_back else {})

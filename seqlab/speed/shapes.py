@@ -21,6 +21,7 @@ LAYER_SHAPES = (
     (100, 64, 128, 256),
     (35, 20, 650, 650),
 )
+SHARED_SHAPES = ((100, 1, 64, 512), (35, 20, 300, 300), (100, 32, 2, 32))  # threads share products, or sequences
 STEP_SHAPES = ((100, 32, 32), (200, 32, 128), (1000, 32, 64))
 FFNN_SHAPES = {
     "dense": ((32, 100, 64), (64, 784, 128), (256, 300, 512)),
@@ -48,6 +49,10 @@ FIXED: dict[str, Sequence[Case]] = {
     "ffnn": [cases.FfnnCase(arch, shape) for arch, shapes in FFNN_SHAPES.items() for shape in shapes],
     "ragged": [cases.RaggedCase(arch, (400, 32, 64, 128)) for arch in RECURRENT],
     "vanishing": [cases.VanishingCase(arch, (1000, 16, 8, 64)) for arch in RECURRENT],
+    **{
+        case.kind: [case("lstm", shape) for shape in SHARED_SHAPES]
+        for case in (cases.BusyCase, cases.WorkqueueCase, cases.CrowdedCase)
+    },
     "models": [cases.ModelCase(arch, tuple(shape)) for arch, *shape in MODELS],
     "epoch": [cases.EpochCase(arch, (data,)) for arch, data in EPOCHS],
 }
@@ -55,7 +60,11 @@ DEFAULT_KINDS = ("layer", "step")
 
 # The range of each axis, drawn evenly on a log scale.
 LAYER_RANGES = ((10, 1000), (1, 128), (1, 512), (8, 768))
-RANGES = {"layer": LAYER_RANGES, "forward": LAYER_RANGES, "step": ((20, 1000), (8, 128), (8, 128))}
+RANGES: dict[str, Sequence[tuple[int, int]]] = {
+    **dict.fromkeys(("layer", "forward", "busy", "workqueue", "crowded"), LAYER_RANGES),
+    "inference": ((50, 50), (1, 32), *LAYER_RANGES[2:]),
+    "step": ((20, 1000), (8, 128), (8, 128)),
+}
 FFNN_RANGES = {"dense": ((8, 256), (16, 1024), (16, 512)), "sparse": ((8, 256), (2000, 50_000), (16, 256))}
 MOST_WORK = 2 * 10**9  # tokens × weights of one gate; larger shapes are drawn again, to keep a race short
 

@@ -2,11 +2,19 @@
 
 from dataclasses import replace
 
+from seqlab.arch.backends.cpu import CpuBackend
 from seqlab.speed import with_seqlab
-from seqlab.speed.cases import RaggedCase, Variants
+from seqlab.speed.cases import LayerCase, RaggedCase, Variants
 
 vanishing = with_seqlab.layer
 
 
 def ragged(case: RaggedCase) -> Variants:
     return with_seqlab.layer(replace(case, shape=(round(case.lengths().mean()), *case.shape[1:])))
+
+
+def _on_one_thread(case: LayerCase) -> Variants:
+    return with_seqlab.both_ways(*with_seqlab.ready_network(case, CpuBackend(threads=1)))
+
+
+busy = workqueue = crowded = _on_one_thread

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from seqlab.arch import Adam, Recurrent, get_backend
-from seqlab.arch.backends import Array, Buffers
+from seqlab.arch.backends import Array, Backend, Buffers
 from seqlab.arch.cells import CELLS
 from seqlab.run.descent import NetworkLearner
 from seqlab.speed import cases
 from seqlab.speed.cases import Variants
 
 
-def _network(case: cases.LayerCase) -> tuple[Recurrent, Array, Array]:
+def ready_network(case: cases.LayerCase, backend: Backend | None = None) -> tuple[Recurrent, Array, Array]:
     weights, x, dy = case.arrays()
-    network = Recurrent(CELLS[case.arch](), case.shape[2], case.shape[3], backend=case.backend)
+    network = Recurrent(CELLS[case.arch](), case.shape[2], case.shape[3], backend=backend or case.backend)
     network.load_state_dict(weights)
     buffers = Buffers(network.backend)
     return network, buffers.copy("x", x), buffers.copy("dy", dy)  # on a GPU, both sides' data are there already
@@ -33,26 +33,29 @@ def both_ways(network: Recurrent, x: Array, dy: Array, lengths: Array | None = N
 
 
 def layer(case: cases.LayerCase) -> Variants:
-    return both_ways(*_network(case))
+    return both_ways(*ready_network(case))
+
+
+busy = workqueue = crowded = layer
 
 
 def ragged(case: cases.RaggedCase) -> Variants:
-    return both_ways(*_network(case), case.lengths())
+    return both_ways(*ready_network(case), case.lengths())
 
 
 def vanishing(case: cases.VanishingCase) -> Variants:
-    network, x, dy = _network(case)
+    network, x, dy = ready_network(case)
     dy[:-1] = 0
     return both_ways(network, x, dy)
 
 
 def forward(case: cases.ForwardCase) -> Variants:
-    network, x, _ = _network(case)
+    network, x, _ = ready_network(case)
     return {"default": lambda: {"y": network.forward(x)[0]}}
 
 
 def inference(case: cases.InferenceCase) -> Variants:
-    network, x, _ = _network(case)
+    network, x, _ = ready_network(case)
 
     def work() -> dict[str, Any]:
         state = None

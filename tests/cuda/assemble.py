@@ -3,11 +3,12 @@
 import json
 import re
 import subprocess
+import sys
 import tempfile
-from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
+from cuda.pathfinder import find_nvidia_binary_utility
 from numba.cuda import dispatcher
 
 from seqlab.arch import SGD, Adam, SigmoidHead, SquaredErrorHead, functions, optimisers
@@ -19,9 +20,19 @@ from seqlab.arch.cells.traced import runnable
 from seqlab.arch.models.seq2seq import pointer
 from seqlab.arch.parts import dense, dropout, norm
 
-PTXAS = Path(find_spec("nvidia.cuda_nvcc").submodule_search_locations[0], "bin", "ptxas")
+PTXAS = find_nvidia_binary_utility("ptxas")
 SHARED_LIMITS = {75: 64 * 1024, 80: 163 * 1024, 90: 227 * 1024}
 SIZES = {"rnn": [128], "lstm": [128], "gru": [128], "slstm": [128]}
+EVERY_SIZE = "--every-size" in sys.argv  # which takes an hour
+
+
+def sizes(name, cell, limit):
+    """On the largest chip, also each size after which a thread gets fewer registers: it has the least to spare."""
+    plans = {hidden: plan for hidden in range(1, 513) if (plan := persistent.plan(cell, hidden, limit))}
+    if limit < max(SHARED_LIMITS.values()) or name not in SIZES:
+        return SIZES.get(name, [33])
+    tightest = {-(-plan.threads // 128): hidden for hidden, plan in plans.items()}
+    return list(plans) if EVERY_SIZE else sorted({*SIZES[name], *tightest.values(), 91})
 
 
 def kernels(shared_limit):
@@ -50,7 +61,7 @@ def kernels(shared_limit):
     for name, make in CELLS.items():
         cell = runnable(make())
         yield from zip((f"{name} gates", f"{name} gates back"), stepwise.gate_kernels(cell))
-        for hidden in SIZES.get(name, [33]):
+        for hidden in sizes(name, cell, shared_limit):
             if plan := persistent.plan(cell, hidden, shared_limit):
                 yield from zip((f"{name} {hidden}", f"{name} {hidden} back"), persistent.persistent_kernels(cell, plan))
 

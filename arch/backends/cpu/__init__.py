@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
-import numba
 import numpy as np
 
 from seqlab.arch.backends import Array, Backend, Indices, lone_columns, on_single_parts
@@ -12,6 +11,7 @@ from seqlab.arch.backends.cpu import rows as row_kernels
 from seqlab.arch.backends.cpu.elementwise import FEW_OPERANDS, MOST_OPERANDS, Loop, run_on_few, run_on_many
 from seqlab.arch.backends.cpu.matmul import multiply, multiply_stacks, multiply_then
 from seqlab.arch.backends.cpu.recurrence import CpuRecurrence
+from seqlab.arch.backends.cpu.threads import start_helpers, usual_threads
 from seqlab.arch.cells import Cell
 
 # Work that makes it worth starting a thread: multiply-adds of a product or a stack of them, and numbers of a loop.
@@ -23,8 +23,12 @@ class CpuBackend(Backend):
     dtype = np.dtype(np.float32)
 
     def __init__(self, threads: int | None = None) -> None:
-        """`threads` is at most Numba's thread count, which is the default."""
-        self.threads = min(threads or numba.get_num_threads(), numba.get_num_threads())
+        """`threads` is by default Numba's thread count, or the number of cores if that is smaller."""
+        self.threads = threads or usual_threads()
+        start_helpers(self.threads)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CpuBackend, (None if self.threads == usual_threads() else self.threads,)
 
     def _threads_for(self, shares: int) -> int:
         return 1 if shares < 2 else min(self.threads, shares)
@@ -100,7 +104,7 @@ class CpuBackend(Backend):
         row_kernels.fill_with_noise(seed, out.reshape(-1))
 
     def norm(self, values: Array) -> float:
-        return row_kernels.sum_of_squares(values, self._threads_for(values.size // (5 * LOOP_WORK))) ** 0.5
+        return row_kernels.sum_of_squares(values, np.empty(self._threads_for(values.size // (5 * LOOP_WORK)))) ** 0.5
 
     def softmax_loss(self, logits: Array, targets: Indices, losses: Array, scale: float) -> None:
         row_kernels.softmax_loss(logits, targets, losses, scale, self._threads_for(logits.size // LOOP_WORK))

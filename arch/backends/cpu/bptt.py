@@ -7,24 +7,24 @@ group and a `team` of threads shares each product.
 
 from typing import TypeAlias
 
-from numba import prange, types
+from numba import types
 
 from seqlab.arch.backends import Array, Indices
 from seqlab.arch.backends.cpu.denormals import flush_denormals, restore_mode
 from seqlab.arch.backends.cpu.elementwise import call_loop, operands, run_shared_loop
 from seqlab.arch.backends.cpu.jit import LANES, Flag, Index, Int, Matrix, Stack, by_address, inline, kernel
-from seqlab.arch.backends.cpu.matmul import multiply, multiply_columns, pack
+from seqlab.arch.backends.cpu.matmul import multiply_columns, multiply_shared
 from seqlab.arch.backends.cpu.rows import add_row, copy_row, gather, scatter
 from seqlab.arch.backends.cpu.schedule import Starts
+from seqlab.arch.backends.cpu.threads import in_shares, share_of
 
 Arrays: TypeAlias = tuple[Array, ...]
 
 Weights = types.UniTuple(Matrix, 3)  # W, U, b
+Partials = types.UniTuple(Stack, 3)  # the gradients of the groups after the first
 # The same arguments for one group and for all. An absent y, dy or dx has no rows.
 Forward = (Int, Weights, Matrix, Matrix, Matrix, Matrix, Matrix, Starts, Index, Index, types.UniTuple(Stack, 3))
 Backward = (Int, Weights, Matrix, Matrix, Matrix, Matrix, Matrix, Flag, Matrix, Starts, Index, types.UniTuple(Stack, 8))
-
-_multiply = by_address(multiply)
 
 
 @inline
@@ -32,7 +32,7 @@ def _product(a: Array, b: Array, c: Array, add: bool, packed: bool, team: int, s
     if team == 1:
         multiply_columns(a, b, c, add, packed, 0, c.shape[1], soon)
     else:
-        _multiply(a, b, c, add, packed, team)
+        multiply_shared(a, b, c, add, packed, team)
 
 
 @inline
@@ -41,15 +41,6 @@ def _cell(loop: int, table: int, rows: int, hidden: int, team: int) -> None:
         call_loop(loop, table, hidden, 0, rows, 0, hidden)
     else:
         run_shared_loop(loop, table, rows, hidden, team)
-
-
-@kernel(Matrix, Matrix, Int, parallel=True)
-def pack_shared(b: Array, panels: Array, threads: int) -> None:
-    if threads == 1:
-        pack(b, panels, 0, 1)
-    else:
-        for thread in prange(threads):
-            pack(b, panels, thread, threads)
 
 
 @kernel(*Forward, Int, Int)
@@ -170,37 +161,52 @@ def backward_group(
 _forward_group, _backward_group = by_address(forward_group), by_address(backward_group)
 
 
-@kernel(*Forward, parallel=True)
+@in_shares
+@kernel(*Forward, Int, Int)
+def _forward_groups(
+    advance: int, weights: Arrays, panels: Array, x: Array, state: Array, y: Array, tape: Array,
+    starts: Indices, places: Indices, ends: Indices, scratch: Arrays, group: int, groups: int,
+) -> None:  # fmt: skip
+    _forward_group(advance, weights, panels, x, state, y, tape, starts, places, ends, scratch, group, 1)
+
+
+@kernel(*Forward)
 def forward_groups(
     advance: int, weights: Arrays, panels: Array, x: Array, state: Array, y: Array, tape: Array,
     starts: Indices, places: Indices, ends: Indices, scratch: Arrays,
 ) -> None:  # fmt: skip
-    for group in prange(len(starts)):
-        _forward_group(advance, weights, panels, x, state, y, tape, starts, places, ends, scratch, group, 1)
+    _forward_groups(advance, weights, panels, x, state, y, tape, starts, places, ends, scratch, len(starts))
 
 
-@kernel(Matrix, Stack, Int, Int)
-def _add_partials(total: Array, partials: Array, thread: int, threads: int) -> None:
-    mode = flush_denormals()
-    for row in range(len(total) * thread // threads, len(total) * (thread + 1) // threads):
-        for group in range(len(partials)):
-            add_row(partials[group], row, total, row, 1.0)
-    restore_mode(mode)
+@in_shares
+@kernel(*Backward, Weights, Partials, Int, Int)
+def _backward_groups(
+    retreat: int, weights: Arrays, panels: Array, x: Array, dy: Array, d_state: Array, dx: Array, add_dx: bool,
+    tape: Array, starts: Indices, places: Indices, scratch: Arrays, gradients: Arrays, partials: Arrays,
+    group: int, groups: int,
+) -> None:  # fmt: skip
+    own = gradients if group == 0 else (partials[0][group - 1], partials[1][group - 1], partials[2][group - 1])
+    _backward_group(retreat, weights, panels, x, dy, d_state, dx, add_dx, tape, starts, places, scratch, own, group, 1)
 
 
-@kernel(*Backward, Weights, types.UniTuple(Stack, 3), parallel=True)
+@in_shares
+@kernel(Weights, Partials, Int, Int)
+def _add_partials(gradients: Arrays, partials: Arrays, share: int, shares: int) -> None:
+    for which, total in enumerate(gradients):
+        start, stop = share_of(len(total), 1, share, shares)
+        for row in range(start, stop):
+            for group in range(len(partials[which])):
+                add_row(partials[which][group], row, total, row, 1.0)
+
+
+@kernel(*Backward, Weights, Partials)
 def backward_groups(
     retreat: int, weights: Arrays, panels: Array, x: Array, dy: Array, d_state: Array, dx: Array, add_dx: bool,
     tape: Array, starts: Indices, places: Indices, scratch: Arrays, gradients: Arrays, partials: Arrays,
 ) -> None:  # fmt: skip
     """The first group writes `gradients`; the others write `partials`, which are then added in a fixed order."""
     groups = len(starts)
-    for n in prange(groups):
-        group = types.intp(n)
-        own = gradients if group == 0 else (partials[0][group - 1], partials[1][group - 1], partials[2][group - 1])
-        _backward_group(
-            retreat, weights, panels, x, dy, d_state, dx, add_dx, tape, starts, places, scratch, own, group, 1
-        )
-    for thread in prange(groups):
-        for which in range(3):
-            _add_partials(gradients[which], partials[which], thread, groups)
+    _backward_groups(
+        retreat, weights, panels, x, dy, d_state, dx, add_dx, tape, starts, places, scratch, gradients, partials, groups
+    )
+    _add_partials(gradients, partials, groups)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
-from numba import prange, types
+from numba import types
 from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
@@ -18,8 +18,7 @@ from numba.extending import intrinsic
 
 from seqlab.arch.backends import Array
 from seqlab.arch.backends.cpu import simd_math  # noqa: F401  (registers sigmoid, tanh and the rest for vectors)
-from seqlab.arch.backends.cpu.denormals import flush_denormals, restore_mode
-from seqlab.arch.backends.cpu.jit import LANES, Int, Matrix, by_address, inline, kernel
+from seqlab.arch.backends.cpu.jit import LANES, Int, Matrix, kernel
 from seqlab.arch.backends.cpu.simd import (
     FLOAT_BYTES,
     FLOATS,
@@ -31,6 +30,7 @@ from seqlab.arch.backends.cpu.simd import (
     for_each_vector,
     unpack_array,
 )
+from seqlab.arch.backends.cpu.threads import in_shares, share_of
 
 # loop(operands, width, first row, stop row, first column, stop column). `operands` is the address of a table with
 # each operand's address and row stride. An operand is one or more parts of `width` columns, side by side.
@@ -131,38 +131,19 @@ def call_loop(typing: Any, loop: Any, table: Any, width: Any, row: Any, rows: An
     return types.none(*[Int] * 7), emit
 
 
-@inline
-def share(total: int, unit: int, thread: int, threads: int) -> tuple[int, int]:
-    """This thread's range of `total` items, cut at the nearest multiples of `unit`."""
-    start = (total * thread // threads + unit // 2) // unit * unit
-    stop = (total * (thread + 1) // threads + unit // 2) // unit * unit
-    return min(start, total), total if thread == threads - 1 else min(stop, total)
-
-
+@in_shares
 @kernel(Int, Int, Int, Int, Int, Int)
-def _run_share(loop: int, table: int, rows: int, width: int, thread: int, threads: int) -> None:
-    mode = flush_denormals()
-    if rows >= threads:
-        start, stop = share(rows, 1, thread, threads)
+def run_shared_loop(loop: int, table: int, rows: int, width: int, share: int, shares: int) -> None:
+    if rows >= shares:
+        start, stop = share_of(rows, 1, share, shares)
         call_loop(loop, table, width, start, stop, 0, width)
     else:
-        start, stop = share(width, LANES, thread, threads)
+        start, stop = share_of(width, LANES, share, shares)
         call_loop(loop, table, width, 0, rows, start, stop)
-    restore_mode(mode)
-
-
-@kernel(Int, Int, Int, Int, Int, parallel=True)
-def run_loop(loop: int, table: int, rows: int, width: int, threads: int) -> None:
-    if threads == 1:
-        _run_share(loop, table, rows, width, 0, 1)
-    else:
-        for thread in prange(threads):
-            _run_share(loop, table, rows, width, thread, threads)
 
 
 # Numba reads an array's address faster than Python can. So that two kernels serve all, spare places are filled.
 FEW_OPERANDS, MOST_OPERANDS = 4, 9
-run_shared_loop = by_address(run_loop)
 
 
 @kernel(Int, Int, Int, Int, *[Matrix] * FEW_OPERANDS)

@@ -1,10 +1,9 @@
 """How kernels are compiled and cached, and for which processor."""
 
 import hashlib
-import os
 import platform
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,7 +20,6 @@ Stack = types.Array(types.float32, 3, "A")
 Index = types.Array(types.intp, 1, "A")
 Int, Flag = types.intp, types.boolean
 
-SPINS = 10_000  # before a waiting thread sleeps: enough to bridge the Python between two kernels
 IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 IS_ARM = platform.machine().lower() in ("arm64", "aarch64")
 
@@ -42,19 +40,6 @@ def _float32_lanes() -> int:
 
 LANES = _float32_lanes()
 REGISTERS = 32 if LANES == 16 or IS_ARM else 16
-
-
-def _start_threads() -> None:
-    """OpenMP's threads spin for milliseconds as they wait, which on a busy machine makes every barrier that slow."""
-    ours = not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys()
-    if ours:
-        os.environ["GOMP_SPINCOUNT"] = str(SPINS)
-    numba.get_num_threads()  # which loads the library, and it reads the setting then
-    if ours:
-        del os.environ["GOMP_SPINCOUNT"]
-
-
-_start_threads()
 
 
 def _cache_folder() -> str:
@@ -82,16 +67,16 @@ class _Announcer(event.Listener):
         pass
 
 
-def kernel(*arguments: Any, returns: Any = types.none, parallel: bool = False) -> Callable[[Any], Any]:
+def kernel(*arguments: Any, returns: Any = types.none) -> Callable[[Any], Any]:
     """Compile a function for exactly these argument types, or load it from the cache."""
 
     def compile_now(function: Callable[..., Any]) -> Any:
         users_folder, config.CACHE_DIR = config.CACHE_DIR, _CACHE_FOLDER
         try:
             with event.install_listener("numba:compile", _Announcer()):
-                # No fastmath, which would hide NaN. Serial kernels allocate nothing, so they count no references.
-                options = {"parallel": True} if parallel else {"_nrt": False}
-                return numba.njit(returns(*arguments), cache=True, error_model="numpy", **options)(function)
+                # No fastmath, which would hide NaN. Kernels allocate nothing, so they count no references.
+                options = {"cache": True, "error_model": "numpy", "nogil": True, "_nrt": False}
+                return numba.njit(returns(*arguments), **options)(function)
         finally:
             config.CACHE_DIR = users_folder
 
@@ -103,20 +88,29 @@ def unchecked(compiled: Any) -> Any:
     return compiled.get_overload(compiled.signatures[0])
 
 
-def by_address(compiled: Any) -> Any:
-    """A large kernel, for other kernels to call. Numba would copy it into each caller and optimise it all again."""
+def call_kernel(compiled: Any) -> Callable[[Any, Any, Sequence[Any], Sequence[Any]], None]:
+    """What writes a call to a kernel, by its address, with some values and their types."""
     (result,) = compiled.overloads.values()
     symbol, wanted = f"seqlab_{compiled.__name__}", result.signature.args
     binding.add_symbol(symbol, result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
 
+    def write(context: Any, builder: Any, values: Sequence[Any], given: Sequence[Any]) -> None:
+        values = [context.cast(builder, *argument) for argument in zip(values, given, wanted, strict=True)]
+        kind = context.call_conv.get_function_type(types.none, wanted)
+        function = cgutils.get_or_insert_function(builder.module, kind, symbol)
+        context.call_conv.call_function(builder, function, types.none, wanted, values)
+
+    return write
+
+
+def by_address(compiled: Any) -> Any:
+    """A large kernel, for other kernels to call. Numba would copy it into each caller and optimise it all again."""
+    write = call_kernel(compiled)
+
     @intrinsic
     def call(typing: Any, *given: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-            values = cgutils.unpack_tuple(builder, arguments[0])
-            values = [context.cast(builder, *argument) for argument in zip(values, given, wanted, strict=True)]
-            kind = context.call_conv.get_function_type(types.none, wanted)
-            function = cgutils.get_or_insert_function(builder.module, kind, symbol)
-            context.call_conv.call_function(builder, function, types.none, wanted, values)
+            write(context, builder, cgutils.unpack_tuple(builder, arguments[0]), given)
 
         return types.none(types.StarArgTuple.from_types(given)), emit
 

@@ -1,13 +1,13 @@
 """The matrix product, in blocks that fit the caches. Having our own keeps BLAS's threads from fighting Numba's."""
 
-from numba import prange, types
+from numba import types
 
 from seqlab.arch.backends import CACHE_LINE, Array
-from seqlab.arch.backends.cpu.denormals import flush_denormals, restore_mode
-from seqlab.arch.backends.cpu.elementwise import call_loop, operands, share
+from seqlab.arch.backends.cpu.elementwise import call_loop, operands
 from seqlab.arch.backends.cpu.jit import LANES, Flag, Int, Matrix, Stack, by_address, inline, kernel
 from seqlab.arch.backends.cpu.rows import copy_row
 from seqlab.arch.backends.cpu.simd import FLOAT_BYTES
+from seqlab.arch.backends.cpu.threads import in_shares, share_of
 from seqlab.arch.backends.cpu.tiles import DEPTH, PANEL, TILE_ROWS, copy_square, multiply_tile, panel_on_stack
 
 BLOCK_ROWS = 384  # rows of a that stay in L2 while every panel of b passes over them
@@ -43,13 +43,19 @@ def _pack_panel(b: Array, panel: Array) -> None:
                 panel[k, column] = b[k, column]
 
 
+@in_shares
 @kernel(Matrix, Matrix, Int, Int)
-def pack(b: Array, panels: Array, thread: int, threads: int) -> None:
-    """Stack this thread's share of `b`'s panels in `panels`, for a matrix that many products will use."""
+def _pack(b: Array, panels: Array, share: int, shares: int) -> None:
     depth, columns = b.shape
-    start, stop = share(columns, PANEL, thread, threads)
+    start, stop = share_of(columns, PANEL, share, shares)
     for column in range(start, stop, PANEL):
         _pack_panel(b[:, column : column + PANEL], panels[column // PANEL * depth :])
+
+
+@kernel(Matrix, Matrix, Int)
+def pack(b: Array, panels: Array, threads: int) -> None:
+    """Stack the panels of `b` in `panels`, for a matrix that many products will use."""
+    _pack(b, panels, threads)
 
 
 @by_address
@@ -96,65 +102,50 @@ def multiply_columns(a: Array, b: Array, c: Array, add: bool, packed: bool, star
 
 
 @inline
-def _block(c: Array, packed: bool, thread: int, threads: int) -> tuple[tuple[int, int], tuple[int, int]]:
-    """This thread's range of rows and range of columns. By columns, it keeps its panels of b in its own cache."""
+def _block(c: Array, packed: bool, share: int, shares: int) -> tuple[tuple[int, int], tuple[int, int]]:
+    """A share's range of rows and range of columns. By columns, a thread keeps its panels of b in its own cache."""
     rows, columns = c.shape
-    evenly = columns % (threads * PANEL) == 0 or columns >= 2 * threads * PANEL
+    evenly = columns % (shares * PANEL) == 0 or columns >= 2 * shares * PANEL
     if packed or (evenly and columns >= rows):
-        return (0, rows), share(columns, PANEL, thread, threads)
-    return share(rows, 1, thread, threads), (0, columns)
+        return (0, rows), share_of(columns, PANEL, share, shares)
+    return share_of(rows, 1, share, shares), (0, columns)
 
 
+@in_shares
 @kernel(Matrix, Matrix, Matrix, Flag, Flag, Int, Int)
-def _multiply_share(a: Array, b: Array, c: Array, add: bool, packed: bool, thread: int, threads: int) -> None:
-    mode = flush_denormals()
-    (top, bottom), (left, right) = _block(c, packed, thread, threads)
+def multiply_shared(a: Array, b: Array, c: Array, add: bool, packed: bool, share: int, shares: int) -> None:
+    (top, bottom), (left, right) = _block(c, packed, share, shares)
     multiply_columns(a[top:bottom], b, c[top:bottom], add, packed, left, right, c[:0])
-    restore_mode(mode)
 
 
-@kernel(Matrix, Matrix, Matrix, Flag, Flag, Int, parallel=True)
+@kernel(Matrix, Matrix, Matrix, Flag, Flag, Int)
 def multiply(a: Array, b: Array, c: Array, add: bool, packed: bool, threads: int) -> None:
     """c (+)= a @ b. The rows of `c` are contiguous."""
-    if threads == 1:
-        _multiply_share(a, b, c, add, packed, 0, 1)
-    else:
-        for thread in prange(threads):
-            _multiply_share(a, b, c, add, packed, thread, threads)
+    multiply_shared(a, b, c, add, packed, threads)
 
 
+@in_shares
 @kernel(Int, Matrix, Matrix, Matrix, Matrix, Int, Int)
-def _multiply_share_then(loop: int, a: Array, b: Array, row: Array, c: Array, thread: int, threads: int) -> None:
-    mode = flush_denormals()
-    (top, bottom), (left, right) = _block(c, False, thread, threads)
+def _multiply_then(loop: int, a: Array, b: Array, row: Array, c: Array, share: int, shares: int) -> None:
+    (top, bottom), (left, right) = _block(c, False, share, shares)
     multiply_columns(a[top:bottom], b, c[top:bottom], False, False, left, right, c[:0])
     call_loop(loop, operands((c, row, c)), c.shape[1], top, bottom, left, right)
-    restore_mode(mode)
 
 
-@kernel(Int, Matrix, Matrix, Matrix, Matrix, Int, parallel=True)
+@kernel(Int, Matrix, Matrix, Matrix, Matrix, Int)
 def multiply_then(loop: int, a: Array, b: Array, row: Array, c: Array, threads: int) -> None:
     """c = loop(a @ b, row). Each thread goes on with the block that it has just written."""
-    if threads == 1:
-        _multiply_share_then(loop, a, b, row, c, 0, 1)
-    else:
-        for thread in prange(threads):
-            _multiply_share_then(loop, a, b, row, c, thread, threads)
+    _multiply_then(loop, a, b, row, c, threads)
 
 
+@in_shares
 @kernel(Stack, Stack, Stack, Flag, Int, Int)
-def _multiply_some(a: Array, b: Array, c: Array, add: bool, thread: int, threads: int) -> None:
-    mode = flush_denormals()
-    start, stop = share(len(c), 1, thread, threads)
+def _multiply_stacks(a: Array, b: Array, c: Array, add: bool, share: int, shares: int) -> None:
+    start, stop = share_of(len(c), 1, share, shares)
     for n in range(start, stop):
         multiply_columns(a[n], b[n], c[n], add, False, 0, c.shape[2], c[n, :0])
-    restore_mode(mode)
 
 
-@kernel(Stack, Stack, Stack, Flag, Int, parallel=True)
+@kernel(Stack, Stack, Stack, Flag, Int)
 def multiply_stacks(a: Array, b: Array, c: Array, add: bool, threads: int) -> None:
-    if threads == 1:
-        _multiply_some(a, b, c, add, 0, 1)
-    else:
-        for thread in prange(threads):
-            _multiply_some(a, b, c, add, thread, threads)
+    _multiply_stacks(a, b, c, add, threads)

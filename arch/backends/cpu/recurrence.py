@@ -1,7 +1,7 @@
 """Prepare the time loop: compile the cell, share the work between threads, and hold the buffers."""
 
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from seqlab.arch.backends import CACHE_LINE, Array, Backend, Buffers, CellWeight
 from seqlab.arch.backends.cpu import bptt
 from seqlab.arch.backends.cpu.elementwise import Loop
 from seqlab.arch.backends.cpu.jit import unchecked
-from seqlab.arch.backends.cpu.matmul import CROWDING_STRIDE
+from seqlab.arch.backends.cpu.matmul import CROWDING_STRIDE, pack
 from seqlab.arch.backends.cpu.schedule import Schedule, make_schedule
 from seqlab.arch.backends.cpu.simd import FLOAT_BYTES
 from seqlab.arch.backends.cpu.tiles import PANEL
@@ -39,12 +39,15 @@ class Plan(NamedTuple):
 
 class CpuRecurrence:
     def __init__(self, backend: Backend, threads: int, cell: Cell, reverse: bool) -> None:
-        self.cell, self.reverse, self.threads = cell, reverse, threads
+        self.backend, self.threads, self.cell, self.reverse = backend, threads, cell, reverse
         self.buffers = Buffers(backend)
         self.advance, self.retreat = _compile(cell)
         self.forward_scratch: bptt.Arrays
         self.backward_scratch: bptt.Arrays
         self._planned_for: tuple[int, int, bytes | None] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CpuRecurrence, (self.backend, self.threads, self.cell, self.reverse)  # compiled code stays behind
 
     def forward(self, weights: CellWeights, x: Array, lengths: Indices | None, state: Array, y: Array | None) -> None:
         shape = len(x), len(state), None if lengths is None else lengths.tobytes()
@@ -122,7 +125,7 @@ class CpuRecurrence:
     def _packed(self, matrix: Array) -> Array:
         depth, columns = matrix.shape
         panels = self.buffers.get("panels", -(-columns // PANEL) * depth, PANEL)
-        bptt.pack_shared(matrix, panels, max(self.plan.groups, self.plan.team) if matrix.size > 30_000 else 1)
+        pack(matrix, panels, max(self.plan.groups, self.plan.team) if matrix.size > 30_000 else 1)
         return panels
 
 

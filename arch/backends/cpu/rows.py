@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import float32, prange, types
+from numba import float32, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from seqlab.arch.backends import Array, Indices
 from seqlab.arch.backends.cpu.denormals import flush_denormals, restore_mode
-from seqlab.arch.backends.cpu.elementwise import share
 from seqlab.arch.backends.cpu.jit import LANES, Flag, Index, Int, Matrix, inline, kernel
 from seqlab.arch.backends.cpu.simd import INT64, Value, Vector, broadcast, constant, for_each_vector, unpack_array
 from seqlab.arch.backends.cpu.simd_math import exp
+from seqlab.arch.backends.cpu.threads import in_shares, share_of
 from seqlab.arch.backends.noise import noise_at
 
 
@@ -107,26 +107,21 @@ def scatter(values: Array, rows: Indices, table: Array, add: bool) -> None:
     restore_mode(mode)
 
 
+@in_shares
 @kernel(Index, Index, Matrix, Matrix, Matrix, Int, Int)
-def _sparse_share(
-    rows: Indices, columns: Indices, entries: Array, b: Array, out: Array, thread: int, threads: int
+def _sparse_matmul(
+    rows: Indices, columns: Indices, entries: Array, b: Array, out: Array, share: int, shares: int
 ) -> None:
-    """Each row of `out` belongs to one thread, so its sum has one order."""
-    mode = flush_denormals()
-    start, stop = share(len(out), 1, thread, threads)
+    """Each row of `out` belongs to one share, so its sum has one order."""
+    start, stop = share_of(len(out), 1, share, shares)
     for n in range(len(rows)):
         if start <= rows[n] < stop:
             add_row(b, columns[n], out, rows[n], entries[0, n])
-    restore_mode(mode)
 
 
-@kernel(Index, Index, Matrix, Matrix, Matrix, Int, parallel=True)
+@kernel(Index, Index, Matrix, Matrix, Matrix, Int)
 def sparse_matmul(rows: Indices, columns: Indices, entries: Array, b: Array, out: Array, threads: int) -> None:
-    if threads == 1:
-        _sparse_share(rows, columns, entries, b, out, 0, 1)
-    else:
-        for thread in prange(threads):
-            _sparse_share(rows, columns, entries, b, out, thread, threads)
+    _sparse_matmul(rows, columns, entries, b, out, threads)
 
 
 @kernel(types.uint32, float32[::1])
@@ -135,13 +130,15 @@ def fill_with_noise(seed: int, out: Array) -> None:
         out[position] = _noise_at(np.uint32(position), seed)
 
 
-@kernel(Matrix, returns=types.float64)
-def _sum_of_all_squares(values: Array) -> float:
-    mode = flush_denormals()
+@in_shares
+@kernel(Matrix, types.float64[::1], Int, Int)
+def _sums_of_squares(values: Array, sums: Array, share: int, shares: int) -> None:
+    # Split as an element-wise loop is, so that each thread finds its share in its cache.
+    first, stop = share_of(values.shape[1], LANES, share, shares)
     total = 0.0
     for row in range(len(values)):
-        for start in range(0, values.shape[1], SUMMED_IN_FLOAT32):
-            block = values[:, start : start + SUMMED_IN_FLOAT32]
+        for start in range(first, stop, SUMMED_IN_FLOAT32):
+            block = values[:, start : min(start + SUMMED_IN_FLOAT32, stop)]
             part = _sum_of_squares(block, row, 0.0)
             if part < math.inf:
                 total += part
@@ -149,28 +146,23 @@ def _sum_of_all_squares(values: Array) -> float:
                 for column in range(block.shape[1]):
                     value = np.float64(block[row, column])
                     total += value * value
-    restore_mode(mode)
-    return total
+    sums[share] = total
 
 
-@kernel(Matrix, Int, returns=types.float64, parallel=True)
-def sum_of_squares(values: Array, threads: int) -> float:
-    if threads == 1:
-        return _sum_of_all_squares(values)
-    sums = np.empty(threads)
-    for thread in prange(threads):  # split as an element-wise loop is, so that each thread finds its share in its cache
-        start, stop = share(values.shape[1], LANES, thread, threads)
-        sums[thread] = _sum_of_all_squares(values[:, start:stop])
+@kernel(Matrix, types.float64[::1], returns=types.float64)
+def sum_of_squares(values: Array, sums: Array) -> float:
+    """`sums` has room for each thread's."""
+    _sums_of_squares(values, sums, len(sums))
     total = 0.0
     for part in sums:
         total += part
     return total
 
 
+@in_shares
 @kernel(Matrix, Index, Matrix, float32, Int, Int)
-def _softmax_share(logits: Array, targets: Indices, losses: Array, scale: float, thread: int, threads: int) -> None:
-    mode = flush_denormals()
-    start, stop = share(len(logits), 1, thread, threads)
+def _softmax_loss(logits: Array, targets: Indices, losses: Array, scale: float, share: int, shares: int) -> None:
+    start, stop = share_of(len(logits), 1, share, shares)
     for row in range(start, stop):
         shift = _largest(logits, row, 0.0)
         right = logits[row, targets[row]] - shift
@@ -178,34 +170,24 @@ def _softmax_share(logits: Array, targets: Indices, losses: Array, scale: float,
         losses[row, 0] = math.log(total) - right
         _scale(logits, row, scale / total)
         logits[row, targets[row]] -= scale
-    restore_mode(mode)
 
 
-@kernel(Matrix, Index, Matrix, float32, Int, parallel=True)
+@kernel(Matrix, Index, Matrix, float32, Int)
 def softmax_loss(logits: Array, targets: Indices, losses: Array, scale: float, threads: int) -> None:
-    if threads == 1:
-        _softmax_share(logits, targets, losses, scale, 0, 1)
-    else:
-        for thread in prange(threads):
-            _softmax_share(logits, targets, losses, scale, thread, threads)
+    _softmax_loss(logits, targets, losses, scale, threads)
 
 
+@in_shares
 @kernel(Matrix, Index, Index, float32, Int, Int)
-def _softmax_rows_share(scores: Array, first: Indices, stop: Indices, scale: float, thread: int, threads: int) -> None:
-    mode = flush_denormals()
-    top, bottom = share(len(scores), 1, thread, threads)
+def _softmax_rows(scores: Array, first: Indices, stop: Indices, scale: float, share: int, shares: int) -> None:
+    top, bottom = share_of(len(scores), 1, share, shares)
     for row in range(top, bottom):
         seen = scores[:, first[row] : stop[row]]
         _scale(seen, row, float32(1) / _exponentiate(seen, row, _scaled_largest(seen, row, scale)))
         _clear(scores[:, : first[row]], row, 0.0)
         _clear(scores[:, stop[row] :], row, 0.0)
-    restore_mode(mode)
 
 
-@kernel(Matrix, Index, Index, float32, Int, parallel=True)
+@kernel(Matrix, Index, Index, float32, Int)
 def softmax_rows(scores: Array, first: Indices, stop: Indices, scale: float, threads: int) -> None:
-    if threads == 1:
-        _softmax_rows_share(scores, first, stop, scale, 0, 1)
-    else:
-        for thread in prange(threads):
-            _softmax_rows_share(scores, first, stop, scale, thread, threads)
+    _softmax_rows(scores, first, stop, scale, threads)

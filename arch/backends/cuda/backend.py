@@ -33,6 +33,9 @@ class CudaBackend(Backend):
         self.device_name = self.device.name
         self._one = self.device.upload(np.ones((1, 1), np.float32))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CudaBackend, (self.persistent,)
+
     def empty(self, *shape: int) -> Array:
         try:
             return self.device.empty(shape)

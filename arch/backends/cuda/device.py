@@ -31,3 +31,20 @@ class Device(Protocol):
     def synchronise(self) -> None: ...
 
     def peak_bytes(self, work: Callable[[], object]) -> int: ...
+
+
+def _as_blas_sees(matrix: Any) -> tuple[bool, int]:
+    """Whether its columns rather than its rows are contiguous, and how many numbers lie from one to the next."""
+    (rows, columns), (down, across) = matrix.shape, (stride // 4 for stride in matrix.strides)
+    if columns == 1 or across == 1:
+        return False, down if rows > 1 else columns
+    assert rows == 1 or down == 1, "cuBLAS needs contiguous rows or columns"
+    return True, across
+
+
+def sgemm_arguments(a: Any, b: Any, out: Any, address: Callable[[Any], Any], one: Any, beta: Any) -> tuple[Any, ...]:
+    """For out = a @ b + beta × out. BLAS is column-major, so it is asked for outᵀ = bᵀ aᵀ."""
+    (a_turned, a_pitch), (b_turned, b_pitch), (out_turned, out_pitch) = map(_as_blas_sees, (a, b, out))
+    assert not out_turned
+    sizes, factors = (out.shape[1], *a.shape), (address(b), b_pitch, address(a), a_pitch)
+    return int(b_turned), int(a_turned), *sizes, one, *factors, beta, address(out), out_pitch

@@ -1,5 +1,6 @@
 """A real GPU, through CuPy. Everything goes to CuPy's current stream, in order, and the host does not wait."""
 
+import gc
 import hashlib
 import re
 import sys
@@ -14,13 +15,14 @@ import cupy
 import numpy as np
 import platformdirs
 from cuda.core import Linker, LinkerOptions, ObjectCode
-from cupy import cublas
+from cupy.cuda import cublas
 
 from seqlab.arch.backends import Array
-from seqlab.arch.backends.cuda.device import Chip
+from seqlab.arch.backends.cuda.device import Chip, sgemm_arguments
 from seqlab.arch.backends.cuda.kernel import Float, Kernel
 
 OLDEST = (7, 5)
+_SCALARS = np.array([0, 1], np.float32)  # cuBLAS reads α and β through pointers
 
 
 @cache
@@ -36,7 +38,8 @@ def _sources() -> bytes:
 
 def machine_code(kernel: Kernel, capability: tuple[int, int]) -> tuple[Path, str]:
     """A cached cubin and the kernel's name in it. The driver could assemble PTX, but only if it is as new as NVVM."""
-    facts = f"{kernel.function.__qualname__} {kernel.variant} {capability} {version('numba-cuda')}"
+    compiler = version("numba-cuda"), version("cuda-bindings")
+    facts = f"{kernel.function.__qualname__} {kernel.variant} {capability} {compiler}"
     name = hashlib.sha256(_sources() + facts.encode()).hexdigest()[:24]
     path = platformdirs.user_cache_path("seqlab") / "cuda" / f"{name}.cubin"
     if not path.exists():
@@ -83,7 +86,10 @@ class Gpu:
         return array.data.ptr
 
     def gemm(self, a: Any, b: Any, out: Any, add: bool) -> None:
-        cublas.gemm("N", "N", a, b, out, beta=float(add))  # sgemm, in cuBLAS's default mode: no TF32
+        # CuPy's own gemm would copy a slice of columns. cuBLAS takes it as it lies; its default mode has no TF32.
+        scalars = _SCALARS.ctypes.data
+        handle = cupy.cuda.device.get_cublas_handle()
+        cublas.sgemm(handle, *sgemm_arguments(a, b, out, self.address, one=scalars + 4, beta=scalars + 4 * add))
 
     def load(self, kernel: Kernel) -> Callable[..., None]:
         path, name = machine_code(kernel, self.chip.capability)
@@ -114,8 +120,13 @@ class Gpu:
         cupy.cuda.get_current_stream().synchronize()
 
     def peak_bytes(self, work: Callable[[], object]) -> int:
+        cupy.get_default_memory_pool().free_all_blocks()  # a pool that runs out frees only its own blocks
         pool = cupy.cuda.MemoryPool()  # which keeps what is freed, so its total is the high-water mark
-        with cupy.cuda.using_allocator(pool.malloc):
-            work()
-        self.synchronise()
-        return pool.total_bytes()
+        try:
+            with cupy.cuda.using_allocator(pool.malloc):
+                work()
+            self.synchronise()
+            return pool.total_bytes()
+        finally:
+            gc.collect()
+            pool.free_all_blocks()

@@ -7,8 +7,11 @@ spares each launch the work of Numba's dispatcher.
 import inspect
 from collections.abc import Callable
 from functools import cache, cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any
+from unittest.mock import patch
 
+import numpy as np
 from numba import config, cuda
 
 if TYPE_CHECKING:
@@ -38,6 +41,13 @@ def get_device() -> "Device":
     return Gpu()
 
 
+@cache
+def _load_compiler() -> None:
+    """numba-cuda 0.30 registers np.row_stack as it loads, and NumPy 2.5 has removed that name. So lend it one."""
+    with patch.object(np, "row_stack", lambda arrays: None, create=True):
+        import_module("numba.cuda.np.arrayobj")
+
+
 class Kernel:
     """`variant` must tell apart all kernels made from one function: it names the compiled file."""
 
@@ -58,6 +68,7 @@ class Kernel:
     def ptx(self, capability: tuple[int, int]) -> str:
         from numba.cuda import types
 
+        _load_compiler()
         kinds: dict[Any, Any] = {
             Floats: types.CPointer(types.float32),
             Ints: types.CPointer(types.int32),

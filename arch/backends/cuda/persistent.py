@@ -11,7 +11,7 @@ from numba import cuda
 from numpy import dtype, float32
 
 from seqlab.arch.backends.cuda.kernel import ALIGNMENT, Floats, Ints, Kernel, device_function
-from seqlab.arch.backends.cuda.tracing import copier, trace
+from seqlab.arch.backends.cuda.tracing import LONGEST_TRACE, copier, further, halves, trace
 from seqlab.arch.backends.cuda.units import token_row, units
 from seqlab.arch.cells import Cell
 
@@ -42,18 +42,35 @@ def plan(cell: Cell, hidden: int, shared_limit: int) -> Plan | None:
     return layout if layout.shared_bytes(gates) + 2 * 4 * threads + 32 <= shared_limit else None
 
 
-def _dot(weights: Any, vector: Any) -> Any:
-    sums: dict[int, Any] = {}
+def _add_products(weights: Any, vector: Any, sums: Any) -> Any:
     for n, (weight, value) in enumerate(zip(weights, vector)):
-        sums[n % CHAINS] = weight * value if n < CHAINS else sums[n % CHAINS] + weight * value
-    first, *others = sums.values()
-    return [[sum(others, first)]]
+        sums[n % CHAINS] = sums[n % CHAINS] + weight * value
+    return [sums]
+
+
+@cache
+def _dot(count: int) -> Any:
+    """dot(weights, vector, sums, sums) adds a dot product to the chains of sums."""
+    if count <= LONGEST_TRACE:
+        return trace(_add_products, (count, count, CHAINS)).function
+    half, rest = halves(count)
+    dot_half, dot_rest = _dot(half), _dot(rest)
+
+    @device_function
+    def dot(weights: Any, vector: Any, before: Any, after: Any) -> None:
+        dot_half(weights, vector, before, after)
+        dot_rest(further(weights, half), further(vector, half), after, after)
+
+    return dot
+
+
+_clear, _add_up = trace(lambda: [[0] * CHAINS], []).function, trace(lambda sums: [[sum(sums)]], [CHAINS]).function
 
 
 def _product(gates: int, layout: Plan, backwards: bool) -> tuple[Any, Any]:
     """Device functions that load a thread's weights, and that take its dot product with a shared vector."""
     hidden, dots, held = layout
-    hold, dot = copier(held), trace(_dot, (held, held)).function
+    hold, dot = copier(held), _dot(held)
 
     @device_function
     def load(U: Floats, registers: Floats, shared: Floats) -> None:
@@ -69,8 +86,12 @@ def _product(gates: int, layout: Plan, backwards: bool) -> tuple[Any, Any]:
     def multiply(registers: Floats, shared: Floats, vector: Floats, results: Floats) -> None:
         column = cuda.threadIdx.x
         if gates:
-            start = column // hidden * hidden if backwards else 0
-            dot((registers, 0, 1), (vector, start, 1), (results, column, 0))
+            # The mask shows that no index is negative. Otherwise each would get a check, and a register of its own.
+            start = (column // hidden & MOST_THREADS - 1) * hidden if backwards else 0
+            sums = cuda.local.array(CHAINS, float32), 0, 1
+            _clear(sums)
+            dot((registers, 0, 1), (vector, start, 1), sums, sums)
+            _add_up(sums, (results, column, 0))
             total = results[column]
             # The end is `hidden` in disguise: unrolled, the loop would load all its weights at once.
             for k in range(held, cuda.blockDim.x // gates if held < hidden else held):

@@ -23,6 +23,9 @@ class CudaRecurrence:
         self._graphs: dict[tuple[Any, ...], Callable[[], None] | None] = {}
         self._lengths, self._lengths_key = None, b""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CudaRecurrence, (self.backend, self.cell, self.reverse)  # graphs stay behind
+
     def forward(self, weights: CellWeights, x: Array, lengths: Indices | None, state: Array, y: Array | None) -> None:
         W, U, b = self.weights = weights
         batch, hidden, cell = len(state), len(U), self.cell
@@ -63,7 +66,7 @@ class CudaRecurrence:
         gates_end, ones = len(cell.gates) * hidden, self.buffers.ones(len(dz))
         h_before, dz_input = self.tape[:, len(cell.kept) * hidden :][:, :hidden], dz[:, : W.shape[1]]
         self.backend.matmul(self.x.T, dz_input, dW)
-        self.backend.matmul(self.buffers.copy("h", h_before).T, dz[:, gates_end - U.shape[1] : gates_end], dU)
+        self.backend.matmul(h_before.T, dz[:, gates_end - U.shape[1] : gates_end], dU)
         self.backend.matmul(ones, dz, db)
         if dx is not None:
             self.backend.matmul(dz_input, W.T, dx, add=self.reverse)

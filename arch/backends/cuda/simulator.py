@@ -12,7 +12,7 @@ from numba import cuda
 from numpy.lib.stride_tricks import as_strided
 
 from seqlab.arch.backends import Array
-from seqlab.arch.backends.cuda.device import Chip
+from seqlab.arch.backends.cuda.device import Chip, sgemm_arguments
 from seqlab.arch.backends.cuda.kernel import Float, Floats, Ints, Kernel
 from seqlab.arch.backends.peak import traced_peak
 
@@ -108,7 +108,19 @@ class Simulator:
 
     def gemm(self, a: DeviceArray, b: DeviceArray, out: DeviceArray, add: bool) -> None:
         assert self._graph is None, "CuPy cannot capture a call to cuBLAS"
-        out.values[...] = a.values @ b.values + (out.values if add else 0)
+        arguments = sgemm_arguments(a.values, b.values, out.values, lambda matrix: matrix, one=1, beta=add)
+        turn_a, turn_b, m, n, k, _, first, first_pitch, second, second_pitch, beta, result, result_pitch = arguments
+
+        def column_major(start: Array, rows: int, columns: int, pitch: int, turn: int = 0) -> Array:
+            """The matrix that cuBLAS would find from these arguments."""
+            if turn:
+                return column_major(start, columns, rows, pitch).T
+            assert pitch >= rows
+            return as_strided(start, (rows, columns), (4, 4 * pitch))
+
+        product = column_major(first, m, k, first_pitch, turn_a) @ column_major(second, k, n, second_pitch, turn_b)
+        target = column_major(result, m, n, result_pitch)
+        target[...] = product + target if beta else product
 
     def load(self, kernel: Kernel) -> Callable[..., None]:
         simulated = cuda.jit(kernel.function)

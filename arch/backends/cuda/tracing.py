@@ -5,7 +5,7 @@ The result is straight-line code with every constant a float32, where a Python l
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from seqlab.arch.backends.cuda.kernel import SIMULATED, device_function
 # On a GPU, math's functions keep float32. In the simulator they would widen it, and raise on overflow.
 NAMES = {name: getattr(np if SIMULATED else math, name) for name in ("exp", "log", "sqrt", "tanh")}
 NAMES |= {"float32": np.float32, "inf": math.inf}
+LONGEST_TRACE = 8  # parts of an operand, in code that repeats itself
 ZERO, ONE = "float32(0.0)", "float32(1.0)"
 
 
@@ -83,6 +84,29 @@ def _place(operand: int, part: int) -> str:
     return f"p{operand}[0][p{operand}[1] + {part} * p{operand}[2]]"
 
 
+@device_function
+def further(operand: Any, parts: int) -> Any:
+    """The operand without its first parts."""
+    return operand[0], operand[1] + parts * operand[2], operand[2]
+
+
+def halves(count: int) -> tuple[int, int]:
+    """Numba's time grows with the lines that it reads, so long unrolled code is made of two halves, compiled once."""
+    first = 2 ** ((count - 1).bit_length() - 1)
+    return first, count - first
+
+
+@cache
 def copier(count: int) -> Any:
     """copy(source, target). Being unrolled, it lets a local array stay in registers."""
-    return trace(lambda values: [values], [count]).function
+    if count <= LONGEST_TRACE:
+        return trace(lambda values: [values], [count]).function
+    half, rest = halves(count)
+    copy_half, copy_rest = copier(half), copier(rest)
+
+    @device_function
+    def copy(source: Any, target: Any) -> None:
+        copy_half(source, target)
+        copy_rest(further(source, half), further(target, half))
+
+    return copy
