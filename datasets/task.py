@@ -91,7 +91,6 @@ class Task(TaskInterface, ABC):
     def read(self, split: Split) -> Iterator[Batch]:
         """Every example of a split once, always in the same order."""
 
-    @abstractmethod
     def pieces(self, batch: Batch) -> list[Batch]:
         """A training batch as smaller ones with the same answers, if it is mostly padding."""
         return [batch]
@@ -100,6 +99,7 @@ class Task(TaskInterface, ABC):
         """How many terms the batch's loss is the mean of."""
         return len(batch.targets)
 
+    @abstractmethod
     def batch_shapes(self, batch_size: int) -> list[tuple[int, int]]:
         """The largest (time, batch) of the training batches and of the held-out ones."""
 

@@ -1,11 +1,15 @@
 """The memory horizon: the longest lag that most seeds solve."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from seqlab.reports.results import TaskFacts
+from seqlab.reports.statistics import MOST_SEEDS, POWER, SIGNIFICANCE, Comparison, fisher_p
 
 # A run was still improving if its last third closed this share of what was left between it and the threshold, and it
 # had by then closed as much of the way from the baseline.
@@ -61,11 +65,45 @@ def improving(runs: pd.DataFrame, task: TaskFacts) -> int:
     return sum(was_improving(curve, own, task.threshold) for curve, own in zip(failed["curve"], failed["baseline"]))
 
 
-def lags_solved(runs: pd.DataFrame, lags: list[int]) -> pd.Series:
-    """For each seed, how many of `lags` it solved. One that was skipped on the way to the horizon counts as solved."""
-    horizon = Horizon.of(runs)
-    skipped = sum(lag < horizon.lag and lag not in horizon.counts for lag in lags)
-    return (solved(runs) & runs["length"].isin(lags)).groupby(runs["seed"]).sum() + skipped
+@dataclass(frozen=True)
+class HorizonComparison(Comparison):
+    """Two horizons are compared by the runs that succeed, from the lag where one fails up to the other's horizon.
+
+    Counting the lags that each seed solves would be wrong: a ladder stops for all its seeds at once, so that chance
+    alone would make them agree. Here the one that went further is, if anything, judged on harder lags.
+    """
+
+    horizons: Mapping[str, Horizon] = field(default_factory=dict)
+
+    test_name = "Fisher's exact test"
+
+    def _counts(self, a: str, b: str) -> list[tuple[int, int]]:
+        """(successes, runs) of the longer horizon, and of the shorter. Empty if they are level."""
+        if self.shown[a] == self.shown[b]:
+            return []
+        longer, shorter = (self.horizons[label] for label in sorted((a, b), key=self.shown.__getitem__, reverse=True))
+        parts = [
+            [own.counts[lag] for lag in own.counts if shorter.lag < lag <= longer.lag] for own in (longer, shorter)
+        ]
+        counts = [(sum(passed for passed, _ in part), sum(runs for _, runs in part)) for part in parts]
+        return counts if all(parts) else []
+
+    def test(self, a: str, b: str) -> float:
+        return fisher_p(*counts) if (counts := self._counts(a, b)) else 1.0
+
+    def more_seeds(self, a: str, b: str) -> int | None:
+        """By the normal approximation to two proportions, with a correction for continuity."""
+        if not (counts := self._counts(a, b)):
+            return None
+        successes, runs = np.array(counts, float).T
+        rates, pooled = successes / runs, successes.sum() / runs.sum()
+        needed = ndtri(1 - SIGNIFICANCE / len(self.p_values) / 2) * np.sqrt(np.sum(pooled * (1 - pooled) / runs))
+        needed += ndtri(POWER) * np.sqrt(np.sum(rates * (1 - rates) / runs))
+        for more in range(1, MOST_SEEDS - self.seeds + 1):
+            growth = 1 + more / self.seeds
+            if rates[0] - rates[1] - np.sum(0.5 / runs) / growth >= needed / np.sqrt(growth):
+                return more
+        return None
 
 
 def telling_lag(finals: Mapping[str, pd.DataFrame]) -> int:

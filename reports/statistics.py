@@ -1,10 +1,12 @@
-"""The one test behind every verdict: Welch's t-test on each pair of a row, with Holm's correction for their number.
+"""What is behind every verdict: one test of each pair in a row, with Holm's correction for their number.
 
-Welch's test does not assume that two architectures vary alike from seed to seed. They seldom do: a counted baseline
-does not vary at all, and a network that sometimes diverges varies a great deal.
+Scores and times get Welch's t-test, which does not assume that two architectures vary alike from seed to seed. They
+seldom do: a counted baseline does not vary at all, and a network that sometimes diverges varies a great deal.
+Counts of successes get Fisher's exact test.
 """
 
 import itertools
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -42,6 +44,13 @@ def p_value(a: ArrayLike, b: ArrayLike, resolution: float = 0.0) -> Any:
     return 2 * stdtr(_freedom(errors, counts), -gap / np.sqrt(errors[0] + errors[1]))
 
 
+def fisher_p(higher: tuple[int, int], lower: tuple[int, int]) -> float:
+    """For two counts of (successes, runs): twice the chance of so many of the successes falling to the first."""
+    (own, runs), successes, others = higher, higher[0] + lower[0], lower[1]
+    ways = sum(math.comb(runs, n) * math.comb(others, successes - n) for n in range(own, min(runs, successes) + 1))
+    return min(1.0, 2 * ways / math.comb(runs + others, successes))
+
+
 def holm(p_values: ArrayLike) -> np.ndarray:
     """Raised so that the chance of any false finding among them stays below the level they are tested at."""
     p = np.asarray(p_values, float)
@@ -72,6 +81,8 @@ class Comparison:
     shown: Mapping[str, float] = field(default_factory=dict)  # the figure in the table, if that is not the mean
     cannot_win: frozenset[str] = frozenset()  # say, for losing to the baseline
 
+    test_name = "Welch's t-test"
+
     @cached_property
     def means(self) -> dict[str, float]:
         return {label: float(np.mean(np.asarray(sample, float))) for label, sample in self.samples.items()}
@@ -80,10 +91,13 @@ class Comparison:
     def ranked(self) -> list[str]:
         return sorted(self.means, key=lambda label: (self.shown.get(label, 0), self.means[label]), reverse=True)
 
+    def test(self, a: str, b: str) -> float:
+        return p_value(self.samples[a], self.samples[b], self.resolution)
+
     @cached_property
     def p_values(self) -> dict[frozenset[str], float]:
         pairs = list(itertools.combinations(self.samples, 2))
-        adjusted = holm([p_value(self.samples[a], self.samples[b], self.resolution) for a, b in pairs])
+        adjusted = holm([self.test(a, b) for a, b in pairs])
         return dict(zip(map(frozenset, pairs), adjusted.tolist()))
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from seqlab.reports.horizons import Horizon, lags_solved
+from seqlab.reports.horizons import Horizon, HorizonComparison
 from seqlab.reports.results import Results, TaskFacts
 from seqlab.reports.statistics import MOST_SEEDS, Comparison
 from seqlab.reports.text import counted, listed
@@ -18,7 +18,7 @@ def seed_scores(runs: pd.DataFrame, task: TaskFacts) -> pd.Series:
 
 
 def compare(results: Results, task: TaskFacts) -> Comparison:
-    """By test score; or on a task with a lag, by how many lags each seed solves."""
+    """By test score; or on a task with a lag, by horizon."""
     finals = results.finals(task)
     if task.threshold is None:
         sign = 1 if task.higher_is_better else -1
@@ -29,12 +29,10 @@ def compare(results: Results, task: TaskFacts) -> Comparison:
     horizons = {label: Horizon.of(runs) for label, runs in finals.items()}
     # Folders that are reported together may have stopped at different lags. Nobody loses for a lag never offered.
     limit = min((own.lag for own in horizons.values() if own.failed_at is None), default=None)
-    lags = sorted({lag for own in horizons.values() for lag in own.counts if limit is None or lag <= limit})
-    return Comparison(
-        {label: lags_solved(runs, lags) for label, runs in finals.items()},
-        resolution=1,
-        shown={label: min(own.lag, limit or own.lag) for label, own in horizons.items()},
-    )
+    shown = {label: min(own.lag, limit or own.lag) for label, own in horizons.items()}
+    lags = sorted({0, *(lag for own in horizons.values() for lag in own.counts)})
+    rungs = {label: [lags.index(shown[label])] * runs["seed"].nunique() for label, runs in finals.items()}
+    return HorizonComparison(rungs, shown=shown, horizons=horizons)
 
 
 def verb(subjects: list[str], singular: str, plural: str) -> str:

@@ -19,7 +19,8 @@ def without_margins(table: Table) -> Table:
 
     columns, notes, start, stop = table.columns, [], 0, len(table.lines)
     # In a lone column, this could as well be a missing value.
-    if stop > 1 and len(columns) > 1 and not any(is_number(cell) or is_date(cell) for cell in row(0)):
+    may_be_names = stop > 1 and len(columns) > 1 and not table.headless
+    if may_be_names and not any(is_number(cell) or is_date(cell) for cell in row(0)):
         if names(row(0)) > names(columns):
             columns = [name or above for name, above in zip(row(0), columns)]
         notes.append(f"Line {table.lines[0]} is read as a second row of the header.")

@@ -25,6 +25,7 @@ class Table(NamedTuple):
     lines: list[int]
     notes: list[str]
     delimited: bool = True  # rather than JSON, whose columns always have names
+    headless: bool = False  # the user has said that the first row is data
 
 
 def column_number(wanted: str, columns: list[str]) -> int:
@@ -135,7 +136,7 @@ def read_delimited(name: str, text: str, header: bool | None) -> Table:
     columns = [first[n] or f"column {n + 1}" for n in range(len(cells))]
     layout = f"separated by {DELIMITERS[delimiter]}" if width > 1 else "of one column"
     notes.insert(0, f"Read as a table {layout}, {'with a' if named else 'with no'} header.")
-    return Table(name, columns, cells, [line for line, _ in rows], notes)
+    return Table(name, columns, cells, [line for line, _ in rows], notes, headless=header is False)
 
 
 def _is_title(row: list[str], width: int, usual: int) -> bool:

@@ -61,9 +61,9 @@ def _pair_entry(comparison: Comparison, a: str, b: str) -> Entry:
 def comparison_table(results: Results, task: TaskFacts, number: int) -> Table:
     comparison, labels = compare(results, task), list(results.finals(task))
     rows = [Row(Entry(a), [_pair_entry(comparison, a, b) for b in labels]) for a in labels]
-    what = task.metric.label if task.threshold is None else "the number of lags that each seed solves"
+    what = task.metric.label if task.threshold is None else "the runs that succeed between their horizons"
     caption = (
-        f"Each row against each column: Welch's t-test on {what}, with Holm's correction for "
+        f"Each row against each column: {comparison.test_name} on {what}, with Holm's correction for "
         f"{counted(len(comparison.p_values), 'pair')}. An unclear pair shows about how many seeds would settle it."
     )
     return Table(f"pairs-{number}-{slug(task.name)}", f"Every pair on {task.name}", ["", *labels], rows, caption)

@@ -69,9 +69,9 @@ def _tuning(results: Results) -> str:
 
 def _test(results: Results) -> str:
     text = (
-        f"One test decides every verdict: Welch's t-test on each pair in a row, at p < {SIGNIFICANCE} after Holm's "
-        f"correction for the number of pairs. Times must also differ by {TIMING_NOISE:.0%}. Seeds vary the initial "
-        "weights and the batches, not the test data."
+        f"Each pair in a row is tested once, and every table reads that test: Welch's t-test, at "
+        f"p < {SIGNIFICANCE} after Holm's correction for the number of pairs. Times must also differ by "
+        f"{TIMING_NOISE:.0%}. Seeds vary the initial weights and the batches, not the test data."
     )
     seeds, pairs = results.table("final")["seed"].nunique(), math.comb(len(results.labels), 2)
     if seeds > 1 and pairs:
@@ -87,8 +87,9 @@ def _horizons(results: Results) -> str:
         return ""
     return (
         "The memory horizon is the longest lag that most seeds solve within the step budget, on both validation and "
-        "test data; ≥ means that the longest lag offered was solved. Horizons are tested by how many lags each seed "
-        "solves. A run stops once it has solved its task. Each lag is tuned, and the trial that solves it soonest "
+        "test data; ≥ means that the longest lag offered was solved. Two horizons get Fisher's exact test in "
+        "place of Welch's, on the runs from the lag where one fails up to the other's horizon. "
+        "A run stops once it has solved its task. Each lag is tuned, and the trial that solves it soonest "
         "wins. Seconds until solved are the steps taken to meet the threshold on validation data, times the time of "
         "a step; a seed that fails counts with all its steps, which makes the mean a lower bound."
     )

@@ -134,7 +134,8 @@ def why_unused(key: str, settings: Settings, other_keys: Collection[str] = ()) -
         return f"it is a setting of {listed(owners)}, not of {settings.architecture.name}"
     if owners := [name for name, arguments in TASK_ARGUMENTS.items() if key in arguments]:
         return f"it is a setting of {listed(owners)}, not of {settings.load_task().name}"
-    known(key, dict.fromkeys([*owned, *all_settings(), *other_keys]), "setting")
+    names = dict.fromkeys([*owned, *all_settings(), *other_keys])
+    known(key, [name for name in names if name == key or f"{name}s" not in other_keys], "setting")  # seeds, not seed
     return f"neither {settings.architecture.name} nor {settings.load_task().name} has such a setting"
 
 

@@ -44,7 +44,7 @@ def test_repeated_texts_stay_on_one_side_and_a_lone_example_trains():
 @pytest.mark.parametrize("bag", ["counts", "tfidf"])
 def test_bags_match_scikit_learn_fitted_on_training_texts_alone(bag):
     data = Labelled("file", complete_split("file", {"train": reviews()})[0], "spaces")
-    task = Classification(data, bag)
+    task = Classification(data).as_bags(bag)
     counter = CountVectorizer(
         analyzer=lambda text: [w if len(w) == 1 else "<unk>" for w in text.split()], vocabulary=task.codec.tokens
     )

@@ -135,7 +135,7 @@ def test_tagged_sentences_keep_every_word_and_nothing_else(read, name, text, sen
     ],
 )
 def test_a_series_reads_the_same_however_it_was_saved(read, text):
-    kind, numbers, _ = read("a.csv", text)
+    kind, numbers, *_ = read("a.csv", text)
     assert (kind, numbers.values.tolist()) == ("forecasting", [[1.5], [-2], [1000.25]])
 
 
@@ -152,7 +152,7 @@ DAYS = "".join(f"2024-01-{day},{day * day},all\n" for day in range(10, 30))
     ],
 )
 def test_units_and_totals_are_not_read_as_part_of_a_series_and_that_is_said(read, text, note):
-    _, numbers, notes = read("a.csv", text)
+    _, numbers, notes, _ = read("a.csv", text)
     assert numbers.columns == ["sales"] and numbers.values[:, 0].tolist() == [day * day for day in range(10, 30)]
     assert note in " ".join(notes)
 

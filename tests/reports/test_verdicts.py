@@ -6,7 +6,7 @@ from made_up import ORDER, TEXT, lag_run, lag_runs, results_of, score_runs
 from scipy import stats
 
 from seqlab.reports.results import Timing
-from seqlab.reports.statistics import p_value, power
+from seqlab.reports.statistics import fisher_p, p_value, power
 from seqlab.reports.tables.headline import headline, task_row
 from seqlab.reports.tables.inference import comparison_table
 from seqlab.reports.text import figures, printable, with_prefix
@@ -20,12 +20,12 @@ def rows_of(task, runs, timings=()):
     ("rnn", "lstm", "values", "verdict"),
     [
         ([3, 0], [3, 3, 3], ["10", "≥ 30"], "LSTM remembers longest; RNN stops at 10."),
-        ([3, 3, 3], [1], ["≥ 30", "< 10"], "RNN remembers longest; LSTM solves no lag."),
+        ([3, 3, 3], [0], ["≥ 30", "< 10"], "RNN remembers longest; LSTM solves no lag."),
         (
             [3, 1],
             [3, 2, 0],
             ["10", "20"],
-            "No winner: LSTM is not clearly ahead of any other. About 45 more seeds would settle LSTM against RNN.",
+            "No winner: LSTM is not clearly ahead of any other. About 40 more seeds would settle LSTM against RNN.",
         ),
         ([3], [3], ["≥ 10", "≥ 10"], "No winner: every architecture solves the longest lag tried."),
         ([0], [1], ["< 10", "< 10"], "No architecture solves even the shortest lag."),
@@ -111,6 +111,12 @@ def test_the_seeds_that_are_asked_for_give_the_power_that_is_promised():
     row = rows_of(TEXT, score_runs(A=[2.0, 2.1, 2.2], B=[2.1, 2.2, 2.3]))[0]
     seeds = 3 + int(row.verdict.split("About ")[1].split()[0])
     assert seeds == 17 and power(seeds, pairs=1, gap=1) == pytest.approx(0.8, abs=0.04)  # Cohen's table gives 17
+
+
+def test_fishers_test_matches_scipy():
+    for a, b, c, d in np.random.default_rng(0).integers(0, 12, (100, 4)).tolist():
+        one_sided = stats.fisher_exact([[a, b], [c, d]], alternative="greater").pvalue
+        assert fisher_p((a, a + b), (c, c + d)) == pytest.approx(min(1, 2 * one_sided))
 
 
 def named_a_winner(task, runs):

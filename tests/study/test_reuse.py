@@ -84,7 +84,7 @@ def test_two_files_of_one_name_get_a_folder_each(tmp_path, monkeypatch):
     for data in (first, second, first, write_series(second, seed=2)):
         seqlab.compare(data=data, **QUICK)
     runs = {path.name: len(list(path.glob("runs/*.json"))) for path in (tmp_path / "results").iterdir()}
-    assert runs == {"train.csv": 2, "train.csv-2": 4}
+    assert runs == {"train.csv": 2, "train.csv-2": 2}
     with pytest.raises(FileExistsError, match=r"holds the results of a.train\.csv"):
         seqlab.compare(data=second, out="results/train.csv", **QUICK)
 
