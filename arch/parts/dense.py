@@ -47,6 +47,10 @@ class Dense:
     def weights(self) -> Array:
         return self.tied.value.T if self.tied else self.W.value
 
+    @property
+    def activate(self) -> Callable[..., Number]:
+        return _equations(self.activation)[0]
+
     def initialise(self, rng: np.random.Generator, init: str = "uniform") -> None:
         check_init(init, None)
         shape = self.W.shape
@@ -57,8 +61,7 @@ class Dense:
     def forward(self, x: Array) -> Array:
         """(rows, inputs) → (rows, outputs)."""
         self.x, self.y = x, self.buffers.get("y", len(x), self.W.shape[1])
-        activate, _ = _equations(self.activation)
-        self.backend.matmul_then(activate, x, self.weights, self.b.value, self.y)  # y = φ(x W + b)
+        self.backend.matmul_then(self.activate, x, self.weights, self.b.value, self.y)  # y = φ(x W + b)
         return self.y
 
     def backward(self, dy: Array, dx: Array | None, add: bool = False) -> None:

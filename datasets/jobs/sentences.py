@@ -16,7 +16,8 @@ MOST_PADDING, FREE_PADDING = 3, 8192  # steps of padding for each real one; and 
 
 def similar_lengths(lengths: Array) -> list[Array]:
     """The sequences' numbers, in as many groups as it takes for none to be mostly padding."""
-    groups, rest = [], np.arange(len(lengths))
+    groups: list[Array] = []
+    rest = np.arange(len(lengths))
     while True:
         longest, tokens = lengths[rest].max(), lengths[rest].sum()
         if longest * len(rest) - tokens <= max(MOST_PADDING * tokens, FREE_PADDING):
