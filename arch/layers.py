@@ -12,6 +12,7 @@ from seqlab.arch.bodies.segments import RECOMPUTE_ABOVE, SegmentedStack
 from seqlab.arch.bodies.stack import RecurrentStack
 from seqlab.arch.cells import Cell, ElmanCell, GRUCell, LSTMCell
 from seqlab.arch.parameters import Parameters, matching
+from seqlab.arch.replay import MOST_OUTPUTS, Replay
 from seqlab.arch.torch_names import TorchNames
 from seqlab.arch.turns import Turns
 
@@ -51,6 +52,7 @@ class Recurrent:
         self._most_tokens = 0
         self._d_state: Array | None = None
         self._to_host = False
+        self._replay: Replay | None = None
 
     def forward(self, x: ArrayLike, state: State = None, lengths: ArrayLike | None = None) -> tuple[Array, State]:
         """Run `x` (time, batch, features). Return y (time, batch, directions × hidden) and the final state.
@@ -58,6 +60,13 @@ class Recurrent:
         `lengths` (batch,) gives each sequence's real steps. Past them, `x` is never read and y is 0.
         On the cuda back end, results stay on the GPU if `x` is a CuPy array.
         """
+        with self._turns.lock:
+            self._turns.begin()
+            if self._replay and lengths is None and self._replay.take(x, state):
+                return self._replay.run()
+            return self._forward(x, state, lengths)
+
+    def _forward(self, x: ArrayLike, state: State, lengths: ArrayLike | None) -> tuple[Array, State]:
         stack, backend = self._stack, self.backend
         x = self._checked("x", x, SEQUENCE_AXES, (None, None, stack.input_size))
         steps, batch, _ = x.shape
@@ -69,11 +78,16 @@ class Recurrent:
             checks.fits_in_memory(f"a batch of {batch:,} sequences of {steps:,} steps", needed)
             self._most_tokens = tokens
         joined, y = self._join("state", state, batch), backend.empty(tokens, stack.output_size)
-        with self._turns.lock:
-            self._turns.begin()
-            self._segments.forward(self._buffers.copy("x", x).reshape(tokens, -1), real_steps, joined, y)
-            self._shape, self._to_host = (steps, batch), not (backend.on_host or backend.owns(x))
-            return self._returned(y.reshape(steps, batch, -1)), self._split(joined)
+        before, self._shape, self._replay = self._shape, None, None
+        # The same shape twice running is likely to come again.
+        small = y.size <= MOST_OUTPUTS and self._segments.segment_steps(steps, batch) == steps
+        if before == (steps, batch) and small and backend.replays and lengths is None:
+            self._shape, self._replay = before, Replay(stack, steps, batch)
+            self._replay.x[...], self._replay.joined[...] = x, joined
+            return self._replay.run()
+        self._segments.forward(self._buffers.copy("x", x).reshape(tokens, -1), real_steps, joined, y)
+        self._shape, self._to_host = (steps, batch), not (backend.on_host or backend.owns(x))
+        return self._returned(y.reshape(steps, batch, -1)), self._split(joined)
 
     def backward(self, dy: ArrayLike, d_state: State = None) -> Array:
         """Given the gradients of the last forward pass's y and final state, return the gradient of x."""
@@ -97,7 +111,7 @@ class Recurrent:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has the weights and their gradients, but no forward pass to go back through."""
-        return vars(self) | {"_shape": None}
+        return vars(self) | {"_shape": None, "_replay": None}
 
     def state_dict(self) -> dict[str, Array]:
         with self._turns.lock, self.parameters.on_host():
@@ -113,7 +127,7 @@ class Recurrent:
         with self._turns.lock, self.parameters.on_host():
             for names in self._names:
                 names.load(checked)
-            self._shape = None
+            self._shape = self._replay = None
 
     def _checked(self, name: str, values: Any, axes: tuple[str, ...], sizes: tuple[int | None, ...]) -> Array:
         is_array = type(values) is np.ndarray or (not self.backend.on_host and self.backend.owns(values))

@@ -16,6 +16,7 @@ from seqlab.arch.checks import fits_in_memory, known
 Array: TypeAlias = NDArray[Any]
 Indices: TypeAlias = NDArray[np.intp]  # always on the host
 Scalar: TypeAlias = Any  # a float, or one that is still on the GPU: float() waits for it
+Calls: TypeAlias = list[Callable[[], None]]
 
 BACKENDS = ("cpu", "numpy", "cuda")
 CACHE_LINE, WORTH_ALIGNING = 64, 4096  # bytes
@@ -32,8 +33,13 @@ class CellWeights(NamedTuple):
 class Recurrence(Protocol):
     """A cell run over time in one direction. Sequences arrive as rows: step t of sequence b is row t × batch + b."""
 
-    def forward(self, weights: CellWeights, x: Array, lengths: Indices | None, state: Array, y: Array | None) -> None:
-        """Turn `state` (batch, states × hidden) into the final state, and write the real rows of `y`."""
+    def forward(
+        self, weights: CellWeights, x: Array, lengths: Indices | None, state: Array, y: Array | None
+    ) -> Calls | None:
+        """Turn `state` (batch, states × hidden) into the final state, and write the real rows of `y`.
+
+        It may return the calls that would do so again, for whatever these same arrays then hold.
+        """
 
     def backward(self, gradients: CellWeights, dy: Array | None, d_state: Array, dx: Array | None) -> None:
         """Turn `d_state` from the final state's gradient into the initial state's, and write `gradients`.
@@ -47,6 +53,7 @@ class Backend(ABC):
     dtype: np.dtype[Any]
     on_host = True  # whether its arrays are NumPy's. If not, they meet NumPy's only through `put` and `host`
     device_name: str | None = None
+    replays = False  # whether its time loops return the calls that repeat them
 
     def empty(self, *shape: int) -> Array:
         """An array that starts on a cache line, unless it is too small for that to pay."""

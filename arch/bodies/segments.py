@@ -62,7 +62,8 @@ class SegmentedStack:
         span = self.segment_steps(len(x) // batch, batch) * batch
         self.x, self.segments = x, []
         if span == len(x) and rows is None:
-            return self.stack.forward(x, lengths, state, out, rng)
+            self.stack.forward(x, lengths, state, out, rng)
+            return
         for start in range(0, len(x), span):
             tokens = answers = slice(start, min(start + span, len(x)))
             own = (

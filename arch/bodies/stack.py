@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from seqlab.arch.backends import Array, Backend, Buffers, CellWeights, Indices
+from seqlab.arch.backends import Array, Backend, Buffers, Calls, CellWeights, Indices
 from seqlab.arch.cells import Cell
 from seqlab.arch.cells.traced import runnable
 from seqlab.arch.checks import positive
@@ -76,9 +76,12 @@ class RecurrentStack:
 
     def forward(
         self, x: Array, lengths: Indices | None, state: Array, y: Array | None, rng: np.random.Generator | None = None
-    ) -> None:
-        """Advance `state` in place and write `y`, with zeros at padding. `rng` turns on dropout between layers."""
-        self.rows, self.padded = len(x), lengths is not None
+    ) -> list[Calls | None]:
+        """Advance `state` in place and write `y`, with zeros at padding. `rng` turns on dropout between layers.
+
+        The result is what each direction's time loop returned.
+        """
+        self.rows, self.padded, calls = len(x), lengths is not None, []
         for depth, layer in enumerate(self.layers):
             if depth:
                 x = self.dropouts[depth - 1].forward(x, rng)
@@ -87,9 +90,10 @@ class RecurrentStack:
                 self.backend.clear(out)
             for n, direction in enumerate(layer, depth * len(layer)):
                 half = out if out is None or len(layer) == 1 else out[:, direction.columns]
-                direction.recurrence.forward(direction.weights, x, lengths, state[n], half)
+                calls.append(direction.recurrence.forward(direction.weights, x, lengths, state[n], half))
             if out is not None:
                 x = out
+        return calls
 
     def backward(self, dy: Array | None, d_state: Array, dx: Array | None) -> None:
         """Take `d_state` back to the start in place, and write `dx` and every parameter's gradient."""

@@ -165,3 +165,19 @@ def test_bad_arguments_are_refused_by_name(call, message):
 def test_a_layer_too_large_for_memory_is_refused():
     with pytest.raises(MemoryError, match="needs about"):
         LSTM(3, 10**6)
+
+
+@pytest.mark.parametrize("make", [LSTM, GRU])
+def test_calls_of_one_shape_stay_right_as_inputs_states_and_weights_change(make):
+    rng, layers = np.random.default_rng(0), [make(3, 5, 2, True, backend=name, seed=0) for name in ("cpu", "numpy")]
+    states, kept = [None, None], []
+    for n, steps in enumerate([1] * 6 + [6] * 6):
+        x = rng.standard_normal((steps, 2, 3)).astype([float, np.float32, int][n % 3])
+        ys, states = zip(*(layer.forward(x, state if n % 5 else None) for layer, state in zip(layers, states)))
+        kept += [ys, *zip(*map(parts, states)), [layer.backward(y) for layer, y in zip(layers, ys)]]
+        for layer in layers:
+            layer.parameters.values -= 0.05 * layer.parameters.gradients
+    for ours, reference in kept:
+        assert_close(ours, reference, 1e-4)
+    with pytest.raises(ValueError, match="state"):
+        layers[0].forward(x, np.zeros((1, 1, 5)))

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from made_up import ORDER, TEXT, lag_run, lag_runs, results_of, score_runs
+from made_up import ORDER, TEXT, lag_runs, results_of, score_runs
 from scipy import stats
+from simulate_verdicts import climb, share_named
 
 from seqlab.reports.results import Timing
 from seqlab.reports.statistics import fisher_p, p_value, power
@@ -119,32 +120,14 @@ def test_fishers_test_matches_scipy():
         assert fisher_p((a, a + b), (c, c + d)) == pytest.approx(min(1, 2 * one_sided))
 
 
-def named_a_winner(task, runs):
-    row = task_row(results_of(task, runs), task)
-    return any(entry.best for entry in row.entries) or "is clearly ahead" in row.verdict
-
-
-def climb(rng, label, seeds, chances):
-    runs = []
-    for place, chance in enumerate(chances, 1):
-        solved = rng.random(seeds) < chance
-        runs += [lag_run(label, 10 * place, seed, own) for seed, own in enumerate(solved)]
-        if 2 * solved.sum() <= seeds:
-            break
-    return runs
-
-
 ROWS = 200
 CHANCE = stats.binom.ppf(0.99, ROWS, 0.05)  # more than this would show a true rate above 5%
 
 
 @pytest.mark.parametrize("seeds", [3, 5, 10])
 def test_between_identical_architectures_few_rows_name_a_winner(seeds):
-    rng = np.random.default_rng(seeds)
-    scores = (score_runs(**{label: rng.normal(2, 0.1, seeds) for label in "ABCD"}) for _ in range(ROWS))
-    ladders = ([run for label in "ABC" for run in climb(rng, label, seeds, (0.9, 0.6, 0.5, 0.2))] for _ in range(ROWS))
-    assert sum(named_a_winner(TEXT, runs) for runs in scores) <= CHANCE
-    assert sum(named_a_winner(ORDER, runs) for runs in ladders) <= CHANCE
+    assert share_named(seeds, "ABCD", rows=ROWS) <= CHANCE / ROWS
+    assert share_named(seeds, "ABC", ladder=True, rows=ROWS) <= CHANCE / ROWS
 
 
 @settings(max_examples=120)

@@ -19,7 +19,7 @@ PRODUCT_WORK, STACK_WORK, LOOP_WORK = 400_000, 50_000, 20_000
 
 
 class CpuBackend(Backend):
-    name = "cpu"
+    name, replays = "cpu", True
     dtype = np.dtype(np.float32)
 
     def __init__(self, threads: int | None = None) -> None:

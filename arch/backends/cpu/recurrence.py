@@ -1,11 +1,12 @@
 """Prepare the time loop: compile the cell, share the work between threads, and hold the buffers."""
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from seqlab.arch.backends import CACHE_LINE, Array, Backend, Buffers, CellWeights, Indices
+from seqlab.arch.backends import CACHE_LINE, Array, Backend, Buffers, Calls, CellWeights, Indices
 from seqlab.arch.backends.cpu import bptt
 from seqlab.arch.backends.cpu.elementwise import Loop
 from seqlab.arch.backends.cpu.jit import unchecked
@@ -15,8 +16,9 @@ from seqlab.arch.backends.cpu.simd import FLOAT_BYTES
 from seqlab.arch.backends.cpu.tiles import PANEL
 from seqlab.arch.cells import Cell
 
-GROUP_WORK = 500_000  # multiply-adds in a pass that make it worth starting a thread
-TEAM_WORK = 300_000  # multiply-adds in one step's product that are worth a thread and its barriers
+GROUP_WORK = 300_000  # multiply-adds in a pass that make it worth starting a thread
+GATE_WORK = 40  # what a gate of one unit costs beside its products, in multiply-adds
+TEAM_WORK = 110_000  # multiply-adds in one step's product that are worth a thread and waiting for it
 FEWEST_ROWS = 4  # a product with fewer takes as long, since it waits for U to arrive
 CACHED_WEIGHTS = 1_200_000  # bytes of U up to which every thread can keep all of it near
 CHUNK_ROWS, TEAM_CHUNK_ROWS = 128, 768  # tokens whose products with W are taken together
@@ -49,7 +51,7 @@ class CpuRecurrence:
     def __reduce__(self) -> tuple[Any, ...]:
         return CpuRecurrence, (self.backend, self.threads, self.cell, self.reverse)  # compiled code stays behind
 
-    def forward(self, weights: CellWeights, x: Array, lengths: Indices | None, state: Array, y: Array | None) -> None:
+    def forward(self, weights: CellWeights, x: Array, lengths: Indices | None, state: Array, y: Array | None) -> Calls:
         shape = len(x), len(state), None if lengths is None else lengths.tobytes()
         if shape != self._planned_for:
             self._planned_for = None
@@ -57,19 +59,26 @@ class CpuRecurrence:
             self._planned_for = shape
         self.weights, self.x = weights, x
         schedule, groups, team, _, _ = self.plan
-        panels = self._packed(weights.state) if len(x) >= WORTH_PACKING * len(state) else ABSENT
+        panels, calls = ABSENT, []
+        if len(x) >= WORTH_PACKING * len(state):
+            panels, packing = self._panels(weights.state)
+            calls.append(packing)
         y = ABSENT if y is None else y
         arguments = self.advance.address, weights, panels, x, state, y, self.tape, *schedule, self.forward_scratch
-        if groups == 1:
-            _forward_group(*arguments, 0, team)
-        else:
-            _forward_groups(*arguments)
+        calls.append(
+            partial(_forward_group, *arguments, 0, team) if groups == 1 else partial(_forward_groups, *arguments)
+        )
+        for call in calls:
+            call()
+        return calls
 
     def backward(self, gradients: CellWeights, dy: Array | None, d_state: Array, dx: Array | None) -> None:
         (starts, places, _), groups, team, _, _ = self.plan
         dy, dx = ABSENT if dy is None else dy, ABSENT if dx is None else dx
+        panels, packing = self._panels(self.weights.state.T)
+        packing()
         arguments = (
-            *(self.retreat.address, self.weights, self._packed(self.weights.state.T), self.x, dy, d_state, dx),
+            *(self.retreat.address, self.weights, panels, self.x, dy, d_state, dx),
             *(self.reverse, self.tape, starts, places, self.backward_scratch, gradients),
         )
         if groups == 1:
@@ -101,11 +110,13 @@ class CpuRecurrence:
         )
 
     def _plan(self, weights: CellWeights, lengths: Indices) -> Plan:
-        W, U, _ = weights
+        W, U, b = weights
         batch, tokens = len(lengths), int(lengths.sum())
-        groups = max(1, min(self.threads, batch, tokens * (W.size + U.size) // GROUP_WORK))
+        work = tokens * (W.size + U.size + GATE_WORK * b.size)
+        groups = max(1, min(self.threads, (batch + 1) // 2, work // GROUP_WORK))
         team = max(1, min(self.threads, max(batch, FEWEST_ROWS) * U.size // TEAM_WORK))
-        if team > groups or (team == groups and U.nbytes > CACHED_WEIGHTS):
+        reads_for_little = batch < FEWEST_ROWS * groups or tokens == batch  # each group would read all of U
+        if team > groups or (team == groups and (reads_for_little or U.nbytes > CACHED_WEIGHTS)):
             groups = 1
         else:
             team = 1
@@ -122,11 +133,12 @@ class CpuRecurrence:
         lines += lines * CACHE_LINE % CROWDING_STRIDE == 0
         return self.buffers.get(name, groups, rows, lines * CACHE_LINE // FLOAT_BYTES)[..., :columns]
 
-    def _packed(self, matrix: Array) -> Array:
+    def _panels(self, matrix: Array) -> tuple[Array, Callable[[], None]]:
+        """Room for the matrix as the product likes it, and the call that puts it there."""
         depth, columns = matrix.shape
         panels = self.buffers.get("panels", -(-columns // PANEL) * depth, PANEL)
-        pack(matrix, panels, max(self.plan.groups, self.plan.team) if matrix.size > 30_000 else 1)
-        return panels
+        threads = max(self.plan.groups, self.plan.team) if matrix.size > 30_000 else 1
+        return panels, partial(pack, matrix, panels, threads)
 
 
 @cache
