@@ -18,7 +18,7 @@ def test_each_peer_computes_what_we_do(peer):
     if not find_spec(peer):
         pytest.skip(f"{peer} is not installed")
     with local_pool(1) as pool:
-        for case in CASES:
+        for case in (case for case in CASES if peer in case.peers):
             (ours,) = race._prepare("seqlab", case)
             for theirs in pool.submit(race._prepare, peer, case).result():
                 for name, expected in ours.items():

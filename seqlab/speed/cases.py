@@ -199,6 +199,30 @@ class ModelCase(EpochCase):
         return complete(given | {"arch": self.arch, "backend": self.backend})
 
 
+class LongTextCase(EpochCase):
+    """The control has as many tokens and texts, all of one length."""
+
+    kind, title = "long_text", "An epoch with one long text among short ones, beside texts of one length"
+    axes, peers, weighed = "longest, others, texts", ("control",), True
+    STEPS = 32
+
+    def settings(self) -> Settings:
+        longest, others, texts = self.shape
+        lengths = {"data": [longest] + [others] * (texts - 1), "valid_data": [5] * 20, "test_data": [6] * 20}
+        files = {key: _texts(own) for key, own in lengths.items()}
+        return complete({"arch": self.arch, "batch": -(-texts // self.STEPS), "schedule": "constant"} | files)
+
+
+def _texts(lengths: list[int]) -> Path:
+    path = platformdirs.user_cache_path("seqlab") / f"texts-{len(lengths)}-{lengths[0]}-{lengths[-1]}.csv"
+    if not path.exists():
+        rng = np.random.default_rng(lengths[0])
+        texts = (" ".join(f"w{word}" for word in rng.integers(0, 2000, length)) for length in lengths)
+        rows = (f"{text},{'ab'[n % 2]}" for n, text in enumerate(texts))
+        write_atomically(path, "\n".join(["text,label", *rows]).encode())
+    return path
+
+
 def _series() -> Path:
     """There is no corpus to forecast, and a step's time does not depend on the values."""
     path = platformdirs.user_cache_path("seqlab") / "sine.csv"

@@ -53,6 +53,7 @@ FIXED: dict[str, Sequence[Case]] = {
         case.kind: [case("lstm", shape) for shape in SHARED_SHAPES]
         for case in (cases.BusyCase, cases.WorkqueueCase, cases.CrowdedCase)
     },
+    "long_text": [cases.LongTextCase(arch, (20_000, 20, 1001)) for arch in ("lstm", "transformer")],
     "models": [cases.ModelCase(arch, tuple(shape)) for arch, *shape in MODELS],
     "epoch": [cases.EpochCase(arch, (data,)) for arch, data in EPOCHS],
 }

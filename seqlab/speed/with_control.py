@@ -4,13 +4,19 @@ from dataclasses import replace
 
 from seqlab.arch.backends.cpu import CpuBackend
 from seqlab.speed import with_seqlab
-from seqlab.speed.cases import LayerCase, RaggedCase, Variants
+from seqlab.speed.cases import LayerCase, LongTextCase, RaggedCase, Variants
 
-vanishing = with_seqlab.layer
+vanishing, peak_bytes = with_seqlab.layer, with_seqlab.peak_bytes
 
 
 def ragged(case: RaggedCase) -> Variants:
     return with_seqlab.layer(replace(case, shape=(round(case.lengths().mean()), *case.shape[1:])))
+
+
+def long_text(case: LongTextCase) -> Variants:
+    longest, others, texts = case.shape
+    mean = round((longest + others * (texts - 1)) / texts)
+    return with_seqlab.long_text(replace(case, shape=(mean, mean, texts)))
 
 
 def _on_one_thread(case: LayerCase) -> Variants:

@@ -87,7 +87,8 @@ def epoch(case: cases.EpochCase) -> Variants:
     settings = case.settings()
     task, learner = settings.load_task(), settings.learner()
     assert isinstance(learner, NetworkLearner)
-    loss = float(learner.model.learn(next(learner.batches)))  # without dropout, so that peers can match it
+    # Without dropout, so that peers can match it.
+    loss = float(learner.model.learn(next(learner.batches))) if "torch" in case.peers else 0.0
 
     def work() -> dict[str, Any]:
         for batch in islice(task.train_batches(settings.training.batch, settings.seed), case.STEPS):
@@ -98,7 +99,7 @@ def epoch(case: cases.EpochCase) -> Variants:
     return {"default": work}
 
 
-models = epoch
+models = long_text = epoch
 
 
 def sgemm(case: cases.ProductCase) -> Variants:

@@ -26,7 +26,7 @@ def rows_of(task, runs, timings=()):
             [3, 1],
             [3, 2, 0],
             ["10", "20"],
-            "No winner: LSTM is not clearly ahead of any other. About 40 more seeds would settle LSTM against RNN.",
+            "No winner: LSTM is not clearly ahead of any other. About 37 more seeds would settle LSTM against RNN.",
         ),
         ([3], [3], ["≥ 10", "≥ 10"], "No winner: every architecture solves the longest lag tried."),
         ([0], [1], ["< 10", "< 10"], "No architecture solves even the shortest lag."),
