@@ -55,6 +55,12 @@ def test_a_format_1_run_that_was_copied_over_another_is_named(tmp_path):
         seqlab.report(tmp_path / "copy")
 
 
+def test_results_and_models_of_format_2_open(tmp_path):
+    runs = seqlab.report(STORED / "results-2", out=tmp_path).query("arch == 'tcn'")
+    assert dict(zip(runs["kernel"], runs["valid_score"])) == pytest.approx({2: 3.70391323, 3: 3.73519721})
+    assert seqlab.load(STORED / "model-2.safetensors").predict("7 and 8 make 15")[0]["bpc"] == pytest.approx(3.66336058)
+
+
 def test_a_newer_format_is_refused_by_name(tmp_path):
     manifest = shutil.copytree(STORED / "results-1", tmp_path / "copy") / "study.json"
     manifest.write_text(manifest.read_text("utf-8").replace('"format":1', '"format":99'), "utf-8")
