@@ -15,7 +15,7 @@ def test_redirected_output_keeps_every_character_whatever_the_code_page(tmp_path
 
 def test_a_model_is_trained_saved_and_sampled_from_the_command_line(tmp_path):
     (tmp_path / "text.txt").write_text("один два три\n" * 2000, encoding="utf-8")
-    options = ["--data", "text.txt", "--hidden", 24, "--steps", 150, "--save", "model", "--json"]
+    options = ["--arch", "gru", "--data", "text.txt", "--hidden", 24, "--steps", 150, "--save", "model", "--json"]
     done = command("train", *options, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["test_score"] < 0.5

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
 import platformdirs
 from llvmlite import binding
@@ -48,7 +49,9 @@ def _cache_folder() -> str:
     inlined = here.parents[1] / "functions.py", here.parent / "noise.py"
     sources = b"".join(path.read_bytes() for path in (*sorted(here.glob("*.py")), *inlined))
     root = config.CACHE_DIR or platformdirs.user_cache_dir("seqlab")
-    return str(Path(root, f"kernels-{hashlib.sha256(sources).hexdigest()[:16]}-{LANES}"))
+    # Two environments must not meet here: each Numba would take the other's files for its own.
+    compiler = f"{numba.__version__}-{llvmlite.__version__}-{platform.machine()}-{LANES}"
+    return str(Path(root, f"kernels-{hashlib.sha256(sources).hexdigest()[:16]}-{compiler}"))
 
 
 _CACHE_FOLDER = _cache_folder()
