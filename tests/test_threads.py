@@ -102,6 +102,12 @@ def test_a_copied_layer_learns_as_the_original_does_and_apart_from_it(backend, c
     assert np.array_equal(learn(layer, optimiser), after)
 
 
+def test_a_pickled_layer_holds_none_of_its_inputs(backend):
+    layer, x = GRU(3, 4, backend=backend), np.full((50, 2, 3), 0.1234, backend.dtype)
+    layer.forward(x)
+    assert x[0].tobytes() not in pickle.dumps(layer)
+
+
 @pytest.mark.parametrize("copier", COPIERS)
 @pytest.mark.parametrize("arch", ["ffnn", "indrnn", "dots-rnn", "transformer", "tcn", "attention"])
 def test_a_copied_model_learns_as_the_original_does(arch, copier):

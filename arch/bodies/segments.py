@@ -5,7 +5,7 @@ and runs each forwards again before going back through it. The gradients are the
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,10 @@ class SegmentedStack:
     def __init__(self, backend: Backend, stack: RecurrentStack, budget: int = RECOMPUTE_ABOVE) -> None:
         self.backend, self.stack, self.buffers = backend, stack, Buffers(backend)
         self.most_tokens = budget // (stack.numbers_per_token() * backend.dtype.itemsize)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy leaves the last inputs behind."""
+        return {name: member for name, member in vars(self).items() if name not in ("x", "starts")}
 
     def segment_steps(self, steps: int, batch: int) -> int:
         return (

@@ -67,6 +67,8 @@ def heed_ctrl_c():
 
 
 def start(folder, out, *options):
+    if sys.platform == "win32":
+        pytest.skip("Windows has no process groups to signal")
     line = [sys.executable, "-m", "seqlab", "compare", "study.toml", "--out", str(out), *options]
     return subprocess.Popen(
         line,

@@ -22,6 +22,9 @@ class ReferenceRecurrence:
     def __init__(self, cell: Cell, reverse: bool) -> None:
         self.cell, self.reverse = cell, reverse
 
+    def __reduce__(self) -> tuple[type, tuple[Cell, bool]]:
+        return ReferenceRecurrence, (self.cell, self.reverse)  # a copy leaves the last inputs behind
+
     def forward(self, weights: CellWeights, x: Array, lengths: Indices | None, state: Array, y: Array | None) -> None:
         W, U, b = weights
         batch, hidden = len(state), len(U)
