@@ -30,7 +30,7 @@ def inherited(_):
 if __name__ == "__main__":
     layer = LSTM(300, 300, seed=0)
     expected = total(layer)
-    for method in multiprocessing.get_all_start_methods():
+    for method in {"fork", "spawn", "forkserver"} & set(multiprocessing.get_all_start_methods()):
         with multiprocessing.get_context(method).Pool(2) as pool:
             assert pool.map_async(total, [layer] * 4).get(120) == [expected] * 4
             if method == "fork":
