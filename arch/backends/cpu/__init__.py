@@ -40,7 +40,7 @@ class CpuBackend(Backend):
         return CpuRecurrence(self, self.threads, cell, reverse)
 
     def matmul(self, a: Array, b: Array, out: Array, add: bool = False) -> None:
-        multiply(a, b, out, add, False, self._threads_for(out.size * len(b) // PRODUCT_WORK))
+        multiply(a, b, out, add, self._threads_for(out.size * len(b) // PRODUCT_WORK))
 
     def matmul_then(self, equation: Callable[..., Any], a: Array, b: Array, row: Array, out: Array) -> None:
         loop = _compile(equation, (False, False), 0, False)

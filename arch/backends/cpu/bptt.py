@@ -13,7 +13,7 @@ from seqlab.arch.backends import Array, Indices
 from seqlab.arch.backends.cpu.denormals import flush_denormals, restore_mode
 from seqlab.arch.backends.cpu.elementwise import call_loop, operands, run_shared_loop
 from seqlab.arch.backends.cpu.jit import LANES, Flag, Index, Int, Matrix, Stack, by_address, inline, kernel
-from seqlab.arch.backends.cpu.matmul import multiply_columns, multiply_shared
+from seqlab.arch.backends.cpu.matmul import multiply_columns, multiply_in_turn, multiply_shared
 from seqlab.arch.backends.cpu.rows import add_row, copy_row, gather, scatter
 from seqlab.arch.backends.cpu.schedule import Starts
 from seqlab.arch.backends.cpu.threads import in_shares, share_of
@@ -28,11 +28,20 @@ Backward = (Int, Weights, Matrix, Matrix, Matrix, Matrix, Matrix, Flag, Matrix, 
 
 
 @inline
-def _product(a: Array, b: Array, c: Array, add: bool, packed: bool, team: int, soon: Array) -> None:
+def _product(a: Array, b: Array, c: Array, add: bool, team: int) -> None:
     if team == 1:
-        multiply_columns(a, b, c, add, packed, 0, c.shape[1], soon)
+        multiply_columns(a, b, c, add, False, 0, c.shape[1], c[:0])
     else:
-        multiply_shared(a, b, c, add, packed, team)
+        multiply_shared(a, b, c, add, team)
+
+
+@inline
+def _packed_product(a: Array, panels: Array, c: Array, add: bool, team: int, step: int, soon: Array) -> None:
+    """One step's product with U. `soon` is the rows of the tape that the loop needs next."""
+    if team == 1:
+        multiply_columns(a, panels, c, add, True, 0, c.shape[1], soon)
+    else:
+        multiply_in_turn(a, panels, c, add, step, team)
 
 
 @inline
@@ -51,7 +60,7 @@ def forward_group(
     mode = flush_denormals()
     W, U, b = weights
     xs, from_input, from_state = scratch[0][group], scratch[1][group], scratch[2][group]
-    starts, hidden, packed = all_starts[group], len(U), len(panels) > 0
+    starts, hidden = all_starts[group], len(U)
     gather(state, places[starts[0] : starts[1]], tape[starts[0] :])
 
     t, steps = 1, len(starts) - 1  # step t has the rows from starts[t] to starts[t + 1]
@@ -61,20 +70,16 @@ def forward_group(
             stop += 1
         chunk = places[first : starts[stop]]
         gather(x, chunk, xs)
-        _product(xs[: len(chunk)], W, from_input[: len(chunk)], False, False, team, tape[:0])
+        _product(xs[: len(chunk)], W, from_input[: len(chunk)], False, team)
 
         for step in range(t, stop):
             rows = starts[step + 1] - starts[step]
             before, now = tape[starts[step - 1] :][:rows], tape[starts[step] :][:rows]
-            _product(
-                before[:, :hidden],
-                panels if packed else U,
-                from_state[:rows],
-                False,
-                packed,
-                team,
-                tape[starts[step + 1] :][:rows],
-            )
+            if len(panels):
+                soon = tape[starts[step + 1] :][:rows]
+                _packed_product(before[:, :hidden], panels, from_state[:rows], False, team, step, soon)
+            else:
+                _product(before[:, :hidden], U, from_state[:rows], False, team)
             _cell(
                 advance, operands((from_input[starts[step] - first :], from_state, b, before, now)), rows, hidden, team
             )
@@ -127,30 +132,23 @@ def backward_group(
                     copy_row(dy, places[first + at + row], d_output, row)
             _cell(retreat, operands((now, before, carry, d_output, dz[at:], carry)), rows, hidden, team)
             if U.shape[1]:
-                _product(
-                    dz_state[at : at + rows],
-                    panels,
-                    carry[:rows, :hidden],
-                    True,
-                    True,
-                    team,
-                    tape[starts[max(step - 2, 0)] :][:rows],
-                )
+                soon = tape[starts[max(step - 2, 0)] :][:rows]
+                _packed_product(dz_state[at : at + rows], panels, carry[:rows, :hidden], True, team, step, soon)
 
         chunk = places[first : starts[stop]]
         rows = len(chunk)
         dz_input = dz[:rows, : W.shape[1]]
         gather(x, chunk, xs)
-        _product(xs[:rows].T, dz_input, dW, add, False, team, tape[:0])
-        _product(hs[:rows].T, dz_state[:rows], dU, add, False, team, tape[:0])
-        _product(ones[:, :rows], dz[:rows], db, add, False, team, tape[:0])
+        _product(xs[:rows].T, dz_input, dW, add, team)
+        _product(hs[:rows].T, dz_state[:rows], dU, add, team)
+        _product(ones[:, :rows], dz[:rows], db, add, team)
         if len(dx) and len(dx_turned) and rows >= LANES:
-            _product(W, dz_input.T, dx_turned[:, :rows], False, False, team, tape[:0])
+            _product(W, dz_input.T, dx_turned[:, :rows], False, team)
             for row in range(rows):
                 for feature in range(len(W)):
                     dx[chunk[row], feature] = dx_turned[feature, row] + (dx[chunk[row], feature] if add_dx else 0)
         elif len(dx):
-            _product(dz_input, W.T, xs[:rows], False, False, team, tape[:0])
+            _product(dz_input, W.T, xs[:rows], False, team)
             scatter(xs, chunk, dx, add_dx)
         stop, add = t, True
 

@@ -102,32 +102,46 @@ def multiply_columns(a: Array, b: Array, c: Array, add: bool, packed: bool, star
 
 
 @inline
-def _block(c: Array, packed: bool, share: int, shares: int) -> tuple[tuple[int, int], tuple[int, int]]:
+def _block(c: Array, share: int, shares: int) -> tuple[tuple[int, int], tuple[int, int]]:
     """A share's range of rows and range of columns. By columns, a thread keeps its panels of b in its own cache."""
     rows, columns = c.shape
     evenly = columns % (shares * PANEL) == 0 or columns >= 2 * shares * PANEL
-    if packed or (evenly and columns >= rows):
+    if evenly and columns >= rows:
         return (0, rows), share_of(columns, PANEL, share, shares)
     return share_of(rows, 1, share, shares), (0, columns)
 
 
 @in_shares
-@kernel(Matrix, Matrix, Matrix, Flag, Flag, Int, Int)
-def multiply_shared(a: Array, b: Array, c: Array, add: bool, packed: bool, share: int, shares: int) -> None:
-    (top, bottom), (left, right) = _block(c, packed, share, shares)
-    multiply_columns(a[top:bottom], b, c[top:bottom], add, packed, left, right, c[:0])
+@kernel(Matrix, Matrix, Matrix, Flag, Int, Int)
+def multiply_shared(a: Array, b: Array, c: Array, add: bool, share: int, shares: int) -> None:
+    (top, bottom), (left, right) = _block(c, share, shares)
+    multiply_columns(a[top:bottom], b, c[top:bottom], add, False, left, right, c[:0])
 
 
-@kernel(Matrix, Matrix, Matrix, Flag, Flag, Int)
-def multiply(a: Array, b: Array, c: Array, add: bool, packed: bool, threads: int) -> None:
+@in_shares
+@kernel(Matrix, Matrix, Matrix, Flag, Int, Int, Int)
+def multiply_in_turn(a: Array, panels: Array, c: Array, add: bool, step: int, share: int, shares: int) -> None:
+    """For packed weights that a time loop reads at each step, and that may not quite fit in the cache.
+
+    Odd steps take the panels backwards, and so begin with those that the cache still has.
+    """
+    left, right = share_of(c.shape[1], PANEL, share, shares)
+    count = (right - left + PANEL - 1) // PANEL
+    for n in range(count):
+        column = left + PANEL * (count - 1 - n if step % 2 else n)
+        multiply_columns(a, panels, c, add, True, column, min(column + PANEL, right), c[:0])
+
+
+@kernel(Matrix, Matrix, Matrix, Flag, Int)
+def multiply(a: Array, b: Array, c: Array, add: bool, threads: int) -> None:
     """c (+)= a @ b. The rows of `c` are contiguous."""
-    multiply_shared(a, b, c, add, packed, threads)
+    multiply_shared(a, b, c, add, threads)
 
 
 @in_shares
 @kernel(Int, Matrix, Matrix, Matrix, Matrix, Int, Int)
 def _multiply_then(loop: int, a: Array, b: Array, row: Array, c: Array, share: int, shares: int) -> None:
-    (top, bottom), (left, right) = _block(c, False, share, shares)
+    (top, bottom), (left, right) = _block(c, share, shares)
     multiply_columns(a[top:bottom], b, c[top:bottom], False, False, left, right, c[:0])
     call_loop(loop, operands((c, row, c)), c.shape[1], top, bottom, left, right)
 
