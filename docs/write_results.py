@@ -1,6 +1,7 @@
 """Write results.md from the results folders of the built-in studies: `python docs/write_results.py results`."""
 
 import sys
+import tomllib
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from seqlab.reports.formats.pages import markdown
 from seqlab.reports.results import Results
 from seqlab.reports.tables.headline import MEMORY, QUALITY, headline
 from seqlab.reports.tables.scores import score_tables
-from seqlab.reports.text import counted
+from seqlab.reports.text import counted, listed
 from seqlab.study.file import STUDIES
 from seqlab.study.loading import load_results
 
@@ -29,18 +30,24 @@ def section(name: str, results: Results) -> Section:
     whole, runs = headline(results), results.runs
     rows = [replace(row, group="") for row in whole.rows if row.group in (MEMORY, QUALITY)]
     rows = [row for row in rows if any(row.title.value.endswith(f" on {task.name}") for task in results.tasks)]
-    seeds, machine = results.table("final")["seed"].nunique(), results.sources[0]["machine"]
-    facts = (
-        f"Study {name}: {counted(seeds, 'seed')}, {len(runs):,} runs with the tuning trials, and "
-        f"{runs['train_seconds'].sum() / 60:.1f} minutes of training steps, added up over the workers ({machine})."
-    )
+    seeds = results.table("final")["seed"].nunique()
+    facts = f"From seqlab compare {name}: {counted(seeds, 'seed')}, and {len(runs):,} runs with the tuning trials."
+    planned = [
+        task if isinstance(task, str) else task["task"]
+        for task in tomllib.loads(STUDIES[name].read_text("utf-8"))["tasks"]
+    ]
+    if left_out := [task for task in planned if task not in {own.task for own in results.tasks}]:
+        facts += f" It was run without {listed(left_out)}."
     tables = [replace(whole, title="", rows=rows, caption="")] if seeds > 1 else []
     return Section(results.title, [facts], tables + score_tables(results))
 
 
 def main(root: Path) -> None:
     names = dict.fromkeys([*FIRST, *STUDIES])
-    sections = [section(name, load_results([root / name])) for name in names]
+    absent = [name for name in names if not (root / name / "results.csv").exists()]
+    sections = [section(name, load_results([root / name])) for name in names if name not in absent]
+    if absent:
+        sections.append(Section("Not on this page", [f"Run seqlab compare NAME for {listed(absent)}."]))
     Path(__file__).with_name("results.md").write_text(markdown(Document("Results", LEAD, sections)), "utf-8")
 
 

@@ -80,6 +80,7 @@ class Comparison:
     least_gap: float = 0.0  # means that are closer count as equal
     shown: Mapping[str, float] = field(default_factory=dict)  # the figure in the table, if that is not the mean
     cannot_win: frozenset[str] = frozenset()  # say, for losing to the baseline
+    no_rivals: frozenset[str] = frozenset()  # beating only these does not make several of the others leaders
 
     test_name = "Welch's t-test"
 
@@ -115,7 +116,7 @@ class Comparison:
         """The fewest that are each clearly better than all the rest, and nearer each other than to them. Or none."""
         for count in range(1, len(self.ranked)):
             group, rest = self.ranked[:count], self.ranked[count:]
-            if self.cannot_win & set(group):
+            if self.cannot_win & set(group) or (count > 1 and self.no_rivals.issuperset(rest)):
                 break
             means = [self.means[label] for label in group]
             close = max(means) - min(means) <= min(means) - max(self.means[label] for label in rest)

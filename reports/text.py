@@ -35,6 +35,8 @@ def with_prefix(value: float, unit: str = "") -> str:
 
 def listed(names: Iterable[str], word: str = "and") -> str:
     *rest, last = names
+    if any("," in name for name in (*rest, last)):  # "LSTM, chrono" must not read as two
+        return f"{'; '.join(rest)}; {word} {last}" if rest else last
     return f"{', '.join(rest)} {word} {last}" if rest else last
 
 

@@ -9,6 +9,8 @@ from seqlab.reports.results import Results, TaskFacts
 from seqlab.reports.statistics import MOST_SEEDS, Comparison
 from seqlab.reports.text import counted, listed
 
+ROUNDING = 1e-9  # a mean of seeds that all score the baseline need not equal it
+
 
 def seed_scores(runs: pd.DataFrame, task: TaskFacts) -> pd.Series:
     """By seed. A run that diverged is a failure: it gets the trivial baseline, or the worst score if that is worse."""
@@ -23,8 +25,8 @@ def compare(results: Results, task: TaskFacts) -> Comparison:
     if task.threshold is None:
         sign = 1 if task.higher_is_better else -1
         merits = {label: sign * seed_scores(runs, task) for label, runs in finals.items()}
-        losers = frozenset(label for label, merit in merits.items() if merit.mean() <= sign * task.baseline)
-        return Comparison(merits, resolution=task.resolution, cannot_win=losers)
+        losers = frozenset(label for label, merit in merits.items() if merit.mean() <= sign * task.baseline + ROUNDING)
+        return Comparison(merits, resolution=task.resolution, cannot_win=losers, no_rivals=losers)
 
     horizons = {label: Horizon.of(runs) for label, runs in finals.items()}
     # Folders that are reported together may have stopped at different lags. Nobody loses for a lag never offered.

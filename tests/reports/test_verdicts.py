@@ -114,6 +114,11 @@ def test_the_seeds_that_are_asked_for_give_the_power_that_is_promised():
     assert seeds == 17 and power(seeds, pairs=1, gap=1) == pytest.approx(0.8, abs=0.04)  # Cohen's table gives 17
 
 
+def test_beating_only_the_baseline_does_not_make_a_good_and_a_poor_model_leaders_together():
+    (row, *_) = rows_of(TEXT, score_runs(A=[1.0, 1.01, 1.02], B=[1.4, 1.6, 1.8], C=[4.0, 4.0, 4.0]))
+    assert not any(entry.best for entry in row.entries) and "A is clearly ahead of C, but not of B" in row.verdict
+
+
 def test_fishers_test_matches_scipy():
     for a, b, c, d in np.random.default_rng(0).integers(0, 12, (100, 4)).tolist():
         one_sided = stats.fisher_exact([[a, b], [c, d]], alternative="greater").pvalue
