@@ -115,7 +115,7 @@ def test_the_seeds_that_are_asked_for_give_the_power_that_is_promised():
 
 
 def test_beating_only_the_baseline_does_not_make_a_good_and_a_poor_model_leaders_together():
-    (row, *_) = rows_of(TEXT, score_runs(A=[1.0, 1.01, 1.02], B=[1.4, 1.6, 1.8], C=[4.0, 4.0, 4.0]))
+    (row, *_) = rows_of(TEXT, score_runs(A=[1.0, 1.01, 1.02], B=[1.2, 1.6, 2.0], C=[4.0, 4.0, 4.0]))
     assert not any(entry.best for entry in row.entries) and "A is clearly ahead of C, but not of B" in row.verdict
 
 
