@@ -77,14 +77,15 @@ class Recurrent:
             needed = numbers * backend.dtype.itemsize
             checks.fits_in_memory(f"a batch of {batch:,} sequences of {steps:,} steps", needed)
             self._most_tokens = tokens
-        joined, y = self._join("state", state, batch), backend.empty(tokens, stack.output_size)
+        joined = self._join("state", state, batch)
         before, self._shape, self._replay = self._shape, None, None
         # The same shape twice running is likely to come again.
-        small = y.size <= MOST_OUTPUTS and self._segments.segment_steps(steps, batch) == steps
+        small = tokens * stack.output_size <= MOST_OUTPUTS and self._segments.segment_steps(steps, batch) == steps
         if before == (steps, batch) and small and backend.replays and lengths is None:
             self._shape, self._replay = before, Replay(stack, steps, batch)
             self._replay.x[...], self._replay.joined[...] = x, joined
             return self._replay.run()
+        y = backend.empty(tokens, stack.output_size)
         self._segments.forward(self._buffers.copy("x", x).reshape(tokens, -1), real_steps, joined, y)
         self._shape, self._to_host = (steps, batch), not (backend.on_host or backend.owns(x))
         return self._returned(y.reshape(steps, batch, -1)), self._split(joined)

@@ -8,7 +8,7 @@ from pathlib import Path
 from seqlab.reports.document import Document, Section
 from seqlab.reports.formats.pages import markdown
 from seqlab.reports.results import Results
-from seqlab.reports.tables.headline import MEMORY, QUALITY, headline
+from seqlab.reports.tables.headline import headline, task_row
 from seqlab.reports.tables.scores import score_tables
 from seqlab.reports.text import counted, listed
 from seqlab.study.file import STUDIES
@@ -28,8 +28,7 @@ def section(name: str, results: Results) -> Section:
     if results.pending:
         raise SystemExit(f"{name} has not finished")
     whole, runs = headline(results), results.runs
-    rows = [replace(row, group="") for row in whole.rows if row.group in (MEMORY, QUALITY)]
-    rows = [row for row in rows if any(row.title.value.endswith(f" on {task.name}") for task in results.tasks)]
+    rows = [replace(task_row(results, task), group="") for task in (*results.memory_tasks, *results.scored_tasks)]
     seeds = results.table("final")["seed"].nunique()
     facts = f"From seqlab compare {name}: {counted(seeds, 'seed')}, and {len(runs):,} runs with the tuning trials."
     planned = [

@@ -5,13 +5,14 @@ from typing import Self
 from seqlab.arch import Cell
 from seqlab.arch.cells.traced import Equations, TracedCell, equations_of
 from seqlab.arch.checks import blame
+from seqlab.architectures.own_name import NamedAfterClass
 from seqlab.architectures.recurrent import RecurrentArchitecture
 from seqlab.own.arguments import arguments_of
 from seqlab.own.files import OWN_CODE, OwnClass, register
 from seqlab.settings.options import Values
 
 
-class OwnCell(RecurrentArchitecture):
+class OwnCell(NamedAfterClass, RecurrentArchitecture):  # type: ignore[override]
     """It is reduced to its equations, which is all that a worker or a saved model needs."""
 
     summary = "a cell of your own"
@@ -28,14 +29,6 @@ class OwnCell(RecurrentArchitecture):
     def of_instance(cls, cell: Cell) -> Self:
         """Its arguments have been given already."""
         return cls(class_name=type(cell).__name__, equations=equations_of(cell))
-
-    @property
-    def name(self) -> str:  # type: ignore[override]
-        return self.class_name.lower()
-
-    @property
-    def label(self) -> str:  # type: ignore[override]
-        return self.class_name
 
     def with_arguments(self, values: Values) -> Self:
         cell = super().with_arguments(values)

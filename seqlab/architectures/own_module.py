@@ -7,6 +7,7 @@ from seqlab.arch import get_backend
 from seqlab.arch.backends import Backend
 from seqlab.arch.bodies.body import Body
 from seqlab.architectures.network import NetworkArchitecture
+from seqlab.architectures.own_name import NamedAfterClass
 from seqlab.datasets import Task
 from seqlab.datasets.task import TaskInterface
 from seqlab.own.arguments import arguments_of
@@ -21,7 +22,7 @@ SIZES_TRIED = 64  # to meet a budget, when the module refuses some hidden sizes
 MOST_STEPS_TRIED = 1024
 
 
-class OwnModule(NetworkArchitecture):
+class OwnModule(NamedAfterClass, NetworkArchitecture):  # type: ignore[override]
     summary = "a PyTorch module of your own"
     library = "PyTorch"
     suggested = {"memory": {"learning_rate": 0.01}, "text": {"learning_rate": 0.01}, "word": {"learning_rate": 0.003}}
@@ -45,14 +46,6 @@ class OwnModule(NetworkArchitecture):
             inits=tuple(getattr(found.make, "inits", ())) if "init" in shared else (),
         )
         return module.with_fields({key: value for key, value in shared.items() if value is not None})
-
-    @property
-    def name(self) -> str:  # type: ignore[override]
-        return self.class_name.lower()
-
-    @property
-    def label(self) -> str:  # type: ignore[override]
-        return self.class_name
 
     def own_code(self) -> str:
         return self.code

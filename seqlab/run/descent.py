@@ -83,8 +83,9 @@ class NetworkLearner(Learner):
             return model.learn(batch, self.dropout_rng)
         gradient = model.parameters.gradients
         loss, so_far = 0.0, self.buffers.zeros("so far", *gradient.shape)
+        answers = self.task.answers_in(batch)
         for piece in pieces:
-            share = self.task.answers_in(piece) / self.task.answers_in(batch)
+            share = self.task.answers_in(piece) / answers
             loss = loss + share * model.learn(piece, self.dropout_rng)
             model.backend.map(_add_share, (so_far, gradient), (gradient if piece is pieces[-1] else so_far,), share)
         return loss
