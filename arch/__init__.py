@@ -5,9 +5,26 @@ from seqlab.arch.bodies.deep_rnn import DeepTransitionBody
 from seqlab.arch.bodies.recurrent import RecurrentBody
 from seqlab.arch.bodies.transformer import TransformerBody
 from seqlab.arch.bodies.window import WindowBody
-from seqlab.arch.cells import Cell, Named
-from seqlab.arch.functions import exp, log, maximum, minimum, relu, sigmoid, softplus, sqrt, tanh
-from seqlab.arch.layers import GRU, LSTM, RNN, Recurrent
+from seqlab.arch.cells import Cell, MatrixCell, Named
+from seqlab.arch.cells.matrix import KEYS, MATRIX, NUMBER, VALUES, MixerDesign, outer, read, unit_length
+from seqlab.arch.functions import (
+    cos,
+    exp,
+    layer_norm,
+    log,
+    maximum,
+    mean,
+    minimum,
+    relu,
+    sigmoid,
+    silu,
+    sin,
+    softplus,
+    sqrt,
+    sum_keys,
+    tanh,
+)
+from seqlab.arch.layers import GRU, LSTM, RNN, Recurrent, as_torch
 from seqlab.arch.models.model import Model
 from seqlab.arch.models.seq2seq import EncoderDecoder
 from seqlab.arch.optimisers import SGD, Adam
@@ -18,9 +35,13 @@ from seqlab.arch.parts.heads import SigmoidHead, SoftmaxHead, SquaredErrorHead
 
 __all__ = [
     "GRU",
+    "KEYS",
     "LSTM",
+    "MATRIX",
+    "NUMBER",
     "RNN",
     "SGD",
+    "VALUES",
     "Adam",
     "Bag",
     "Cell",
@@ -29,6 +50,8 @@ __all__ = [
     "Embedding",
     "EncoderDecoder",
     "Features",
+    "MatrixCell",
+    "MixerDesign",
     "Model",
     "Named",
     "OneHot",
@@ -39,14 +62,24 @@ __all__ = [
     "SquaredErrorHead",
     "TransformerBody",
     "WindowBody",
+    "as_torch",
+    "cos",
     "exp",
     "get_backend",
+    "layer_norm",
     "log",
     "maximum",
+    "mean",
     "minimum",
+    "outer",
+    "read",
     "relu",
     "sigmoid",
+    "silu",
+    "sin",
     "softplus",
     "sqrt",
+    "sum_keys",
     "tanh",
+    "unit_length",
 ]

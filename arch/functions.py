@@ -46,9 +46,52 @@ def sqrt(x: Number) -> Number:
 
 
 @singledispatch
+def sin(x: Number) -> Number:
+    return np.sin(x)
+
+
+@singledispatch
+def cos(x: Number) -> Number:
+    return np.cos(x)
+
+
+@singledispatch
 def softplus(x: Number) -> Number:
     """log(1 + exp(x))."""
     return relu(x) + log(1 + exp(-abs(x)))
+
+
+def silu(x: Number) -> Number:
+    return x * sigmoid(x)
+
+
+def silu_slope(x: Number) -> Number:
+    s = sigmoid(x)
+    return s * (1 + x * (1 - s))
+
+
+@singledispatch
+def mean(x: Number) -> Number:
+    """Over a layer's units."""
+    return np.mean(x, axis=-1, keepdims=True)
+
+
+def layer_norm(x: Number, epsilon: float = 1e-5) -> Number:
+    """With mean 0 and variance 1 over a layer's units (Ba, Kiros and Hinton, 2016)."""
+    centred = x - mean(x)
+    return centred / sqrt(mean(centred * centred) + epsilon)
+
+
+@singledispatch
+def sum_keys(x: Number) -> Number:
+    """The sum along a head's keys. Arrays end in the axes (keys, values)."""
+    return np.sum(x, axis=-2, keepdims=True)
+
+
+@singledispatch
+def spread(x: Number) -> Number:
+    """The same value for every key. Broadcasting does that, but the way back must know: its gradient is a sum."""
+    return x
 
 
 def total(a: Number, b: Number) -> Number:

@@ -3,7 +3,10 @@
 import numpy as np
 
 from seqlab.arch.backends import Array, CellWeights
-from seqlab.arch.cells import Cell
+from seqlab.arch.cells import Cell, Named
+from seqlab.arch.cells.cell import Start
+from seqlab.arch.cells.matrix_equations import MatrixEquations, has_keys, has_values
+from seqlab.arch.cells.matrix_parts import Sizes
 from seqlab.arch.checks import known
 from seqlab.arch.parameters import Parameter
 
@@ -18,14 +21,16 @@ INITS = {
 LONGEST_MEMORY_FIRST = ("chrono", "identity", "orthogonal")  # by how far they carry a gradient
 
 
-def inits_for(cell: Cell | None) -> tuple[str, ...]:
+def inits_for(cell: Cell | MatrixEquations | None) -> tuple[str, ...]:
     """The initialisations that mean something for a cell, or for a feed-forward layer."""
     if cell is None:
         return ("uniform", "orthogonal")
+    if isinstance(cell, MatrixEquations):
+        return ("uniform", "orthogonal", *(("chrono",) if cell.forget_gate else ()))
     return ("uniform", "orthogonal", "identity", *(("forget-bias", "chrono") if cell.forget_gate else ()))
 
 
-def check_init(init: str, cell: Cell | None) -> None:
+def check_init(init: str, cell: Cell | MatrixEquations | None) -> None:
     if known(init, INITS, "initialisation") not in inits_for(cell):
         raise ValueError(f"{init} initialisation does not apply to this architecture; use {', '.join(inits_for(cell))}")
 
@@ -49,29 +54,59 @@ def bias_parameter(cell: Cell, hidden: int) -> Parameter:
     return b
 
 
+def _draw(rng: np.random.Generator, name: str, start: Start, index: Array) -> Array:
+    if not callable(start):
+        return rng.uniform(*start, index.shape)
+    with np.errstate(all="ignore"):
+        values = np.broadcast_to(start(Named(uniform=rng.random(index.shape), index=index)), index.shape)
+    if not np.isfinite(values).all():
+        raise ValueError(f"the initial value of {name} is not finite")
+    return values
+
+
+def _chrono(rng: np.random.Generator, horizon: int | None, count: int) -> Array:
+    """A gate with bias log T is open by T / (T + 1), so it forgets over about T steps."""
+    if horizon is None:
+        raise ValueError("chrono initialisation needs a horizon: the longest lag to prepare for")
+    return np.log(rng.uniform(1, max(horizon - 1, 1), count))
+
+
+def matrix_cell_values(
+    equations: MatrixEquations, sizes: Sizes, rng: np.random.Generator, init: str, horizon: int | None
+) -> dict[str, Array]:
+    """Each gate's bias and each weight, flat. An index counts along the keys, or else the values, or else the heads."""
+    values = {}
+    for name, kind in (*equations.gates, *equations.weights):
+        axis = 1 if has_keys(kind) else 2 if has_values(kind) else 0
+        index = 1 + np.indices(sizes.shape(kind))[axis].ravel()
+        values[name] = _draw(rng, name, equations.initial.get(name, (0.0, 0.0)), index)
+    if init == "chrono" and (gate := equations.forget_gate):
+        values[gate] = _chrono(rng, horizon, len(values[gate]))
+    return values
+
+
 def initialise_cell(cell: Cell, weights: CellWeights, rng: np.random.Generator, init: str, horizon: int | None) -> None:
     """`horizon` is the longest lag that chrono initialisation prepares for."""
     check_init(init, cell)
-    _, U, b = weights
+    _, U, b, V = weights
     hidden = len(U)
     for array in weights:
         array[...] = uniform(rng, array.shape, hidden)
     if init != "uniform":
         b[:, : len(cell.gates) * hidden] = 0
     bias = dict(zip(cell.biased, b.reshape(-1, hidden)))
-    for name, (low, high) in cell.initial.items():
-        bias[name][:] = rng.uniform(low, high, hidden)
+    for name, start in cell.initial.items():
+        bias[name][:] = _draw(rng, name, start, np.arange(1, hidden + 1))
     for name, (low, high) in cell.limits.items():
         bias[name][:] = bias[name].clip(low, high)
     if init in ("orthogonal", "identity"):
         for at in range(0, U.shape[1], hidden):
             U[:, at : at + hidden] = orthogonal(rng, hidden, hidden) if init == "orthogonal" else np.eye(hidden)
+        if U.size:
+            V *= 0.1  # so that at first U alone carries the state
     elif init == "forget-bias" and cell.forget_gate:
         bias[cell.forget_gate][:] = 1
     elif init == "chrono" and cell.forget_gate:
-        if horizon is None:
-            raise ValueError("chrono initialisation needs a horizon: the longest lag to prepare for")
-        # A gate with bias log T is open by T / (T + 1), so it forgets over about T steps.
-        bias[cell.forget_gate][:] = np.log(rng.uniform(1, max(horizon - 1, 1), hidden))
+        bias[cell.forget_gate][:] = _chrono(rng, horizon, hidden)
         if cell.write_gate:
             bias[cell.write_gate][:] = -bias[cell.forget_gate]

@@ -1,6 +1,8 @@
 """RNN, LSTM and GRU layers for use on their own, with PyTorch's shapes and names for the weights."""
 
+import math
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,29 +12,36 @@ from seqlab.arch import checks
 from seqlab.arch.backends import Array, Backend, Buffers, get_backend
 from seqlab.arch.bodies.segments import RECOMPUTE_ABOVE, SegmentedStack
 from seqlab.arch.bodies.stack import RecurrentStack
-from seqlab.arch.cells import Cell, ElmanCell, GRUCell, LSTMCell
+from seqlab.arch.cells import Cell, ElmanCell, GRUCell, LSTMCell, MatrixCell
 from seqlab.arch.parameters import Parameters, matching
 from seqlab.arch.replay import MOST_OUTPUTS, Replay
 from seqlab.arch.torch_names import TorchNames
 from seqlab.arch.turns import Turns
 
-State: TypeAlias = Any  # h, or (h, c) for the LSTM; each is (layers × directions, batch, hidden)
+State: TypeAlias = (
+    Any  # h, or (h, c) for the LSTM; each is (layers × directions, batch, hidden or a matrix cell's axes)
+)
 
-SEQUENCE_AXES, STATE_AXES = ("time", "batch", "features"), ("layers", "batch", "hidden")
+SEQUENCE_AXES = "time", "batch", "features"
 
 
 class Recurrent:
-    """A stack of any cell. It checks its arguments, and never overwrites an array that it has returned."""
+    """A stack of any cell. It checks its arguments, and never overwrites an array that it has returned.
+
+    A matrix cell's `hidden_size` is the values of all its `heads` together; each head has `key_size` keys.
+    """
 
     def __init__(
         self,
-        cell: Cell,
+        cell: Cell | MatrixCell,
         input_size: int,
         hidden_size: int,
         num_layers: int = 1,
         bidirectional: bool = False,
         backend: str | Backend = "cpu",
         *,
+        heads: int | None = None,
+        key_size: int | None = None,
         init: str = "uniform",
         horizon: int | None = None,
         seed: int | None = None,
@@ -40,16 +49,19 @@ class Recurrent:
     ) -> None:
         checks.positive(input_size=input_size, hidden_size=hidden_size, num_layers=num_layers)
         self.backend = get_backend(backend)
-        self._stack = RecurrentStack(self.backend, cell, input_size, hidden_size, num_layers, bidirectional)
+        self._stack = RecurrentStack(
+            self.backend, cell, input_size, hidden_size, num_layers, bidirectional, heads=heads, key_size=key_size
+        )
         self._segments = SegmentedStack(self.backend, self._stack, recompute_above)
         self.parameters = Parameters(self.backend, self._stack.parameters())
         with self.parameters.on_host():
             self._stack.initialise(np.random.default_rng(seed), init, horizon)
-            self._names = [TorchNames(self._stack.cell, direction) for direction in self._stack.directions]
-        self._state_columns = [np.s_[..., n * hidden_size : (n + 1) * hidden_size] for n in range(len(cell.states))]
+            self._names = [TorchNames(direction) for direction in self._stack.directions]
+        stops = np.cumsum([0, *(math.prod(axes.values()) for axes in self._stack.state_axes.values())]).tolist()
+        self._state_columns = [np.s_[..., start:stop] for start, stop in pairwise(stops)]
         self._buffers, self._turns = Buffers(self.backend), Turns()
         self._shape: tuple[int, int] | None = None  # time and batch of a forward pass that can be taken back
-        self._most_tokens = 0
+        self._most_tokens = self.forward_passes = 0
         self._d_state: Array | None = None
         self._to_host = False
         self._replay: Replay | None = None
@@ -62,11 +74,20 @@ class Recurrent:
         """
         with self._turns.lock:
             self._turns.begin()
+            self.forward_passes += 1
             if self._replay and lengths is None and self._replay.take(x, state):
                 return self._replay.run()
             return self._forward(x, state, lengths)
 
-    def _forward(self, x: ArrayLike, state: State, lengths: ArrayLike | None) -> tuple[Array, State]:
+    def forward_in_place(self, x: ArrayLike, state: State, lengths: ArrayLike | None) -> tuple[Array, State]:
+        """As `forward`, but `x` is not copied, and so must stay as it is until `backward` has run."""
+        with self._turns.lock:
+            self._turns.begin()
+            self.forward_passes += 1
+            self._shape = None  # so that nothing is replayed
+            return self._forward(x, state, lengths, copy=False)
+
+    def _forward(self, x: ArrayLike, state: State, lengths: ArrayLike | None, copy: bool = True) -> tuple[Array, State]:
         stack, backend = self._stack, self.backend
         x = self._checked("x", x, SEQUENCE_AXES, (None, None, stack.input_size))
         steps, batch, _ = x.shape
@@ -81,14 +102,20 @@ class Recurrent:
         before, self._shape, self._replay = self._shape, None, None
         # The same shape twice running is likely to come again.
         small = tokens * stack.output_size <= MOST_OUTPUTS and self._segments.segment_steps(steps, batch) == steps
-        if before == (steps, batch) and small and backend.replays and lengths is None:
+        if before == (steps, batch) and small and stack.replays and lengths is None:
             self._shape, self._replay = before, Replay(stack, steps, batch)
             self._replay.x[...], self._replay.joined[...] = x, joined
             return self._replay.run()
         y = backend.empty(tokens, stack.output_size)
-        self._segments.forward(self._buffers.copy("x", x).reshape(tokens, -1), real_steps, joined, y)
+        rows = (self._buffers.copy if copy else self._buffers.borrow)("x", x).reshape(tokens, -1)
+        self._segments.forward(rows, real_steps, joined, y)
         self._shape, self._to_host = (steps, batch), not (backend.on_host or backend.owns(x))
         return self._returned(y.reshape(steps, batch, -1)), self._split(joined)
+
+    def take_turn(self) -> None:
+        """Let this thread go back through a forward pass that another one ran."""
+        with self._turns.lock:
+            self._turns.begin()
 
     def backward(self, dy: ArrayLike, d_state: State = None) -> Array:
         """Given the gradients of the last forward pass's y and final state, return the gradient of x."""
@@ -142,21 +169,31 @@ class Recurrent:
         layers, _, _ = shape = self._stack.state_shape(batch)
         if state is None:
             return self.backend.zeros(*shape)
-        names, hidden, joined = self._stack.cell.states, self._stack.hidden_size, self.backend.empty(*shape)
+        names, joined = self._stack.state_axes, self.backend.empty(*shape)
         if len(names) == 1:
             state = (state,)
         elif not isinstance(state, (tuple, list)) or len(state) != len(names):
             raise ValueError(f"{name} must be a tuple ({', '.join(names)})")
-        for part, columns in zip(state, self._state_columns):
-            checked = self._checked(name, part, STATE_AXES, (layers, batch, hidden))
-            self.backend.put(checked, joined[columns])
+        for part, axes, columns in zip(state, names.values(), self._state_columns):
+            checked = self._checked(name, part, ("layers", "batch", *axes), (layers, batch, *axes.values()))
+            self.backend.put(checked.reshape(layers, batch, -1), joined[columns])
         return joined
 
     def _split(self, joined: Array) -> State:
         joined = self._returned(joined)
-        if len(self._state_columns) == 1:
-            return joined
-        return tuple([joined[columns].copy() for columns in self._state_columns])
+        shapes = [(*joined.shape[:2], *axes.values()) for axes in self._stack.state_axes.values()]
+        if len(shapes) == 1:
+            return joined.reshape(shapes[0])
+        return tuple([joined[columns].copy().reshape(shape) for columns, shape in zip(self._state_columns, shapes)])
+
+
+def as_torch(layer: Recurrent) -> Any:
+    """The layer as a `torch.nn.Module` with autograd. The two share their weights."""
+    if not isinstance(layer, Recurrent):
+        raise ValueError(f"as_torch takes a layer, such as Recurrent(cell, 8, 32), not a {type(layer).__name__}")
+    from seqlab.arch.torch_layer import TorchLayer
+
+    return TorchLayer(layer)
 
 
 class RNN(Recurrent):

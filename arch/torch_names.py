@@ -4,42 +4,28 @@ PyTorch gives a gate that reads both x and h two biases, which only ever act as 
 remember how it was divided so that loaded weights come back as they were.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
 from seqlab.arch.backends import Array, CellWeights
-from seqlab.arch.bodies.stack import Direction
-from seqlab.arch.cells import Cell
+from seqlab.arch.bodies.directions import BIAS, Direction
 
 
 class TorchNames:
-    def __init__(self, cell: Cell, direction: Direction) -> None:
+    def __init__(self, direction: Direction) -> None:
         self.direction = direction
-        hidden = direction.U.shape[0]
-
-        def columns(theirs: Sequence[str], ours: Sequence[str]) -> Array:
-            return np.array([ours.index(gate) * hidden + unit for gate in theirs for unit in range(hidden)], np.intp)
-
-        # Each of their arrays, as (which of W, U and b it comes from, which columns).
-        sources = {
-            "weight_ih": (0, columns(cell.input_gates, cell.reading_input)),
-            "weight_hh": (1, columns(cell.state_gates, cell.reading_state)),
-            "bias_ih": (2, columns(cell.input_gates, cell.biased)),
-            "bias_hh": (2, columns(cell.state_gates, cell.biased)),
-            **{f"weight_{name}": (2, columns([name], cell.biased)) for name in cell.unit_weights},
-        }
-        self.sources = {f"{name}_{direction.name}": source for name, source in sources.items()}
+        self.sources = {f"{name}_{direction.name}": source for name, source in direction.torch_sources().items()}
         self.shapes = {name: array.shape for name, array in self.gradients().items()}
         self.shares = {
-            name: np.zeros_like(direction.b.value[0, at]) for name, (n, at) in self.sources.items() if n == 2
+            name: np.zeros_like(direction.weights.bias[0, at]) for name, (n, at) in self.sources.items() if n == BIAS
         }
 
     def _pick(self, arrays: CellWeights) -> dict[str, Array]:
-        return {name: arrays[n][0, at] if n == 2 else arrays[n].T[at] for name, (n, at) in self.sources.items()}
+        return {name: arrays[n][0, at] if n == BIAS else arrays[n].T[at] for name, (n, at) in self.sources.items()}
 
     def _loaded_bias(self) -> Array:
-        total = np.zeros_like(self.direction.b.value)
+        total = np.zeros_like(self.direction.weights.bias)
         for name, share in self.shares.items():
             total[0, self.sources[name][1]] += share
         return total
@@ -49,7 +35,7 @@ class TorchNames:
 
     def weights(self) -> dict[str, Array]:
         named = self._pick(self.direction.weights)
-        learnt = (self.direction.b.value - self._loaded_bias())[0]
+        learnt = (self.direction.weights.bias - self._loaded_bias())[0]
         for name, share in self.shares.items():
             at = self.sources[name][1]
             named[name] = share + learnt[at]

@@ -4,14 +4,19 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from importlib import import_module
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from seqlab.arch.backends.peak import Built, traced_peak
 from seqlab.arch.cells import Cell
+from seqlab.arch.cells.matrix_equations import MatrixEquations
+from seqlab.arch.cells.matrix_parts import Sizes
 from seqlab.arch.checks import fits_in_memory, known
+
+if TYPE_CHECKING:
+    from seqlab.arch.backends.step_calls import StepCall
 
 Array: TypeAlias = NDArray[Any]
 Indices: TypeAlias = NDArray[np.intp]  # always on the host
@@ -28,6 +33,7 @@ class CellWeights(NamedTuple):
     input: Array  # W: (features, gates reading x × hidden)
     state: Array  # U: (hidden, gates reading h × hidden)
     bias: Array  # b: (1, gates × hidden)
+    inner: Array  # V: (hidden, the cell's `matrices` × hidden)
 
 
 class Recurrence(Protocol):
@@ -46,6 +52,21 @@ class Recurrence(Protocol):
 
         The real rows of `dx` are written going forwards in time and added to going backwards.
         """
+
+
+class Scan(Protocol):
+    """A matrix cell run over time in one direction. It keeps a state now and then, and BPTT recomputes the others.
+
+    Each gate is (time × batch, heads × its size). The rows of padding are neither read nor written.
+    """
+
+    def forward(
+        self, gates: Sequence[Array], weights: Array, lengths: Indices | None, state: Array, y: Array, learning: bool
+    ) -> None:
+        """Advance `state` (batch, all states) and write `y`. Only with `learning` may `backward` follow."""
+
+    def backward(self, dy: Array, d_state: Array, d_gates: Sequence[Array], d_weights: Array) -> None:
+        """Take `d_state` back to the start and write the gradients. `d_gates` may be the gates themselves."""
 
 
 class Backend(ABC):
@@ -75,6 +96,10 @@ class Backend(ABC):
     def owns(self, values: object) -> bool:
         return isinstance(values, np.ndarray)
 
+    def is_plain(self, array: Array) -> bool:
+        """Whether kernels can take one of its arrays as it lies in memory."""
+        return array.flags.carray
+
     def put(self, values: Any, out: Array) -> None:
         """Copy a NumPy array, or one of the back end's, to `out`."""
         out[...] = values
@@ -92,6 +117,15 @@ class Backend(ABC):
 
     @abstractmethod
     def recurrence(self, cell: Cell, reverse: bool) -> Recurrence: ...
+
+    @abstractmethod
+    def scan(self, equations: MatrixEquations, sizes: Sizes, reverse: bool) -> Scan: ...
+
+    def repeat(self, steps: range, calls: Sequence["StepCall"]) -> None:
+        """A time loop of several calls a step, none of which mixes the rows of the batch."""
+        for step in steps:
+            for call in calls:
+                call.run(self, step)
 
     @abstractmethod
     def matmul(self, a: Array, b: Array, out: Array, add: bool = False) -> None:
@@ -119,6 +153,15 @@ class Backend(ABC):
         self, equations: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], width: int
     ) -> None:
         """As `map`, but each matrix is a list of parts of `width` columns, as a cell's gates and states are."""
+
+    def map_and_sum(
+        self, equations: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], sums: Array, width: int
+    ) -> None:
+        """As `map_parts`, with one more result, which is summed over all rows into the row `sums`."""
+        scratch = Buffers(self)
+        terms = scratch.get("terms", len(outputs[0]), sums.shape[1])
+        self.map_parts(equations, inputs, (*outputs, terms), width)
+        self.matmul(scratch.ones(len(terms)), terms, sums)
 
     @abstractmethod
     def matmuls(self, a: Array, b: Array, out: Array, add: bool = False) -> None:
@@ -155,6 +198,11 @@ class Backend(ABC):
 
 def lone_columns(inputs: Sequence[Array], width: int) -> tuple[bool, ...]:
     return tuple([matrix.shape[1] < width for matrix in inputs])
+
+
+def part_counts(inputs: Sequence[Array], width: int) -> tuple[int, ...]:
+    """A lone column is one part."""
+    return tuple([matrix.shape[1] // width or matrix.shape[1] for matrix in inputs])
 
 
 def on_single_parts(equation: Callable[..., Any]) -> Callable[..., list[list[Any]]]:
@@ -218,5 +266,6 @@ class Buffers:
 
     def borrow(self, name: str, values: Array) -> Array:
         """As `copy`, for values that are only read, and so need no copy if the kernels can take them as they are."""
-        ready = self._backend.on_host and values.dtype == self._backend.dtype and values.flags.carray
+        backend = self._backend
+        ready = backend.owns(values) and values.dtype == backend.dtype and backend.is_plain(values)
         return values if ready else self.copy(name, values)

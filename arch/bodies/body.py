@@ -1,5 +1,6 @@
 """The middle of a model: from a row of features a token to a row of features for each answer."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqlab.arch.backends import Array, Indices
+from seqlab.arch.padding import real_steps
 from seqlab.arch.parameters import Parameter
 
 
@@ -23,9 +25,7 @@ class Layout(NamedTuple):
 
     def real_steps(self) -> Array:
         """(time, batch): True where there is a token."""
-        return np.arange(self.steps)[:, None] < (
-            np.full(self.batch, self.steps) if self.lengths is None else self.lengths
-        )
+        return real_steps(np.full(self.batch, self.steps) if self.lengths is None else self.lengths, self.steps)
 
     def last_rows(self) -> Indices:
         return ((self.steps if self.lengths is None else self.lengths) - 1) * self.batch + np.arange(self.batch)
@@ -55,6 +55,10 @@ class Body(ABC):
     @abstractmethod
     def backward(self, d_features: Array, dx: Array | None) -> None:
         """Write `dx` and the parameters' gradients. No gradient flows into the carried state."""
+
+    def state_size(self, steps: int) -> int | None:
+        """How many numbers it must hold of one sequence, after so many steps, to go on. None if that is not known."""
+        return math.prod(self.state_shape(1))
 
     def statistics(self) -> dict[str, Array]:
         """What it has gathered in training other than by gradients, as a batch norm does."""

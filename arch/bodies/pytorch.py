@@ -136,6 +136,9 @@ class TorchBody(WholeSequenceBody):
         for name, array in matching(statistics, {name: (1, tensor.numel()) for name, tensor in fixed.items()}).items():
             fixed[name].copy_(torch.tensor(array).view(fixed[name].shape))
 
+    def state_size(self, steps: int) -> None:
+        return None  # a module does not say what it carries
+
     def state_shape(self, batch: int) -> tuple[int, ...]:
         return (self.context or 1) - 1, batch, self.input_size  # a stream's latest inputs
 

@@ -1,58 +1,67 @@
 """Recurrent layers on top of each other, in one direction or both."""
 
+import math
+
 import numpy as np
 
-from seqlab.arch.backends import Array, Backend, Buffers, Calls, CellWeights, Indices
-from seqlab.arch.cells import Cell
+from seqlab.arch.backends import Array, Backend, Buffers, Calls, Indices
+from seqlab.arch.bodies.directions import CellDirection, Direction, MatrixDirection
+from seqlab.arch.cells import Cell, MatrixCell
+from seqlab.arch.cells.matrix import MixerDesign
+from seqlab.arch.cells.matrix_equations import MatrixEquations, matrix_equations
+from seqlab.arch.cells.matrix_parts import Sizes
 from seqlab.arch.cells.traced import runnable
 from seqlab.arch.checks import positive
-from seqlab.arch.initialise import bias_parameter, initialise_cell
 from seqlab.arch.parameters import Parameter, prefixed
 from seqlab.arch.parts.dropout import Dropout
 
 
-class Direction:
-    """One direction of one layer: its weights and its time loop."""
-
-    def __init__(self, backend: Backend, cell: Cell, input_size: int, hidden_size: int, layer: int, reverse: bool):
-        self.name = f"l{layer}_reverse" if reverse else f"l{layer}"
-        self.columns = slice(hidden_size, None) if reverse else slice(hidden_size)  # its half of the layer's output
-        self.recurrence = backend.recurrence(cell, reverse)
-        self.W = Parameter(input_size, len(cell.input_gates) * hidden_size)
-        self.U = Parameter(hidden_size, len(cell.state_gates) * hidden_size)
-        self.b = bias_parameter(cell, hidden_size)
-
-    @property
-    def weights(self) -> CellWeights:
-        return CellWeights(self.W.value, self.U.value, self.b.value)
-
-    @property
-    def gradients(self) -> CellWeights:
-        return CellWeights(self.W.gradient, self.U.gradient, self.b.gradient)
+def head_sizes(design: MixerDesign, hidden_size: int, heads: int | None, key_size: int | None) -> Sizes:
+    heads = math.gcd(design.heads, hidden_size) if heads is None else heads
+    positive(heads=heads)
+    if hidden_size % heads:
+        raise ValueError(f"{hidden_size} units cannot be shared equally among {heads} heads")
+    key_size = design.key_size or hidden_size // heads if key_size is None else key_size
+    positive(key_size=key_size)
+    return Sizes(int(heads), int(key_size), hidden_size // int(heads))
 
 
 class RecurrentStack:
-    """Sequences arrive as rows (time × batch, features). A state is (layers × directions, batch, states × hidden)."""
+    """Sequences arrive as rows (time × batch, features). A state is (layers × directions, batch, all states)."""
 
     def __init__(
         self,
         backend: Backend,
-        cell: Cell,
+        cell: Cell | MatrixCell | MatrixEquations,
         input_size: int,
         hidden_size: int,
         num_layers: int = 1,
         bidirectional: bool = False,
         dropout: float = 0.0,
+        heads: int | None = None,
+        key_size: int | None = None,
     ) -> None:
         positive(input_size=input_size, hidden_size=hidden_size, num_layers=num_layers)
-        cell = runnable(cell)
-        self.cell, self.input_size, self.hidden_size = cell, int(input_size), int(hidden_size)
+        self.input_size, self.hidden_size = int(input_size), int(hidden_size)
+        self.cell = runnable(cell) if isinstance(cell, Cell) else matrix_equations(cell)
         self.ways = (False, True) if bidirectional else (False,)
         self.output_size = len(self.ways) * self.hidden_size
+        self.replays = backend.replays and isinstance(self.cell, Cell) and not self.cell.joins
+
+        def direction(size: int, layer: int, reverse: bool) -> Direction:
+            if isinstance(self.cell, Cell):
+                return CellDirection(backend, self.cell, size, self.hidden_size, layer, reverse)
+            sizes = head_sizes(self.cell.design, self.hidden_size, heads, key_size)
+            return MatrixDirection(backend, self.cell, size, sizes, layer, reverse)
+
+        if isinstance(cell, Cell) and (heads, key_size) != (None, None):
+            raise ValueError(f"heads and key_size are for a MatrixCell, and {type(cell).__name__} is not one")
         self.layers = [
-            [Direction(backend, cell, size, self.hidden_size, layer, reverse) for reverse in self.ways]
+            [direction(size, layer, reverse) for reverse in self.ways]
             for layer, size in enumerate([self.input_size] + [self.output_size] * (num_layers - 1))
         ]
+        self.state_axes = self.layers[0][0].state_axes
+        self.state_size = sum(math.prod(axes.values()) for axes in self.state_axes.values())
         self.directions = [direction for layer in self.layers for direction in layer]
         self.dropouts = [Dropout(backend, dropout) for _ in self.layers[1:]]
         self.backend, self.buffers = backend, Buffers(backend)
@@ -60,19 +69,19 @@ class RecurrentStack:
     def parameters(self) -> dict[str, Parameter]:
         named: dict[str, Parameter] = {}
         for direction in self.directions:
-            named |= prefixed(direction.name, {"W": direction.W, "U": direction.U, "b": direction.b})
+            named |= prefixed(direction.name, direction.parameters())
         return named
 
     def initialise(self, rng: np.random.Generator, init: str, horizon: int | None) -> None:
         for direction in self.directions:
-            initialise_cell(self.cell, direction.weights, rng, init, horizon)
+            direction.initialise(rng, init, horizon)
 
     def state_shape(self, batch: int) -> tuple[int, int, int]:
-        return len(self.directions), batch, len(self.cell.states) * self.hidden_size
+        return len(self.directions), batch, self.state_size
 
     def numbers_per_token(self) -> int:
         """How many numbers a forward and backward pass hold for each token: tape, outputs and their gradients."""
-        return self.input_size + len(self.layers) * self.output_size * (len(self.cell.kept) + 2)
+        return self.input_size + sum(direction.numbers_per_token for direction in self.directions)
 
     def forward(
         self, x: Array, lengths: Indices | None, state: Array, y: Array | None, rng: np.random.Generator | None = None

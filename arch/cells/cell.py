@@ -1,7 +1,7 @@
 """The contract between a recurrent cell, which is one step of arithmetic, and the back ends, which do the rest."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from types import SimpleNamespace
 from typing import TypeAlias
@@ -15,6 +15,10 @@ class Named(SimpleNamespace):
     """Values under the letters that the equations use: `z.f`, `before.c`."""
 
 
+# A range to draw from evenly; or a function of `draw.uniform`, from 0 to 1, and `draw.index`, which counts from 1.
+Start: TypeAlias = tuple[float, float] | Callable[[Named], Number]
+
+
 class Cell(ABC):
     """One step for one unit. It knows nothing of time, batches or matrix products.
 
@@ -25,10 +29,12 @@ class Cell(ABC):
     state_gates: tuple[str, ...]  # gates with a term h U
     states: tuple[str, ...] = ("h",)  # carried to the next step; h, the output, comes first
     unit_weights: tuple[str, ...] = ()  # learnt numbers, one a unit, that `step` finds beside the gates in z
+    matrices: tuple[str, ...] = ()  # learnt (hidden, hidden) matrices for a product within the step: m @ z.V
     forget_gate: str | None = None  # forget-bias and chrono initialisation open this gate
     write_gate: str | None = None  # and chrono initialisation closes this one
-    initial: Mapping[str, tuple[float, float]] = {}  # a unit weight or a gate's bias → the range that it starts in
+    initial: Mapping[str, Start] = {}  # a unit weight or a gate's bias → where it starts
     limits: Mapping[str, tuple[float, float]] = {}  # → the range that it is put back into after every update
+    joins: tuple[str, ...] = ()  # the step's products and means, which tracing finds (`traced.py`)
 
     @abstractmethod
     def step(self, z: Named, before: Named) -> Named:
@@ -79,12 +85,15 @@ class Cell(ABC):
         now = self.step(Named(**dict.fromkeys(self.biased, 0.5)), Named(**dict.fromkeys(self.states, 0.5)))
         return self.states + tuple(name for name in vars(now) if name not in self.states)
 
-    def advance(self, from_input: Parts, from_state: Parts, bias: Parts, before: Parts) -> list[Parts]:
-        """`step` as back ends call it: [x W, h U, b, old states] → [kept values]."""
+    def preactivations(self, from_input: Parts, from_state: Parts, bias: Parts) -> dict[str, Number]:
         z = dict(zip(self.biased, bias))
         for gate, term in (*zip(self.reading_input, from_input), *zip(self.reading_state, from_state)):
             z[gate] = z[gate] + term
-        now = self.step(Named(**z), _named(self.states, before))
+        return z
+
+    def advance(self, from_input: Parts, from_state: Parts, bias: Parts, before: Parts) -> list[Parts]:
+        """`step` as back ends call it: [x W, h U, b, old states] → [kept values]."""
+        now = self.step(Named(**self.preactivations(from_input, from_state, bias)), _named(self.states, before))
         return [[getattr(now, name) for name in self.kept]]
 
     def retreat(self, now: Parts, before: Parts, d_now: Parts, d_output: Parts) -> list[Parts]:

@@ -1,12 +1,10 @@
 """The backward step of a cell, derived from its forward step by the chain rule, last line first."""
 
-from collections.abc import Sequence
-
 from seqlab.arch.cells.terms import OPERATIONS, Program, Recorder, operand_value
 from seqlab.arch.functions import Number
 
 
-def differentiate(forward: Program, states: Sequence[str]) -> tuple[Program, Program]:
+def differentiate(forward: Program) -> tuple[Program, Program]:
     """`forward` maps z.gate and before.state to the new states. Returns it with more results, and the way back.
 
     The way back reads now.result, before.state and d.state, and gives the gradient of each of forward's inputs.
@@ -47,5 +45,6 @@ def differentiate(forward: Program, states: Sequence[str]) -> tuple[Program, Pro
                     add(at, gradient)
 
     backward = recorder.program(gradients)
-    read = [(name, n) for n, name in names.items() if f"now.{name}" in backward.inputs() and name not in states]
+    own = dict(forward.results)
+    read = [(name, n) for n, name in names.items() if f"now.{name}" in backward.inputs() and name not in own]
     return forward._replace(results=(*forward.results, *read)), backward

@@ -1,7 +1,8 @@
 """Equations as data. Running one on `Term`s records it as a program, which can then run on any kind of number."""
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
@@ -39,11 +40,17 @@ OPERATIONS = {
     "exp": _function("exp", lambda x, y: y),
     "log": _function("log", lambda x, y: 1 / x),
     "sqrt": _function("sqrt", lambda x, y: 0.5 / y),
+    "sin": _function("sin", lambda x, y: functions.cos(x)),
+    "cos": _function("cos", lambda x, y: -functions.sin(x)),
+    "sum_keys": Operation(functions.sum_keys, lambda d, y, x: (functions.spread(d),), dear=True),
+    "spread": Operation(functions.spread, lambda d, y, x: (functions.sum_keys(d),)),
 }
 FUNCTIONS = [name for name, operation in OPERATIONS.items() if operation.apply is getattr(functions, name, None)]
 
 # An operation and its operands: an int is an earlier line, and a string is a constant or, after "input", a name.
 Line: TypeAlias = tuple[str | int, ...]
+
+MEAN = ""  # in place of a matrix's name
 
 
 def _recorded(name: str, swapped: bool = False) -> Callable[..., "Term"]:
@@ -52,6 +59,13 @@ def _recorded(name: str, swapped: bool = False) -> Callable[..., "Term"]:
         return self.recorder.term(name, *(operands[::-1] if swapped else operands))
 
     return method
+
+
+@dataclass(frozen=True)
+class LearntMatrix:
+    """What a step finds in z for each of a cell's `matrices`."""
+
+    name: str
 
 
 class Term:
@@ -64,6 +78,11 @@ class Term:
     __radd__, __rsub__, __rmul__, __rtruediv__ = (_recorded(name, True) for name in ("add", "sub", "mul", "div"))
     __gt__, __ge__, __lt__, __le__ = (_recorded(name, swapped) for swapped in (False, True) for name in ("gt", "ge"))
     __neg__, __abs__ = _recorded("neg"), _recorded("abs")
+
+    def __matmul__(self, matrix: Any) -> "Term":
+        if not isinstance(matrix, LearntMatrix):
+            raise ValueError("the right side of @ must be one of the cell's `matrices`, as in m @ z.V")
+        return self.recorder.join(self, matrix.name)
 
     def __pow__(self, exponent: Any) -> Number:
         if not isinstance(exponent, int | float) or exponent % 1 or not 1 <= abs(exponent) <= 16:
@@ -80,6 +99,7 @@ class Term:
 
 for _name in FUNCTIONS:
     getattr(functions, _name).register(Term, _recorded(_name))
+functions.mean.register(Term, lambda x: x.recorder.join(x, MEAN))
 
 
 class Program(NamedTuple):
@@ -87,31 +107,63 @@ class Program(NamedTuple):
     results: tuple[tuple[str, int | str], ...]  # name, and its line or constant
 
     def run(self, inputs: Mapping[str, Number]) -> dict[str, Number]:
+        values = self.values(inputs)
+        return {name: operand_value(values, at) for name, at in self.results}
+
+    def values(self, inputs: Mapping[str, Number]) -> list[Number]:
+        """Of every line."""
         values: list[Number] = []
         for name, *operands in self.lines:
             if name == "input":
                 values.append(inputs[str(operands[0])])
             else:
                 values.append(OPERATIONS[str(name)].apply(*(operand_value(values, at) for at in operands)))
-        return {name: operand_value(values, at) for name, at in self.results}
+        return values
 
     def inputs(self) -> list[str]:
         return [str(line[1]) for line in self.lines if line[0] == "input"]
+
+    def only(self, names: Collection[str]) -> "Program":
+        """With just these results, and the lines that they depend on."""
+        results = [(name, at) for name, at in self.results if name in names]
+        needed = {at for _, at in results}
+        for n in reversed(range(len(self.lines))):
+            if n in needed:
+                needed.update(self.lines[n][1:])
+        kept = [n for n in range(len(self.lines)) if n in needed]
+        renumbered: dict[Any, Any] = {old: new for new, old in enumerate(kept)}
+        return Program(
+            tuple(tuple(renumbered.get(part, part) for part in self.lines[n]) for n in kept),
+            tuple((name, renumbered.get(at, at)) for name, at in results),
+        )
 
 
 def operand_value(values: Sequence[Number], operand: int | str) -> Number:
     return values[operand] if isinstance(operand, int) else float(operand)
 
 
+def join_name(number: int) -> str:
+    """Of a join's result in z, and of its operand among the step's results."""
+    return f"_join{number}"
+
+
 class Recorder:
     def __init__(self) -> None:
         self.numbers: dict[Line, int] = {}  # a line that repeats is recorded once
+        self.joins: list[tuple[Term, str]] = []
 
     def input(self, name: str) -> Term:
         return Term(self, self.numbers.setdefault(("input", name), len(self.numbers)))
 
     def term(self, name: str, *operands: Any) -> Term:
         return Term(self, self.numbers.setdefault((name, *map(self.operand, operands)), len(self.numbers)))
+
+    def join(self, operand: Term, matrix: str) -> Term:
+        """A product or a mean mixes the units, so the back end does it. To the equations its result is an input."""
+        if matrix != MEAN and any(name == matrix for _, name in self.joins):
+            raise ValueError(f"a step can multiply by {matrix} only once")
+        self.joins.append((operand, matrix))
+        return self.input(f"z.{join_name(len(self.joins) - 1)}")
 
     def operand(self, value: Any) -> int | str:
         if isinstance(value, Term):
@@ -122,14 +174,5 @@ class Recorder:
 
     def program(self, results: Mapping[str, Any]) -> Program:
         """With only the lines that the results depend on."""
-        lines, ends = list(self.numbers), {name: self.operand(value) for name, value in results.items()}
-        needed = set(ends.values())
-        for n in reversed(range(len(lines))):
-            if n in needed:
-                needed.update(lines[n][1:])
-        kept = [n for n in range(len(lines)) if n in needed]
-        renumbered: dict[Any, Any] = {old: new for new, old in enumerate(kept)}
-        return Program(
-            tuple(tuple(renumbered.get(part, part) for part in lines[n]) for n in kept),
-            tuple((name, renumbered.get(at, at)) for name, at in ends.items()),
-        )
+        ends = tuple((name, self.operand(value)) for name, value in results.items())
+        return Program(tuple(self.numbers), ends).only(results)

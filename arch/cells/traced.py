@@ -4,21 +4,18 @@ They are plain data, so they can be compared, stored and sent to another machine
 cell used are in them, so an edit to any of those makes a different cell.
 """
 
-import traceback
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from seqlab.arch.cells.cell import Cell, Named
 from seqlab.arch.cells.derivative import differentiate
-from seqlab.arch.cells.terms import FUNCTIONS, Program, Recorder
+from seqlab.arch.cells.terms import LearntMatrix, Program, Recorder, join_name
+from seqlab.arch.cells.tracing import Formulas, Ranges, formulas_in, ranges_in, starts_of, traced
 
-DECLARED = ("input_gates", "state_gates", "states", "unit_weights", "forget_gate", "write_gate")
-ALLOWED = f"+ - * /, whole powers, abs, < and >, and {', '.join(FUNCTIONS)}, maximum and minimum from seqlab.arch"
+DECLARED = ("input_gates", "state_gates", "states", "unit_weights", "matrices", "forget_gate", "write_gate")
 
 
 @dataclass(frozen=True)
@@ -30,10 +27,13 @@ class Equations:
     unit_weights: tuple[str, ...]
     forget_gate: str | None
     write_gate: str | None
-    initial: tuple[tuple[str, float, float], ...]
+    initial: Ranges
     forward: Program
     backward: Program
-    limits: tuple[tuple[str, float, float], ...] = ()
+    limits: Ranges = ()
+    formulas: Formulas = ()  # the other initial values
+    matrices: tuple[str, ...] = ()
+    joins: tuple[str, ...] = ()  # for each product, its matrix; for each mean, MEAN
 
 
 def _flat(**groups: Named) -> dict[str, Any]:
@@ -42,9 +42,13 @@ def _flat(**groups: Named) -> dict[str, Any]:
 
 class TracedCell(Cell):
     def __init__(self, equations: Equations) -> None:
-        self.equations, self.initial = equations, {name: (low, high) for name, low, high in equations.initial}
+        self.equations, self.initial = equations, starts_of(equations.initial, equations.formulas)
         self.limits = {name: (low, high) for name, low, high in equations.limits}
-        vars(self).update({name: getattr(equations, name) for name in DECLARED})
+        vars(self).update({name: getattr(equations, name) for name in (*DECLARED, "joins")})
+
+    @property
+    def join_names(self) -> tuple[str, ...]:
+        return tuple(map(join_name, range(len(self.joins))))
 
     @cached_property
     def kept(self) -> tuple[str, ...]:
@@ -55,7 +59,7 @@ class TracedCell(Cell):
 
     def step_back(self, now: Named, before: Named, d: Named) -> tuple[Named, Named]:
         found = self.equations.backward.run(_flat(now=now, before=before, d=d))
-        dz = Named(**{gate: found.get(f"z.{gate}", 0.0) for gate in self.biased})
+        dz = Named(**{gate: found.get(f"z.{gate}", 0.0) for gate in self.biased + self.join_names})
         return dz, Named(**{state: found.get(f"before.{state}", 0.0) for state in self.states})
 
 
@@ -79,32 +83,44 @@ def equations_of(cell: Cell) -> Equations:
     def named(group: str, names: Any) -> Named:
         return Named(**{key: recorder.input(f"{group}.{key}") for key in names})
 
-    now = _traced(name, cell.step, named("z", cell.biased), named("before", cell.states))
+    z = Named(**vars(named("z", cell.biased)), **{key: LearntMatrix(key) for key in cell.matrices})
+    now = traced(name, cell.step, z, named("before", cell.states))
     if not isinstance(now, Named) or not set(cell.states) <= set(vars(now)):
         raise ValueError(f"{name}.step must return Named({', '.join(f'{state}=...' for state in cell.states)})")
     states = {state: getattr(now, state) for state in cell.states}
+    joins = tuple(matrix for _, matrix in recorder.joins)
+    if unused := [matrix for matrix in cell.matrices if matrix not in joins]:
+        raise ValueError(f"{name}.step never multiplies by z.{unused[0]}")
     if type(cell).step_back is Cell.step_back:
-        forward, backward = differentiate(_traced(name, recorder.program, states), cell.states)
+        operands = {join_name(n): operand for n, (operand, _) in enumerate(recorder.joins)}
+        forward, backward = differentiate(traced(name, recorder.program, states | operands))
+    elif joins:
+        raise ValueError(f"{name}.step has a product or a mean, so leave out step_back; it will be derived")
     else:
-        forward = _traced(name, recorder.program, states | vars(now))
-        dz, d_before = _traced(
+        forward = traced(name, recorder.program, states | vars(now))
+        dz, d_before = traced(
             name, cell.step_back, named("now", vars(now)), named("before", cell.states), named("d", cell.states)
         )
-        backward = _traced(name, recorder.program, _flat(z=dz, before=d_before))
+        backward = traced(name, recorder.program, _flat(z=dz, before=d_before))
     declared: Any = {
         key: value if isinstance(value := getattr(cell, key), str | None) else tuple(value) for key in DECLARED
     }
-    initial, limits = (
-        tuple((key, float(low), float(high)) for key, (low, high) in ranges.items())
-        for ranges in (cell.initial, cell.limits)
+    equations = Equations(
+        name,
+        **declared,
+        initial=ranges_in(cell.initial),
+        forward=forward,
+        backward=backward,
+        limits=ranges_in(cell.limits),
+        formulas=formulas_in(name, cell.initial),
+        joins=joins,
     )
-    equations = Equations(name, **declared, initial=initial, forward=forward, backward=backward, limits=limits)
     _check_gradient(TracedCell(equations))
     return equations
 
 
 def _check_declarations(name: str, cell: Cell) -> None:
-    for key in DECLARED[:4]:
+    for key in DECLARED[:5]:
         names = getattr(cell, key, None)
         if (
             not isinstance(names, tuple | list)
@@ -112,40 +128,28 @@ def _check_declarations(name: str, cell: Cell) -> None:
             or len(set(names)) < len(names)
         ):
             raise ValueError(f'{name}.{key} must be a tuple of different names, such as ("a",), not {names!r}')
-    if not cell.input_gates or tuple(cell.states[:1]) != ("h",) or len(set(cell.biased)) < len(cell.biased):
-        raise ValueError(f"{name} needs an input gate, h as its first state, and unit weights named unlike its gates")
+    in_z = [*cell.biased, *cell.matrices]
+    if not cell.input_gates or tuple(cell.states[:1]) != ("h",) or len(set(in_z)) < len(in_z):
+        raise ValueError(f"{name} needs an input gate, h as its first state, and weights named unlike its gates")
     for gate in (cell.forget_gate, cell.write_gate, *cell.initial, *cell.limits):
         if gate is not None and gate not in cell.biased:
             raise ValueError(f"{name} refers to {gate!r}, which is not among its gates: {', '.join(cell.biased)}")
 
 
-def _traced(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    try:
-        return function(*arguments)
-    except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        theirs = [frame for frame in frames if not Path(frame.filename).is_relative_to(Path(__file__).parents[1])]
-        theirs = [frame for frame in theirs if "site-packages" not in frame.filename] or theirs
-        where = f"{Path(theirs[-1].filename).name}, line {theirs[-1].lineno}: `{theirs[-1].line}`" if theirs else name
-        if isinstance(error, AttributeError) and isinstance(error.obj, Named):
-            cause = f"there is no {error.name!r}, only {', '.join(vars(error.obj))}"
-        elif isinstance(error, TypeError | AttributeError):
-            cause = f"{str(error).replace('Term', 'gate value')}; a step may use {ALLOWED}"
-        else:
-            cause = str(error)
-        raise ValueError(f"{where} cannot be compiled: {cause}") from None
-
-
 def _check_gradient(cell: TracedCell, step: float = 1e-6) -> None:
     """Against finite differences at random points, leaving out those where the equations are undefined or extreme."""
     rng = np.random.default_rng(0)
+    results = cell.states + cell.join_names
     z, before, d = (
-        Named(**{key: rng.standard_normal(200) for key in keys}) for keys in (cell.biased, cell.states, cell.states)
+        Named(**{key: rng.standard_normal(200) for key in keys})
+        for keys in (cell.biased + cell.join_names, cell.states, results)
     )
+    for name in cell.join_names:  # a mean may be a variance
+        setattr(z, name, abs(getattr(z, name)))
 
     def loss() -> Any:
         now = cell.step(z, before)
-        return sum(getattr(now, state) * getattr(d, state) for state in cell.states)
+        return sum(getattr(now, state) * getattr(d, state) for state in results)
 
     with np.errstate(all="ignore"):
         gradients = cell.step_back(cell.step(z, before), before, d)

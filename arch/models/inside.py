@@ -1,12 +1,21 @@
 """What a body worked out on its way, for one sequence that it has just read on the numpy back end."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from seqlab.arch.backends import Array
 from seqlab.arch.backends.numpy.bptt import ReferenceRecurrence
+from seqlab.arch.backends.numpy.scan import ReferenceScan
+from seqlab.arch.backends.staged import StagedRecurrence
 from seqlab.arch.bodies.recurrent import RecurrentBody
-from seqlab.arch.bodies.transformer import TransformerBody
+from seqlab.arch.bodies.residual import ResidualBody
+from seqlab.arch.cells import Cell
+from seqlab.arch.cells.matrix import MATRIX
+from seqlab.arch.cells.terms import FUNCTIONS
 from seqlab.arch.cells.traced import TracedCell
+from seqlab.arch.mixers.attention import SelfAttention
+from seqlab.arch.mixers.matrix import MatrixMixer
 
 MOST_ATTENTION_STEPS = 256  # shown; the weights grow with the square
 
@@ -14,10 +23,14 @@ MOST_ATTENTION_STEPS = 256  # shown; the weights grow with the square
 def cell_values(body: RecurrentBody) -> dict[str, Array]:
     """The top layer's states and gates, each (time, units), with the two directions side by side."""
     cell, sides = body.stack.cell, []
+    assert isinstance(cell, Cell)
     for direction in body.stack.layers[-1]:
-        assert isinstance(direction.recurrence, ReferenceRecurrence)
-        steps = sorted(direction.recurrence.tape, key=lambda step: step.rows[0])
-        sides.append(np.split(np.vstack([step.now for step in steps]), len(cell.kept), axis=1))
+        if isinstance(recurrence := direction.recurrence, StagedRecurrence):
+            kept = recurrence.tape[1:, 0][:: -1 if recurrence.reverse else 1]
+        else:
+            assert isinstance(recurrence, ReferenceRecurrence)
+            kept = np.vstack([step.now for step in sorted(recurrence.tape, key=lambda step: step.rows[0])])
+        sides.append(np.split(kept.copy(), len(cell.kept), axis=1))
     names = _readable_names(cell) if isinstance(cell, TracedCell) else {name: name for name in cell.kept}
     return {names[name]: np.hstack(parts) for name, *parts in zip(cell.kept, *sides) if name in names}
 
@@ -27,23 +40,45 @@ def _readable_names(cell: TracedCell) -> dict[str, str]:
     lines, feeds = cell.equations.forward.lines, list[set[str]]()
     for operation, *operands in lines:
         own = {str(operands[0])[2:]} if operation == "input" and str(operands[0]).startswith("z.") else set()
+        own -= set(cell.join_names)
         feeds.append(own.union(*(feeds[at] for at in operands if isinstance(at, int))) - set(cell.unit_weights))
     names: dict[str, str] = {}
     for name, at in cell.equations.forward.results:
         if not name.startswith("_"):
             names[name] = name
-        elif isinstance(at, int) and lines[at][0] != "input":
+        elif isinstance(at, int) and lines[at][0] in FUNCTIONS:
             label = f"{lines[at][0]}({', '.join(sorted(feeds[at]))})"
             names[name] = label + "'" * sum(known.rstrip("'") == label for known in names.values())
     return names
 
 
-def attention_weights(body: TransformerBody) -> dict[str, Array]:
+def matrix_values(body: ResidualBody) -> dict[str, Array]:
+    """Of the last block with a matrix cell: its output and states, each (time, units).
+
+    A matrix is shown by the length of each key's row, with the heads side by side.
+    """
+    mixers = [mixing.mixer for mixing in body.mixings if isinstance(mixing.mixer, MatrixMixer)]
+    if not mixers:
+        return {}
+    scan, shown = mixers[-1].scan, defaultdict[str, list[Array]](list)
+    assert isinstance(scan, ReferenceScan)
+    kinds = dict(scan.equations.states)
+    for step in scan.steps(range(body.layout.steps), np.zeros_like(scan.segments[0][1])):
+        for name, line in scan.equations.step.results:
+            value = step.values[int(line)]
+            if kinds.get(name) == MATRIX:
+                name, value = f"{name}, the length of each row", np.linalg.norm(value, axis=-1)
+            shown[name].append(value.ravel())
+    return {name: np.array(rows) for name, rows in shown.items()}
+
+
+def attention_weights(body: ResidualBody) -> dict[str, Array]:
     """Each layer's (queries, keys), as the mean over its heads."""
     steps, found = body.layout.steps, {}
-    for depth, block in enumerate(body.blocks if steps <= MOST_ATTENTION_STEPS else (), 1):
-        weights = np.zeros((body.heads, steps, body.remembered + steps))
-        for (heads, queries), (_, keys), p in block.attention.attention.blocks():
-            weights[heads, queries, keys] = p
-        found[f"layer {depth}"] = weights.mean(axis=0)[:, body.remembered :]
+    for depth, mixing in enumerate(body.mixings, 1):
+        if isinstance(mixer := mixing.mixer, SelfAttention) and steps <= MOST_ATTENTION_STEPS:
+            weights = np.zeros((mixer.design.heads, steps, mixer.remembered + steps))
+            for (heads, queries), (_, keys), p in mixer.attention.blocks():
+                weights[heads, queries, keys] = p
+            found[f"layer {depth}"] = weights.mean(axis=0)[:, mixer.remembered :]
     return found

@@ -9,6 +9,7 @@ from seqlab.arch.backends import Array, Buffers, Scalar
 from seqlab.arch.bodies.body import Body, Layout
 from seqlab.arch.functions import product
 from seqlab.arch.models.network import Examples, Network
+from seqlab.arch.padding import real_steps
 from seqlab.arch.parameters import Parameter, prefixed
 from seqlab.arch.parts.dropout import Dropout
 from seqlab.arch.parts.encoders import Encoder
@@ -106,7 +107,7 @@ class Model(Network):
         lengths = checks.sequence_lengths(batch.lengths, steps, size)
         if self.readout == "last":
             return Layout(steps, size, lengths, last=True)
-        wanted = None if lengths is None else np.arange(steps)[:, None] < lengths
+        wanted = None if lengths is None else real_steps(lengths, steps)
         if batch.due is not None:
             due = checks.shaped("due", batch.due, time=steps, batch=size).astype(bool, copy=False)
             wanted = due if wanted is None else due & wanted

@@ -58,20 +58,20 @@ class Dense:
             self.W.value[...] = orthogonal(rng, *shape) if init == "orthogonal" else uniform(rng, shape, fan=shape[0])
         self.b.value[...] = 0
 
-    def forward(self, x: Array) -> Array:
-        """(rows, inputs) → (rows, outputs)."""
-        self.x, self.y = x, self.buffers.get("y", len(x), self.W.shape[1])
+    def forward(self, x: Array, out: Array | None = None) -> Array:
+        """(rows, inputs) → (rows, outputs), in `out` or in a buffer of its own."""
+        self.x, self.y = x, self.buffers.get("y", len(x), self.W.shape[1]) if out is None else out
         self.backend.matmul_then(self.activate, x, self.weights, self.b.value, self.y)  # y = φ(x W + b)
         return self.y
 
-    def backward(self, dy: Array, dx: Array | None, add: bool = False) -> None:
-        """Write `dx` and the parameters' gradients, or with `add`, add to the latter. `dy` is overwritten."""
+    def backward(self, dy: Array, dx: Array | None, add: bool = False, add_dx: bool = False) -> None:
+        """Write the parameters' gradients and `dx`, or add to them. `dy` is overwritten."""
         if deactivate := _equations(self.activation)[1]:
             self.backend.map(deactivate, (dy, self.y), (dy,))  # back through φ
         self._weight_gradient(dy, add)  # dW = xᵀ dy
         self.backend.matmul(self.buffers.ones(len(dy)), dy, self.b.gradient, add)  # db = the sum of dy's rows
         if dx is not None:
-            self.backend.matmul(dy, self.weights.T, dx)  # dx = dy Wᵀ
+            self.backend.matmul(dy, self.weights.T, dx, add_dx)  # dx = dy Wᵀ
 
     def _weight_gradient(self, dy: Array, add: bool) -> None:
         if self.tied:

@@ -6,6 +6,7 @@ import numpy as np
 
 from seqlab.arch import checks
 from seqlab.arch.backends import Array, Backend, Buffers, Indices
+from seqlab.arch.padding import real_steps
 from seqlab.arch.parameters import Parameter
 
 
@@ -43,7 +44,7 @@ class Features(Encoder):
 
     def forward(self, inputs: Array, lengths: Indices | None) -> Array:
         if lengths is not None:
-            inputs = np.where((np.arange(len(inputs))[:, None] < lengths)[..., None], inputs, 0)  # it may hold anything
+            inputs = np.where(real_steps(lengths, len(inputs))[..., None], inputs, 0)  # it may hold anything
         return self.buffers.borrow("x", inputs).reshape(-1, self.size)
 
 
@@ -64,7 +65,7 @@ class Lookup(Encoder):
 
     def forward(self, inputs: Array, lengths: Indices | None) -> Array:
         if lengths is not None:
-            inputs = np.where(np.arange(len(inputs))[:, None] < lengths, inputs, 0)  # padding may hold anything
+            inputs = np.where(real_steps(lengths, len(inputs)), inputs, 0)  # padding may hold anything
         self.ids = self._rows(checks.within("token id", inputs, self.vocabulary - 1), lengths).ravel()
         x = self.buffers.get("x", inputs.size, self.size)
         self.backend.gather(self.table(), self.ids, x.reshape(len(self.ids), -1))

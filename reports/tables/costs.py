@@ -151,10 +151,16 @@ def footprint_rows(results: Results, task: TaskFacts) -> list[Row]:
     ranked = {label: peaks[label] for label in networks if label not in results.not_ranked}
     least, on_bytes = _smallest(ranked, "holds", "hold", "least")
     first, second = Entry("Parameters", task.name), Entry("Peak bytes in training", task.name)
-    return [
+    rows = [
         verdict_row(results, first, sizes, best=fewest, verdict=lead + on_params, group=FOOTPRINT),
         verdict_row(results, second, held, best=least, verdict=lead + on_bytes, group=FOOTPRINT),
     ]
+    states = {label: int(run["state_size"]) for label, run in runs.items() if pd.notna(run["state_size"])}
+    if states:
+        title, (_, said) = Entry("Numbers in the state", task.name), _smallest(states, "carries", "carry", "fewest")
+        carried = {label: Entry(f"{size:,}") for label, size in states.items()}
+        rows.append(verdict_row(results, title, carried, best=[], verdict=said, group=FOOTPRINT))
+    return rows
 
 
 def _smallest(sizes: Mapping[str, int], singular: str, plural: str, least: str) -> tuple[list[str], str]:

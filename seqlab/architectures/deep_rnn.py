@@ -1,4 +1,4 @@
-"""The deep RNNs of Pascanu et al. (2014). Their body is in `arch/bodies/deep_rnn.py`."""
+"""The deep RNNs of Pascanu et al. (2014). Their cell is in `arch/cells/deep_transition.py`."""
 
 from typing import ClassVar
 

@@ -64,7 +64,7 @@ class RecurrentArchitecture(NetworkArchitecture):
         )
 
     def decoder_cell(self) -> Cell:
-        return self.cell()
+        return super().decoder_cell() if self.cell().joins else self.cell()
 
     def initialisations(self) -> dict[str, Values]:
         return {init: {} for init in inits_for(self.cell())}

@@ -1,4 +1,4 @@
-"""The Transformer. Its body is in `arch/bodies/transformer/`."""
+"""The Transformer. Its body is in `arch/bodies/transformer.py`."""
 
 from typing import Annotated
 
@@ -6,7 +6,7 @@ from pydantic import Field
 
 from seqlab.arch import TransformerBody
 from seqlab.arch.backends import Backend
-from seqlab.arch.bodies.transformer.positions import POSITIONS
+from seqlab.arch.parts.positions import POSITIONS
 from seqlab.architectures.network import Bidirectional, Layers, NetworkArchitecture
 from seqlab.datasets.task import TaskInterface
 from seqlab.settings.options import one_of

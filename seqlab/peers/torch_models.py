@@ -32,9 +32,9 @@ class Peer(nn.Module):
 class DeepRnn(Peer):
     def forward(self, batch: Batch) -> Any:
         inputs, U, V, states = (
-            self.dense("body", self.embed("encoder", batch.inputs)),
-            self.w["body.U"],
-            self.w["body.V"],
+            self.dense("body.l0", self.embed("encoder", batch.inputs)),
+            self.w["body.l0.U"],
+            self.w["body.l0.V"],
             [],
         )
         h = inputs.new_zeros(inputs.shape[1], len(V))

@@ -9,8 +9,12 @@ import jax
 import jax.numpy as jnp
 from jax.nn import sigmoid
 
+from seqlab.peers.jax_forms import JAX, JAX_LAYERS
+from seqlab.peers.matrix_blocks import BlocksPeer
+from seqlab.peers.matrix_forms import chunk_sizes, recurrence
 from seqlab.speed import cases
 from seqlab.speed.cases import Variants, Work
+from seqlab.speed.matrix_cases import BlocksCase, ScanCase
 
 UNROLLS = (1, 4)
 
@@ -122,6 +126,32 @@ def step(case: cases.StepCase) -> Variants:
     }
 
 
+def scan(case: ScanCase) -> Variants:
+    arrays = jax.device_put(case.for_peers())
+
+    @partial(jax.jit, static_argnums=0)
+    def both_ways(chunk: int, z: Any, dy: Any) -> Any:
+        y, pull_back = jax.vjp(partial(recurrence, JAX, case.arch, chunk), z)
+        return {"y": y, **pull_back(dy)[0]}
+
+    chunks = chunk_sizes(case.arch, case.shape[0], compiled=True)
+    return {f"chunk={n}": partial(lambda n: jax.block_until_ready(both_ways(n, *arrays)), n) for n in chunks}
+
+
+def blocks(case: BlocksCase) -> Variants:
+    settings, (weights, mixer) = case.settings(), case.reference()
+
+    def make_work(chunk: int) -> Work:
+        def loss_of(w: Any, inputs: Any, targets: Any) -> Any:
+            logits = BlocksPeer(JAX, JAX_LAYERS, case.arch, mixer, chunk).logits(w, inputs.T, case.ANSWERS)
+            return -jnp.take_along_axis(jax.nn.log_softmax(logits), targets[:, None], 1).mean()
+
+        batches = settings.load_task().train_batches(settings.training.batch, settings.seed)
+        return _training(loss_of, weights, settings.training.learning_rate, (batch[:2] for batch in batches))
+
+    return {f"chunk={chunk}": make_work(chunk) for chunk in chunk_sizes(case.arch, case.shape[0], compiled=True)[:3]}
+
+
 def ffnn(case: cases.FfnnCase) -> Variants:
     inputs, targets, *_ = case.batch()
     sparse = case.arch == "sparse"
@@ -141,7 +171,7 @@ def sgemm(case: cases.ProductCase) -> Variants:
     return {"default": lambda: {"y": (a @ a).block_until_ready()}}
 
 
-def peak_bytes(case: cases.Case, make: Callable[[Any], Any]) -> int:
-    """What XLA plans for the first variant's step."""
-    plan = next(iter(make(case).values())).compiled().memory_analysis()
+def peak_bytes(case: cases.Case, make: Callable[[Any], Any], variant: str) -> int:
+    """What XLA plans for the step."""
+    plan = make(case)[variant].compiled().memory_analysis()
     return plan.argument_size_in_bytes + plan.temp_size_in_bytes + plan.output_size_in_bytes - plan.alias_size_in_bytes

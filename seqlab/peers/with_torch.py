@@ -11,11 +11,15 @@ from torch.nn import functional
 
 from seqlab.arch import Model
 from seqlab.arch.backends import Array
+from seqlab.peers.matrix_blocks import BlocksPeer
+from seqlab.peers.matrix_forms import chunk_sizes, recurrence
+from seqlab.peers.torch_forms import TORCH, TORCH_LAYERS
 from seqlab.peers.torch_jobs import LAYERS, BagClassifier, RecurrentModel
 from seqlab.peers.torch_models import PEERS
 from seqlab.run.record import UsedSettings
 from seqlab.speed import cases
 from seqlab.speed.cases import Variants, Work
+from seqlab.speed.matrix_cases import BlocksCase, ScanCase
 
 THREADS = sorted({1, max(1, torch.get_num_threads() // 2), torch.get_num_threads()})
 
@@ -139,6 +143,38 @@ def epoch(case: cases.EpochCase) -> Variants:
 models = epoch
 
 
+def scan(case: ScanCase) -> Variants:
+    z, dy = case.for_peers()
+    given = {name: torch.tensor(array, requires_grad=True) for name, array in z.items()}
+
+    def work(chunk: int) -> dict[str, Any]:
+        y = recurrence(TORCH, case.arch, chunk, given)
+        return dict(zip(given, torch.autograd.grad(y, list(given.values()), torch.from_numpy(dy))), y=y.detach())
+
+    return {f"chunk={chunk}": partial(work, chunk) for chunk in chunk_sizes(case.arch, case.shape[0], compiled=False)}
+
+
+def blocks(case: BlocksCase) -> Variants:
+    settings, (weights, mixer) = case.settings(), case.reference()
+
+    def make_work(chunk: int) -> Work:
+        w = {name: torch.tensor(array, requires_grad=array.size > 0) for name, array in weights.items()}
+        peer, parameters = BlocksPeer(TORCH, TORCH_LAYERS, case.arch, mixer, chunk), list(w.values())
+        optimiser = torch.optim.Adam(parameters, settings.training.learning_rate, fused=True)
+        batches = settings.load_task().train_batches(settings.training.batch, settings.seed)
+
+        def work() -> dict[str, Any]:
+            batch = next(batches)
+            logits = peer.logits(w, torch.from_numpy(batch.inputs.T), case.ANSWERS)
+            loss = functional.cross_entropy(logits, torch.from_numpy(batch.targets))
+            _update(loss, parameters, optimiser, settings.training.clip)
+            return {"loss": loss.item()}
+
+        return work
+
+    return {f"chunk={chunk}": make_work(chunk) for chunk in chunk_sizes(case.arch, case.shape[0], compiled=False)}
+
+
 def forward(case: cases.ForwardCase) -> Variants:
     weights, x, _ = case.arrays()
     network = _network(case.arch, weights, "cpu").eval()
@@ -191,7 +227,7 @@ def sgemm(case: cases.ProductCase) -> Variants:
     return {"default": lambda: {"y": a @ a}}
 
 
-def peak_bytes(case: cases.Case, make: Callable[[Any], Variants]) -> int:
+def peak_bytes(case: cases.Case, make: Callable[[Any], Variants], variant: str = "") -> int:
     """What PyTorch's own allocator holds, from its profiler: one variant's tensors, and its second step."""
     if case.backend == "cuda":
         before = torch.cuda.memory_allocated()
@@ -200,7 +236,9 @@ def peak_bytes(case: cases.Case, make: Callable[[Any], Variants]) -> int:
         work(), work()
         return torch.cuda.max_memory_allocated() - before
     with torch.profiler.profile(profile_memory=True) as profile:
-        work = list(make(case).values())[-1]
+        variants = make(case)
+        work = variants.get(variant) or list(variants.values())[-1]
+        del variants
         gc.collect()
         with torch.profiler.record_function("steps"):
             work(), work()

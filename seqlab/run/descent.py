@@ -39,6 +39,7 @@ class NetworkLearner(Learner):
             l2=training.l2,
             decay=training.decay,
         )
+        self.state_size = self.model.body.state_size(task.batch_shapes(1)[0][0])
         self.batches = task.train_batches(training.batch, seed)
         self.dropout_rng = np.random.default_rng([4, seed])
 

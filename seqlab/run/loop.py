@@ -69,6 +69,7 @@ def run(settings: Settings, test: bool = True, control: Control = UNWATCHED) -> 
         steps=learner.steps,
         tokens=learner.tokens,
         peak_bytes=learner.peak_bytes,
+        state_size=learner.state_size,
         alignment=learner.alignment() if test and final is not None else None,
     )
     return Outcome(record, learner, losses if task.kind == "text" and record.test_score is not None else {})

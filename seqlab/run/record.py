@@ -46,6 +46,7 @@ class Record(BaseModel):
     train_seconds: float
     compile_seconds: float
     peak_bytes: int = 0
+    state_size: int | None = None  # numbers that the body holds of one sequence at the end of it
     curve: list[tuple[int, float]]  # (step, validation score)
     mixture: str | None = None  # of a mixture, its members and their weights
     alignment: Alignment | None = None

@@ -12,7 +12,7 @@ from safetensors.numpy import save
 from seqlab.arch.backends import Array
 from seqlab.architectures import find_architecture
 from seqlab.architectures.base import Architecture
-from seqlab.architectures.own_cell import OwnCell
+from seqlab.architectures.own_cell import OwnCell, OwnMatrixCell
 from seqlab.architectures.own_module import OwnModule
 from seqlab.datasets.jobs.classification import ClassCodec
 from seqlab.datasets.jobs.forecasting import SeriesCodec
@@ -21,18 +21,19 @@ from seqlab.datasets.jobs.pairs import PairCodec
 from seqlab.datasets.jobs.tagging import TagCodec
 from seqlab.datasets.task import TaskInterface
 from seqlab.run.record import UsedSettings
-from seqlab.saved import format1
+from seqlab.saved import format1, format2
 from seqlab.settings.options import FILES
 from seqlab.settings.resolved import Settings
 from seqlab.system.folder import write_atomically
 
-FORMAT = 2
+FORMAT = 3
+OWN_CELLS: dict[str, type[Architecture]] = {"cell": OwnCell, "matrix cell": OwnMatrixCell}
 
 
 class Header(BaseModel):
     format: int = FORMAT
     settings: UsedSettings
-    origin: Literal["built-in", "cell", "module"]
+    origin: Literal["built-in", "cell", "matrix cell", "module"]
     architecture: dict[str, Any]  # all its fields
     own_task: bool  # whether it learnt a user's class, which cannot be loaded again by name
     interface: dict[str, Any]
@@ -50,7 +51,7 @@ class Checkpoint(NamedTuple):
         if origin != "module":
             if own is not None:
                 raise ValueError(f"this {name} needs no class to be loaded, so leave arch out")
-            return (OwnCell if origin == "cell" else type(find_architecture(name))).model_validate(fields)
+            return (OWN_CELLS.get(origin) or type(find_architecture(name))).model_validate(fields)
         if own is None:
             raise ValueError(
                 f"this model is a PyTorch module; give its class, as in --arch FILE.py:{fields['class_name']}"
@@ -87,7 +88,7 @@ def check_can_save(path: Path) -> None:
 def write_checkpoint(path: Path, settings: Settings, task: TaskInterface, weights: dict[str, Array]) -> None:
     check_can_save(path)
     architecture, used = settings.architecture, settings.used()
-    origin = {OwnCell: "cell", OwnModule: "module"}.get(type(architecture), "built-in")
+    origin = {OwnCell: "cell", OwnMatrixCell: "matrix cell", OwnModule: "module"}.get(type(architecture), "built-in")
     header = Header.model_validate(
         {
             # A model is passed around, so it keeps the names of its data files but not the folders they were in.
@@ -117,6 +118,8 @@ def read_checkpoint(path: Path) -> Checkpoint:
         raise ValueError(f"{path} is damaged, or is not a model that seqlab saved") from None
     with safe_open(path, "np") as file:
         weights = {name: np.asarray(file.get_tensor(name)) for name in file.keys()}  # noqa: SIM118
+    if version < 3:
+        weights = format2.weights(header.origin, header.settings.arch, weights)
     task = TaskInterface()
     vars(task).update(header.interface, codec=header.codec, prior=weights.pop("prior", None))
     return Checkpoint(header, task, weights)

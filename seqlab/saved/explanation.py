@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from seqlab.arch import EncoderDecoder, Model, RecurrentBody, TransformerBody
+from seqlab.arch import EncoderDecoder, Model, RecurrentBody
 from seqlab.arch.backends import Array
-from seqlab.arch.models.inside import attention_weights, cell_values
+from seqlab.arch.bodies.residual import ResidualBody
+from seqlab.arch.models.inside import attention_weights, cell_values, matrix_values
 from seqlab.arch.models.network import Examples, Network
 from seqlab.architectures.network import NetworkArchitecture
 from seqlab.datasets import SYNTHETIC, Batch
@@ -96,11 +97,13 @@ def explain(path: Path, given: Any = None, unit: int | None = None, arch: Any = 
         attention = {} if looks is None or not len(looks) else {"the decoder": (words, looks)}
     else:
         asked, answer = _last_answer(model, task, inputs)
-        found = attention_weights(model.body) if isinstance(model.body, TransformerBody) else {}
+        found = attention_weights(model.body) if isinstance(model.body, ResidualBody) else {}
         attention = {name: (tokens, matrix) for name, matrix in found.items()}
     before, influence = _influence(untrained, asked), _influence(model, asked)
 
     values = cell_values(model.body) if isinstance(model.body, RecurrentBody) else {}
+    if isinstance(model.body, ResidualBody):
+        values = matrix_values(model.body)
     if "h" not in values:
         layout = model.layout._replace(rows=None, last=False)
         x = model.encoder.forward(np.minimum(inputs, task.vocabulary - 1) if task.vocabulary else inputs, None)

@@ -143,7 +143,7 @@ class StepCase(Case):
         """The layer's under PyTorch's names, and the head's W and b."""
         model = reference_model(self.settings())
         assert isinstance(model.body, arch.RecurrentBody)
-        layer = TorchNames(model.body.stack.cell, model.body.stack.directions[0]).weights()
+        layer = TorchNames(model.body.stack.directions[0]).weights()
         W, b = (parameter.value.astype(np.float32) for parameter in model.head.parameters().values())
         return {name: array.astype(np.float32) for name, array in layer.items()}, W, b[0]
 

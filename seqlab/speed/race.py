@@ -65,10 +65,10 @@ def _prepare(library: str, case: Case) -> list[dict[str, Array]]:
     return [{name: _on_host(value) for name, value in work().items()} for work in _prepared.values()]
 
 
-def _weigh(library: str, case: Case) -> int:
+def _weigh(library: str, case: Case, variant: str) -> int:
     _prepared.clear()
     module = _module(library)
-    return module.peak_bytes(case, getattr(module, case.kind))
+    return module.peak_bytes(case, getattr(module, case.kind), variant)
 
 
 @contextmanager
@@ -119,7 +119,9 @@ def _race_case(case: Case, all_pools: Mapping[str, Executor]) -> dict[str, Any]:
     best = {library: min((typical(times), name) for name, times in own.items()) for library, own in rounds.items()}
     seconds = {library: taken for library, (taken, _) in best.items()}
     peers, flops = [taken for library, taken in seconds.items() if library != "seqlab"], case.flops()
-    weighing = {library: pool.submit(_weigh, library, case) for library, pool in pools.items() if case.weighed}
+    weighing = {
+        library: pool.submit(_weigh, library, case, best[library][1]) for library, pool in pools.items() if case.weighed
+    }
     return {key: getattr(case, key) for key in ("kind", "title", "arch", "axes", "shape")} | {
         "seconds": seconds,
         "variants": {library: variant for library, (_, variant) in best.items()},

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from seqlab.arch.cells import MATRIX_CELLS
 from seqlab.arch.checks import known
 from seqlab.speed import cases
 from seqlab.speed.cases import Case
+from seqlab.speed.matrix_cases import BlocksCase, ScanCase
 
 RECURRENT = ("rnn", "gru", "lstm")
 LAYER_SHAPES = (
@@ -22,6 +24,8 @@ LAYER_SHAPES = (
     (35, 20, 650, 650),
 )
 SHARED_SHAPES = ((100, 1, 64, 512), (35, 20, 300, 300), (100, 32, 2, 32))  # threads share products, or sequences
+SCAN_SHAPES = ((64, 32, 4, 16), (512, 8, 4, 32), (4096, 1, 2, 64), (256, 4, 2, 128))
+BLOCKS_SHAPES = ((64, 32, 32), (256, 8, 96))
 STEP_SHAPES = ((100, 32, 32), (200, 32, 128), (1000, 32, 64))
 FFNN_SHAPES = {
     "dense": ((32, 100, 64), (64, 784, 128), (256, 300, 512)),
@@ -44,6 +48,8 @@ MODELS += [("seq2seq", "reversal", 50), ("attention", "reversal", 50), ("pointer
 FIXED: dict[str, Sequence[Case]] = {
     "layer": [cases.LayerCase(arch, shape) for arch in RECURRENT for shape in LAYER_SHAPES],
     "step": [cases.StepCase(arch, shape) for arch in RECURRENT for shape in STEP_SHAPES],
+    "scan": [ScanCase(arch, shape) for arch in MATRIX_CELLS for shape in SCAN_SHAPES],
+    "blocks": [BlocksCase(arch, shape) for arch in MATRIX_CELLS for shape in BLOCKS_SHAPES],
     "forward": [cases.ForwardCase(arch, shape) for arch in RECURRENT for shape in LAYER_SHAPES[1::2]],
     "inference": [cases.InferenceCase(arch, (50, 1, size, size)) for arch in RECURRENT for size in (32, 256)],
     "ffnn": [cases.FfnnCase(arch, shape) for arch, shapes in FFNN_SHAPES.items() for shape in shapes],
@@ -64,16 +70,22 @@ LAYER_RANGES = ((10, 1000), (1, 128), (1, 512), (8, 768))
 RANGES: dict[str, Sequence[tuple[int, int]]] = {
     **dict.fromkeys(("layer", "forward", "busy", "workqueue", "crowded"), LAYER_RANGES),
     "inference": ((50, 50), (1, 32), *LAYER_RANGES[2:]),
+    "scan": ((64, 4096), (1, 32), (1, 8), (16, 128)),
+    "blocks": ((64, 512), (4, 32), (16, 128)),
     "step": ((20, 1000), (8, 128), (8, 128)),
 }
 FFNN_RANGES = {"dense": ((8, 256), (16, 1024), (16, 512)), "sparse": ((8, 256), (2000, 50_000), (16, 256))}
 MOST_WORK = 2 * 10**9  # tokens × weights of one gate; larger shapes are drawn again, to keep a race short
+MOST_VALUES, CHUNK = 500_000, 64  # of a matrix cell, over all steps; and its lengths are whole chunks, for the peers
 
 
-def _draw(rng: np.random.Generator, ranges: Sequence[tuple[int, int]]) -> tuple[int, ...]:
+def _draw(rng: np.random.Generator, kind: str, ranges: Sequence[tuple[int, int]]) -> tuple[int, ...]:
     while True:
         shape = tuple(round(math.exp(rng.uniform(math.log(low), math.log(high)))) for low, high in ranges)
-        if len(shape) < 4 or shape[0] * shape[1] * shape[-1] * sum(shape[2:]) <= MOST_WORK:
+        if kind in ("scan", "blocks"):
+            if math.prod(shape) <= MOST_VALUES:
+                return (shape[0] // CHUNK * CHUNK, *shape[1:])
+        elif len(shape) < 4 or shape[0] * shape[1] * shape[-1] * sum(shape[2:]) <= MOST_WORK:
             return shape
 
 
@@ -89,7 +101,8 @@ def race_cases(kinds: Sequence[str], quick: bool, backend: str, drawn: int, seed
         if drawn and (kind in RANGES or kind == "ffnn"):
             for case in firsts:
                 chosen += [
-                    replace(case, shape=_draw(rng, RANGES.get(kind) or FFNN_RANGES[case.arch])) for _ in range(drawn)
+                    replace(case, shape=_draw(rng, kind, RANGES.get(kind) or FFNN_RANGES[case.arch]))
+                    for _ in range(drawn)
                 ]
         else:
             chosen += firsts if quick else own

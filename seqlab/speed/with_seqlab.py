@@ -12,6 +12,7 @@ from seqlab.arch.cells import CELLS
 from seqlab.run.descent import NetworkLearner
 from seqlab.speed import cases
 from seqlab.speed.cases import Variants
+from seqlab.speed.matrix_cases import ScanCase
 
 
 def ready_network(case: cases.LayerCase, backend: Backend | None = None) -> tuple[Recurrent, Array, Array]:
@@ -71,6 +72,32 @@ def step(case: cases.StepCase) -> Variants:
     return {"default": lambda: {"loss": float(learner.step())}}
 
 
+blocks = step
+
+
+def scan(case: ScanCase) -> Variants:
+    backend, (gates, dy, weights), (steps, batch) = get_backend(case.backend), case.arrays(), case.shape[:2]
+    buffers, recurrence = Buffers(backend), backend.scan(case.equations, case.sizes, reverse=False)
+    z = [buffers.copy(name, gate.reshape(steps * batch, -1)) for name, gate in gates.items()]
+    dy, weights = buffers.copy("dy", dy.reshape(steps * batch, -1)), buffers.copy("weights", weights)
+    y, d_weights, *dz = (backend.empty(*array.shape) for array in (dy, weights, *z))
+    state = backend.empty(batch, case.sizes.total(case.equations.states))
+
+    def work() -> dict[str, Any]:
+        state.fill(0)
+        recurrence.forward(z, weights, None, state, y, learning=True)
+        state.fill(0)
+        recurrence.backward(dy, state, dz, d_weights)
+        backend.synchronise()
+        results = dict(zip(("y", *gates), (y, *dz)))
+        return {
+            name: rows.reshape(steps, batch, case.sizes.heads, -1).transpose(1, 2, 0, 3)
+            for name, rows in results.items()
+        }
+
+    return {"default": work}
+
+
 def ffnn(case: cases.FfnnCase) -> Variants:
     model, batch = case.model(case.backend), case.batch()
     optimiser = Adam(model.parameters, clip=1.0)
@@ -113,5 +140,6 @@ def sgemm(case: cases.ProductCase) -> Variants:
     return {"default": work}
 
 
-def peak_bytes(case: cases.Case, make: Callable[[Any], Variants]) -> int:
-    return get_backend(case.backend).peak_bytes(lambda: make(case)["default"], lambda work: work())
+def peak_bytes(case: cases.Case, make: Callable[[Any], Variants], variant: str = "default") -> int:
+    make(case)[variant]()  # so that the compiler's memory does not count
+    return get_backend(case.backend).peak_bytes(lambda: make(case)[variant], lambda work: work())

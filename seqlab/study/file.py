@@ -209,7 +209,7 @@ def _with_paths(value: Any, folder: Path, key: str = "") -> Any:
         return {name: _with_paths(part, folder, name) for name, part in value.items()}
     if isinstance(value, list):
         return [_with_paths(part, folder, key) for part in value]
-    is_class = key in ("architectures", "tasks", "arch", "task", "size_of") and names_a_file(value)
+    is_class = key in ("architectures", "tasks", "arch", "task", "size_of", "mixers") and names_a_file(value)
     return str(folder / Path(value).expanduser()) if is_class or (key in FILES and isinstance(value, str)) else value
 
 

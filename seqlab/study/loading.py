@@ -10,7 +10,13 @@ import pandas as pd
 from seqlab.reports.results import Results
 from seqlab.study.store import MANIFEST, Manifest, RunEntry, RunStore, StoredRun, read_stored
 
-ALWAYS_THERE = ("hidden", "init", "learning_rate", "batch")  # columns that a report reads, even where no run has them
+ALWAYS_THERE = (
+    "hidden",
+    "init",
+    "learning_rate",
+    "batch",
+    "state_size",
+)  # columns that a report reads, even where no run has them
 
 
 def _manifest(folder: Path) -> Manifest:

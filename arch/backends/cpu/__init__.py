@@ -6,13 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from seqlab.arch.backends import Array, Backend, Indices, lone_columns, on_single_parts
+from seqlab.arch.backends import CACHE_LINE, Array, Backend, Indices, lone_columns, on_single_parts, part_counts
 from seqlab.arch.backends.cpu import rows as row_kernels
+from seqlab.arch.backends.cpu.call_table import ADDED_PRODUCT, PRODUCT, CallTable
 from seqlab.arch.backends.cpu.elementwise import FEW_OPERANDS, MOST_OPERANDS, Loop, run_on_few, run_on_many
 from seqlab.arch.backends.cpu.matmul import multiply, multiply_stacks, multiply_then
 from seqlab.arch.backends.cpu.recurrence import CpuRecurrence
+from seqlab.arch.backends.cpu.scan import CpuScan
 from seqlab.arch.backends.cpu.threads import start_helpers, usual_threads
+from seqlab.arch.backends.step_calls import MapParts, Matmul, StepCall, at_step
 from seqlab.arch.cells import Cell
+from seqlab.arch.cells.matrix_equations import MatrixEquations
+from seqlab.arch.cells.matrix_parts import Sizes
 
 # Work that makes it worth starting a thread: multiply-adds of a product or a stack of them, and numbers of a loop.
 PRODUCT_WORK, STACK_WORK, LOOP_WORK = 400_000, 50_000, 20_000
@@ -38,6 +43,29 @@ class CpuBackend(Backend):
 
     def recurrence(self, cell: Cell, reverse: bool) -> CpuRecurrence:
         return CpuRecurrence(self, self.threads, cell, reverse)
+
+    def scan(self, equations: MatrixEquations, sizes: Sizes, reverse: bool) -> CpuScan:
+        return CpuScan(self, self.threads, equations, sizes, reverse)
+
+    def repeat(self, steps: range, calls: Sequence[StepCall]) -> None:
+        table, rows, numbers = CallTable(), 0, 0
+        for call in calls:
+            if isinstance(call, Matmul):
+                address, operands, width = ADDED_PRODUCT if call.add else PRODUCT, call[:3], call.out.shape[-1]
+            elif isinstance(call, MapParts):
+                operands, width = (*call.inputs, *call.outputs), call.width
+                address = _parts_loop(call.equations, at_step(call.inputs, 0), width).address
+            else:
+                operands, width = (
+                    (*call.inputs, *call.outputs),
+                    (call.inputs if call.row_sums else call.outputs)[0].shape[-1],
+                )
+                address = _compile(
+                    call.equation, lone_columns(at_step(call.inputs, 0), width), 0, call.row_sums
+                ).address
+            table.add(address, width, operands)
+            rows, numbers = operands[-1].shape[-2], numbers + sum(operand.shape[-1] for operand in operands)
+        table.run(steps, rows, self._threads_for(min(rows, len(steps) * rows * numbers // LOOP_WORK)))
 
     def matmul(self, a: Array, b: Array, out: Array, add: bool = False) -> None:
         multiply(a, b, out, add, self._threads_for(out.size * len(b) // PRODUCT_WORK))
@@ -66,8 +94,20 @@ class CpuBackend(Backend):
     def map_parts(
         self, equations: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], width: int
     ) -> None:
-        loop = _compile_parts(equations, tuple([matrix.shape[1] // width for matrix in inputs]))
+        if len(inputs) + len(outputs) > MOST_OPERANDS:
+            return self.repeat(range(1), [MapParts(equations, inputs, outputs, width)])
+        loop = _parts_loop(equations, inputs, width)
         self._run(loop, inputs, (), outputs, len(outputs[0]), width, self._threads_for(outputs[0].size // LOOP_WORK))
+
+    def map_and_sum(
+        self, equations: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], sums: Array, width: int
+    ) -> None:
+        rows, threads = len(outputs[0]), self._threads_for(outputs[0].size // LOOP_WORK)
+        partial = np.zeros((threads, sums.shape[1] + CACHE_LINE), np.float32)[:, : sums.shape[1]]
+        loop, table = _parts_loop(_adding_last(equations), (*inputs, partial), width), CallTable()
+        table.add(loop.address, width, (*inputs, partial, *outputs, partial), own_rows=partial)
+        table.run(range(1), rows, threads)
+        np.add.reduce(partial, axis=0, out=sums[0])
 
     def _run(
         self,
@@ -120,6 +160,20 @@ def _compile(equation: Callable[..., Any], columns: tuple[bool, ...], scalars: i
 
 
 _compile_parts = cache(Loop)
+
+
+def _parts_loop(equations: Callable[..., Any], inputs: Sequence[Array], width: int) -> Loop:
+    lone = tuple([0 < matrix.shape[1] < width for matrix in inputs])
+    return _compile_parts(equations, part_counts(inputs, width), 0, lone)
+
+
+@cache
+def _adding_last(equations: Callable[..., Any]) -> Callable[..., Any]:
+    def adding(*inputs: Any) -> list[Any]:
+        *results, terms = equations(*inputs[:-1])
+        return [*results, [so_far + term for so_far, term in zip(inputs[-1], terms)]]
+
+    return adding
 
 
 def make_backend() -> Backend:

@@ -4,7 +4,6 @@ This takes milliseconds, so it is done afresh in each process and no cache can h
 kernels call the loop through its address.
 """
 
-import itertools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -36,7 +35,18 @@ from seqlab.arch.backends.cpu.threads import in_shares, share_of
 # each operand's address and row stride. An operand is one or more parts of `width` columns, side by side.
 LOOP = ir.FunctionType(ir.VoidType(), [INT64] * 6)
 
-_serial_numbers = itertools.count()
+_libraries: list[Any] = []  # which own the machine code
+
+
+def compile_function(kind: ir.FunctionType, write: Callable[[ir.Function], None]) -> int:
+    """The address of a new function, whose instructions `write` supplies."""
+    with global_compiler_lock:
+        name = f"seqlab_generated_{len(_libraries)}"
+        _libraries.append(library := cpu_target.target_context.codegen().create_library(name))
+        module = library.create_ir_module(name)
+        write(ir.Function(module, kind, name))
+        library.add_ir_module(module)
+        return library.get_pointer_to_function(name)
 
 
 class Loop:
@@ -56,13 +66,7 @@ class Loop:
     ) -> None:
         self.equations, self.parts, self.scalars, self.summing = equations, parts, scalars, summing
         self.columns = columns or [False] * len(parts)
-        name = f"seqlab_loop_{next(_serial_numbers)}"
-        with global_compiler_lock:
-            self._library = cpu_target.target_context.codegen().create_library(name)
-            module = self._library.create_ir_module(name)
-            self._write(ir.Function(module, LOOP, name))
-            self._library.add_ir_module(module)
-            self.address: int = self._library.get_pointer_to_function(name)
+        self.address = compile_function(LOOP, self._write)
 
     def _write(self, function: ir.Function) -> None:
         table, width, first_row, stop_row, first_column, stop_column = function.args

@@ -64,7 +64,7 @@ class CpuRecurrence:
             panels, packing = self._panels(weights.state)
             calls.append(packing)
         y = ABSENT if y is None else y
-        arguments = self.advance.address, weights, panels, x, state, y, self.tape, *schedule, self.forward_scratch
+        arguments = self.advance.address, weights[:3], panels, x, state, y, self.tape, *schedule, self.forward_scratch
         calls.append(
             partial(_forward_group, *arguments, 0, team) if groups == 1 else partial(_forward_groups, *arguments)
         )
@@ -78,17 +78,17 @@ class CpuRecurrence:
         panels, packing = self._panels(self.weights.state.T)
         packing()
         arguments = (
-            *(self.retreat.address, self.weights, panels, self.x, dy, d_state, dx),
-            *(self.reverse, self.tape, starts, places, self.backward_scratch, gradients),
+            *(self.retreat.address, self.weights[:3], panels, self.x, dy, d_state, dx),
+            *(self.reverse, self.tape, starts, places, self.backward_scratch, gradients[:3]),
         )
         if groups == 1:
             _backward_group(*arguments, 0, team)
         else:
-            partials = tuple(self.buffers.get(f"d{n}", groups - 1, *part.shape) for n, part in enumerate(gradients))
+            partials = tuple(self.buffers.get(f"d{n}", groups - 1, *part.shape) for n, part in enumerate(gradients[:3]))
             _backward_groups(*arguments, partials)
 
     def _prepare(self, weights: CellWeights, steps: int, batch: int, lengths: Indices | None) -> None:
-        W, U, b = weights
+        W, U, b, _ = weights
         self.plan = self._plan(weights, np.full(batch, steps, np.intp) if lengths is None else lengths)
         schedule, groups, _, members, chunk = self.plan
         hidden, gates_end = len(U), len(self.cell.gates) * len(U)
@@ -110,7 +110,7 @@ class CpuRecurrence:
         )
 
     def _plan(self, weights: CellWeights, lengths: Indices) -> Plan:
-        W, U, b = weights
+        W, U, b, _ = weights
         batch, tokens = len(lengths), int(lengths.sum())
         work = tokens * (W.size + U.size + GATE_WORK * b.size)
         groups = max(1, min(self.threads, (batch + 1) // 2, work // GROUP_WORK))

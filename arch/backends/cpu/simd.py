@@ -83,6 +83,15 @@ class Vector:
         )
 
 
+def lane_sums(vectors: Sequence[Vector]) -> Vector:
+    """Of LANES vectors: one whose lane n is the sum of the n-th. Each round halves their number."""
+    while (half := len(vectors) // 2) >= 1:
+        straight = [LANES + lane if lane & half else lane for lane in range(LANES)]
+        crossed = [lane ^ half for lane in straight]
+        vectors = [a.shuffle(b, straight) + a.shuffle(b, crossed) for a, b in zip(vectors[:half], vectors[half:])]
+    return vectors[0]
+
+
 def call_llvm(builder: ir.IRBuilder, name: str, returns: ir.Type, *arguments: Value) -> Value:
     signature = ir.FunctionType(returns, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)

@@ -10,6 +10,8 @@ from seqlab.arch.backends.cpu.simd import FLOATS, INTS, Vector
 
 MANTISSA_BITS, EXPONENT_BIAS = 23, 127
 ROUNDER = 1.5 * 2**MANTISSA_BITS + EXPONENT_BIAS  # adding it leaves round(x) + 127 in a float's lowest bits
+WHOLE = 1.5 * 2**MANTISSA_BITS  # and this, round(x)
+PI_HIGH = 3217 / 1024
 LN2_HIGH = 355 / 512  # so few bits that a whole number times it is exact
 LN2_LOW = math.log(2) - LN2_HIGH
 ROOT_HALF_BITS = 0x3F3504F3  # √½ as a float32
@@ -64,6 +66,21 @@ def relu(x: Vector) -> Vector:
 @functions.sqrt.register
 def sqrt(x: Vector) -> Vector:
     return x.call("sqrt")
+
+
+def _sine(x: Vector, half_turns: float) -> Vector:
+    """sin(x + half_turns × π) = ±sin(r), with r within a quarter turn of 0. Within 3e-7 while |x| < 1000."""
+    builder = x.builder
+    rounded = x * (1 / math.pi) + half_turns + WHOLE
+    n = rounded - WHOLE - half_turns
+    r = x - n * PI_HIGH - n * (math.pi - PI_HIGH)
+    series = r * _polynomial(r * r, *((-1) ** k / math.factorial(2 * k + 1) for k in range(5, -1, -1)))
+    sign = builder.shl(builder.bitcast(rounded.value, INTS), _integers(31))  # odd or even
+    return Vector(builder, builder.bitcast(builder.xor(builder.bitcast(series.value, INTS), sign), FLOATS))
+
+
+functions.sin.register(Vector, lambda x: _sine(x, 0.0))
+functions.cos.register(Vector, lambda x: _sine(x, 0.5))
 
 
 @functions.log.register

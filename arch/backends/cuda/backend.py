@@ -7,20 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from seqlab.arch.backends import Array, Backend, Indices, Scalar, lone_columns
+from seqlab.arch.backends import Array, Backend, Indices, Scalar, lone_columns, part_counts
 from seqlab.arch.backends.cuda import rows as row_kernels
 from seqlab.arch.backends.cuda.elementwise import elementwise_kernel, parts_kernel
-from seqlab.arch.backends.cuda.kernel import MOST_BLOCKS, THREADS, get_device, pitch
+from seqlab.arch.backends.cuda.kernel import MOST_BLOCKS, THREADS, get_device, pitch, with_pitches
 from seqlab.arch.backends.cuda.recurrence import CudaRecurrence
+from seqlab.arch.backends.cuda.scan import CudaScan
 from seqlab.arch.backends.peak import Built
 from seqlab.arch.cells import Cell
+from seqlab.arch.cells.matrix_equations import MatrixEquations
+from seqlab.arch.cells.matrix_parts import Sizes
 
 MOST_ROWS = 2**31 - 1  # indices are 32 bits
 NUMBERS_A_THREAD = 8  # in a sum; fewer would leave more to add up afterwards
-
-
-def _with_pitches(*matrices: Array) -> list[Any]:
-    return [argument for matrix in matrices for argument in (matrix, pitch(matrix))]
 
 
 class CudaBackend(Backend):
@@ -48,6 +47,9 @@ class CudaBackend(Backend):
     def owns(self, values: object) -> bool:
         return self.device.owns(values)
 
+    def is_plain(self, array: Array) -> bool:
+        return array.flags.c_contiguous
+
     def put(self, values: Any, out: Array) -> None:
         out[...] = values if self.owns(values) else self.device.upload(np.ascontiguousarray(values, np.float32))
 
@@ -68,6 +70,9 @@ class CudaBackend(Backend):
     def recurrence(self, cell: Cell, reverse: bool) -> CudaRecurrence:
         return CudaRecurrence(self, cell, reverse)
 
+    def scan(self, equations: MatrixEquations, sizes: Sizes, reverse: bool) -> CudaScan:
+        return CudaScan(self, equations, sizes, reverse)
+
     def matmul(self, a: Array, b: Array, out: Array, add: bool = False) -> None:
         if a.size and b.size:
             self.device.gemm(a, b, out, add)
@@ -82,7 +87,7 @@ class CudaBackend(Backend):
     ) -> None:
         rows, width = outputs[0].shape
         kernel = elementwise_kernel(equation, lone_columns(inputs, width), len(outputs), tuple(map(self.owns, scalars)))
-        kernel.over(rows * width, rows, width, *_with_pitches(*inputs, *outputs), *scalars)
+        kernel.over(rows * width, rows, width, *with_pitches(*inputs, *outputs), *scalars)
 
     def row_sums(
         self, equation: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], *scalars: Scalar
@@ -91,13 +96,13 @@ class CudaBackend(Backend):
         kernel = elementwise_kernel(
             equation, lone_columns(inputs, width), len(outputs), tuple(map(self.owns, scalars)), True
         )
-        kernel.launch(min(rows, MOST_BLOCKS), rows, width, *_with_pitches(*inputs, *outputs), *scalars)
+        kernel.launch(min(rows, MOST_BLOCKS), rows, width, *with_pitches(*inputs, *outputs), *scalars)
 
     def map_parts(
         self, equations: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], width: int
     ) -> None:
-        kernel = parts_kernel(equations, tuple(matrix.shape[1] // width for matrix in inputs), len(outputs))
-        kernel.over(len(outputs[0]) * width, len(outputs[0]), width, *_with_pitches(*inputs, *outputs))
+        kernel = parts_kernel(equations, part_counts(inputs, width), len(outputs), lone_columns(inputs, width))
+        kernel.over(len(outputs[0]) * width, len(outputs[0]), width, *with_pitches(*inputs, *outputs))
 
     def softmax_rows(self, scores: Array, first: Indices, stop: Indices, scale: float = 1.0) -> None:
         arguments = scores, pitch(scores), self.indices(first), self.indices(stop), scale, *scores.shape

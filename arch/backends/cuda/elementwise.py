@@ -86,5 +86,7 @@ def elementwise_kernel(
 
 
 @cache
-def parts_kernel(equations: Callable[..., Any], parts: tuple[int, ...], outputs: int) -> Kernel:
-    return _kernel(trace(equations, parts), (False,) * len(parts), outputs, None, False)
+def parts_kernel(
+    equations: Callable[..., Any], parts: tuple[int, ...], outputs: int, columns: tuple[bool, ...] = ()
+) -> Kernel:
+    return _kernel(trace(equations, parts), columns or (False,) * len(parts), outputs, None, False)

@@ -81,3 +81,7 @@ class Kernel:
 def pitch(matrix: Any) -> int:
     """Numbers from one row to the next. A matrix of one row is repeated."""
     return matrix.strides[0] // 4 if matrix.shape[0] > 1 else 0
+
+
+def with_pitches(*matrices: Any) -> list[Any]:
+    return [argument for matrix in matrices for argument in (matrix, pitch(matrix))]

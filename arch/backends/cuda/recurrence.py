@@ -9,6 +9,7 @@ from seqlab.arch.backends import Array, Buffers, CellWeights, Indices
 from seqlab.arch.backends.cuda import persistent, stepwise
 from seqlab.arch.backends.cuda.kernel import pitch
 from seqlab.arch.cells import Cell
+from seqlab.arch.padding import real_steps
 
 if TYPE_CHECKING:
     from seqlab.arch.backends.cuda.backend import CudaBackend
@@ -27,7 +28,7 @@ class CudaRecurrence:
         return CudaRecurrence, (self.backend, self.cell, self.reverse)  # graphs stay behind
 
     def forward(self, weights: CellWeights, x: Array, lengths: Indices | None, state: Array, y: Array | None) -> None:
-        W, U, b = self.weights = weights
+        W, U, b, _ = self.weights = weights
         batch, hidden, cell = len(state), len(U), self.cell
         self.steps, self.padded = len(x) // batch, lengths is not None
         self._send_lengths(np.full(batch, self.steps) if lengths is None else lengths)
@@ -35,7 +36,7 @@ class CudaRecurrence:
         self.tape = self.buffers.get("tape", len(x), (len(cell.kept) + len(cell.states)) * hidden)
         if lengths is not None:
             # The products over all rows meet the padding too, so it must be zero, whatever it held.
-            real = (np.arange(self.steps)[:, None] < lengths).ravel()
+            real = real_steps(lengths, self.steps).ravel()
             self.x = self.buffers.get("x", *x.shape)
             self.backend.gather(x, np.where(real, np.arange(len(x)), -1), self.x)
             self.tape.fill(0)
@@ -51,7 +52,7 @@ class CudaRecurrence:
             )
 
     def backward(self, gradients: CellWeights, dy: Array | None, d_state: Array, dx: Array | None) -> None:
-        (W, U, _), (dW, dU, db), dz, cell = self.weights, gradients, self.z, self.cell
+        (W, U, _, _), (dW, dU, db, _), dz, cell = self.weights, gradients, self.z, self.cell
         batch, hidden = len(d_state), len(U)
         if self.padded:
             dz.fill(0)

@@ -39,6 +39,7 @@ class DeviceArray:
     def __init__(self, values: Array) -> None:
         self.values, self.shape, self.strides = values, values.shape, values.strides
         self.size, self.ndim, self.dtype, self.nbytes = values.size, values.ndim, values.dtype, values.nbytes
+        self.flags = values.flags
 
     __getitem__, __setitem__, __len__, __float__ = map(
         _passed_on, ("__getitem__", "__setitem__", "__len__", "__float__")

@@ -13,8 +13,9 @@ import numpy as np
 from seqlab.arch import functions
 from seqlab.arch.backends.cuda.kernel import SIMULATED, device_function
 
+FUNCTIONS = ("exp", "log", "sqrt", "tanh", "sin", "cos")
 # On a GPU, math's functions keep float32. In the simulator they would widen it, and raise on overflow.
-NAMES = {name: getattr(np if SIMULATED else math, name) for name in ("exp", "log", "sqrt", "tanh")}
+NAMES = {name: getattr(np if SIMULATED else math, name) for name in FUNCTIONS}
 NAMES |= {"float32": np.float32, "inf": math.inf}
 LONGEST_TRACE = 8  # parts of an operand, in code that repeats itself
 ZERO, ONE = "float32(0.0)", "float32(1.0)"
@@ -49,7 +50,7 @@ class Scalar:
         raise ValueError(functions.NO_BRANCHES)
 
 
-for _name in ("exp", "log", "sqrt", "tanh"):
+for _name in FUNCTIONS:
     getattr(functions, _name).register(Scalar, _operation(f"{_name}({{0}})"))
 functions.relu.register(Scalar, _operation(f"{ZERO} if {{0}} < {ZERO} else {{0}}"))
 functions.sigmoid.register(Scalar, lambda x: 1 / (1 + functions.exp(-x)))

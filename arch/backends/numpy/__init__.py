@@ -8,7 +8,10 @@ import numpy as np
 from seqlab.arch.backends import Array, Backend, Indices
 from seqlab.arch.backends.noise import noise_at
 from seqlab.arch.backends.numpy.bptt import ReferenceRecurrence, on_parts
+from seqlab.arch.backends.numpy.scan import ReferenceScan
 from seqlab.arch.cells import Cell
+from seqlab.arch.cells.matrix_equations import MatrixEquations
+from seqlab.arch.cells.matrix_parts import Sizes
 
 
 class NumpyBackend(Backend):
@@ -17,6 +20,9 @@ class NumpyBackend(Backend):
 
     def recurrence(self, cell: Cell, reverse: bool) -> ReferenceRecurrence:
         return ReferenceRecurrence(cell, reverse)
+
+    def scan(self, equations: MatrixEquations, sizes: Sizes, reverse: bool) -> ReferenceScan:
+        return ReferenceScan(equations, sizes, reverse)
 
     def matmul(self, a: Array, b: Array, out: Array, add: bool = False) -> None:
         out[...] = out + a @ b if add else a @ b

@@ -26,7 +26,7 @@ class ReferenceRecurrence:
         return ReferenceRecurrence, (self.cell, self.reverse)  # a copy leaves the last inputs behind
 
     def forward(self, weights: CellWeights, x: Array, lengths: Indices | None, state: Array, y: Array | None) -> None:
-        W, U, b = weights
+        W, U, b, _ = weights
         batch, hidden = len(state), len(U)
         steps = len(x) // batch
         self.weights, self.x, self.tape = weights, x, []
@@ -43,8 +43,8 @@ class ReferenceRecurrence:
             self.tape.append(Step(rows, live, before, now))
 
     def backward(self, gradients: CellWeights, dy: Array | None, d_state: Array, dx: Array | None) -> None:
-        W, U, _ = self.weights
-        dW, dU, db = gradients
+        W, U, _, _ = self.weights
+        dW, dU, db, _ = gradients
         dW[...] = dU[...] = db[...] = 0
         hidden = len(U)
         gates_end = len(self.cell.gates) * hidden
@@ -68,6 +68,6 @@ class ReferenceRecurrence:
 
 def on_parts(equations: Callable[..., list[Parts]], width: int, *blocks: Array) -> list[Array]:
     """Call a cell with each block cut into its parts (gates or states), and join the parts that it returns."""
-    shape = (len(blocks[0]), width)
+    shape = (max(map(len, blocks)) if len(blocks[0]) else 0, width)
     cut = [[block[:, at : at + width] for at in range(0, block.shape[1], width)] for block in blocks]
     return [np.hstack([np.broadcast_to(part, shape) for part in parts]) for parts in equations(*cut)]

@@ -34,7 +34,9 @@ class Decoder:
         )
 
     def initialise(self, rng: np.random.Generator, init: str, horizon: int | None) -> None:
-        initialise_cell(self.cell, CellWeights(self.W.value, self.U.value, self.b.value), rng, init, horizon)
+        initialise_cell(
+            self.cell, CellWeights(self.W.value, self.U.value, self.b.value, np.empty(0)), rng, init, horizon
+        )
         if self.attention:
             self.attention.initialise(rng)
 

@@ -1,0 +1,18 @@
+"""Gated DeltaNet (Yang et al., 2025): the delta rule, on a state that decays as Mamba-2's does."""
+
+from seqlab.arch.cells.cell import Named
+from seqlab.arch.cells.deltanet import DeltaNetCell
+from seqlab.arch.cells.mamba import initial_time_step
+from seqlab.arch.cells.matrix import NUMBER, MixerDesign
+from seqlab.arch.functions import exp, log, softplus
+
+
+class GatedDeltaNetCell(DeltaNetCell):
+    gates = {**DeltaNetCell.gates, "dt": NUMBER}
+    weights = {"log_A": NUMBER}
+    initial = {"log_A": lambda draw: log(16 * (1 - draw.uniform)), "dt": initial_time_step}
+    design = MixerDesign(convolution=4, gate="silu", norm="head")
+
+    def step(self, z: Named, before: Named) -> Named:
+        a = exp(-exp(z.log_A) * softplus(z.dt))
+        return super().step(z, Named(S=a * before.S))

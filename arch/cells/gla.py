@@ -1,0 +1,18 @@
+"""Gated linear attention (Yang et al., 2024): each key forgets at a rate that the input chooses."""
+
+from seqlab.arch.cells.cell import Named
+from seqlab.arch.cells.matrix import KEYS, VALUES, MatrixCell, MixerDesign, outer, read
+from seqlab.arch.functions import exp, softplus, sqrt
+
+TEMPERATURE = 16  # a = σ(z) to the power 1 / 16, so that forgetting starts slow
+
+
+class GLACell(MatrixCell):
+    gates = {"q": KEYS, "k": KEYS, "v": VALUES, "a": KEYS}
+    forget_gate = "a"
+    design = MixerDesign(gate="silu", norm="head", not_convolved=("a",))
+
+    def step(self, z: Named, before: Named) -> Named:
+        a = exp(softplus(-z.a) * (-1 / TEMPERATURE))
+        S = a * before.S + outer(z.k, z.v)
+        return Named(h=read(S, z.q * (1 / sqrt(z.key_size))), S=S)

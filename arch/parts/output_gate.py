@@ -1,0 +1,48 @@
+"""A gate on a mixer's output, which the block's input opens: y = h × φ(x W + b)."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from seqlab.arch.backends import Array, Backend, Buffers
+from seqlab.arch.functions import sigmoid, silu, silu_slope
+from seqlab.arch.parameters import Parameter
+from seqlab.arch.parts.dense import Dense
+
+CURVES = {"silu": (silu, silu_slope), "sigmoid": (sigmoid, lambda g: sigmoid(g) * (1 - sigmoid(g)))}
+
+
+@cache
+def _equations(curve: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    apply, slope = CURVES[curve]
+    return lambda h, g: h * apply(g), lambda dy, h, g: (dy * apply(g), dy * h * slope(g))
+
+
+class OutputGate:
+    def __init__(self, backend: Backend, input_size: int, size: int, curve: str) -> None:
+        self.backend, self.buffers, self.curve = backend, Buffers(backend), curve
+        self.dense = Dense(backend, input_size, size)
+
+    def parameters(self) -> dict[str, Parameter]:
+        return self.dense.parameters()
+
+    def initialise(self, rng: np.random.Generator, init: str) -> None:
+        self.dense.initialise(rng, init)
+
+    def open(self, x: Array) -> None:
+        self.g = self.dense.forward(x)
+
+    def forward(self, h: Array) -> Array:
+        self.h, y = h, self.buffers.get("y", *h.shape)
+        self.backend.map(_equations(self.curve)[0], (h, self.g), (y,))
+        return y
+
+    def backward(self, dy: Array) -> None:
+        """`dy` becomes the gradient of h."""
+        self.backend.map(_equations(self.curve)[1], (dy, self.h, self.g), (dy, self.g))
+
+    def open_back(self, dx: Array) -> None:
+        """After `backward`, add the gate's share to `dx`."""
+        self.dense.backward(self.g, dx, add_dx=True)

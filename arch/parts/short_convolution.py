@@ -1,0 +1,68 @@
+"""A causal convolution of each channel by itself: y(t) = silu(b + Σ w(back) x(t − back)).
+
+Rows are time × batch, so each tap reads a plain slice of them.
+"""
+
+import numpy as np
+
+from seqlab.arch.backends import Array, Backend, Buffers
+from seqlab.arch.cells.cell import Parts
+from seqlab.arch.functions import Number, silu, silu_slope
+from seqlab.arch.initialise import uniform
+from seqlab.arch.parameters import Parameter
+
+
+def _weighted(weights: Parts, taps: tuple[Parts, ...], start: Number) -> Number:
+    return sum((weight * x for weight, (x,) in zip(weights, taps)), start)
+
+
+def _convolve(weights: Parts, *taps: Parts) -> list[Parts]:
+    return [[silu(_weighted(weights, taps, weights[-1]))]]
+
+
+def _back_through_silu(dy: Parts, weights: Parts, *taps: Parts) -> list[Parts]:
+    dz = dy[0] * silu_slope(_weighted(weights, taps, weights[-1]))
+    return [[dz], [*(dz * x for (x,) in taps), dz]]
+
+
+def _back_to_input(weights: Parts, *later: Parts) -> list[Parts]:
+    return [[_weighted(weights, later, 0.0)]]
+
+
+class ShortConvolution:
+    def __init__(self, backend: Backend, channels: int, taps: int) -> None:
+        self.backend, self.buffers, self.channels, self.taps = backend, Buffers(backend), channels, taps
+        self.weights = Parameter(1, (taps + 1) * channels, is_bias=True)  # the oldest tap first, and b last
+        self.state_size = (taps - 1) * channels
+
+    def parameters(self) -> dict[str, Parameter]:
+        return {"weights": self.weights}
+
+    def initialise(self, rng: np.random.Generator, init: str) -> None:
+        self.weights.value[:, : -self.channels] = uniform(rng, (1, self.taps * self.channels), self.taps)
+
+    def room(self, rows: int, batch: int) -> Array:
+        """Where the caller is to write x: just after the past, so that it need not be copied."""
+        self.rows, self.batch, self.reach = rows, batch, (self.taps - 1) * batch
+        self.history, self.y = (self.buffers.get(name, self.reach + rows, self.channels) for name in ("history", "y"))
+        return self.history[self.reach :]
+
+    def _slices(self, matrix: Array) -> list[Array]:
+        return [matrix[tap * self.batch : tap * self.batch + self.rows] for tap in range(self.taps)]
+
+    def forward(self, state: Array) -> Array:
+        """`state` is what came before x, flat, and moves on."""
+        past, y = state.reshape(self.reach, self.channels), self.y[: self.rows]
+        self.history[: self.reach] = past
+        past[...] = self.history[self.rows :]
+        self.backend.map_parts(_convolve, (self.weights.value, *self._slices(self.history)), (y,), self.channels)
+        return y
+
+    def backward(self, dy: Array) -> Array:
+        """Return the gradient of x. None flows into the past. `dy` may lie where y did."""
+        backend, weights, dx = self.backend, self.weights.value, self.history[self.reach :]
+        inputs = dy, weights, *self._slices(self.history)
+        backend.map_and_sum(_back_through_silu, inputs, (self.y[: self.rows],), self.weights.gradient, self.channels)
+        self.y[self.rows :].fill(0)
+        backend.map_parts(_back_to_input, (weights, *self._slices(self.y)[::-1]), (dx,), self.channels)
+        return dx

@@ -1,0 +1,11 @@
+"""Read a model of format 2 as format 3."""
+
+from seqlab.arch.backends import Array
+
+
+def weights(origin: str, arch: str, old: dict[str, Array]) -> dict[str, Array]:
+    """The deep-transition RNN had a body of its own, with no layers."""
+    if origin != "built-in" or arch not in ("dts-rnn", "dots-rnn"):
+        return old
+    renamed = {f"body.{name}": f"body.l0.{name}" for name in "WUbV"}
+    return {renamed.get(name, name): array for name, array in old.items()}

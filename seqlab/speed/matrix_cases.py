@@ -1,0 +1,84 @@
+"""The work that is timed for matrix cells."""
+
+from typing import Any
+
+import numpy as np
+
+from seqlab.arch import Model
+from seqlab.arch.backends import Array
+from seqlab.arch.bodies.residual import ResidualBody
+from seqlab.arch.cells.matrix import MATRIX
+from seqlab.arch.cells.matrix_equations import Declared, MatrixEquations
+from seqlab.arch.cells.matrix_parts import Sizes
+from seqlab.arch.initialise import matrix_cell_values
+from seqlab.arch.mixers.matrix import MatrixMixer
+from seqlab.architectures.matrix_models import built_in_cell
+from seqlab.settings.resolve import complete
+from seqlab.settings.resolved import Settings
+from seqlab.speed.cases import Case, reference_model
+
+
+def weights_by_name(declared: Declared, sizes: Sizes, row: Any) -> dict[str, Any]:
+    """A cell's weights as the peers take them: (1, heads, 1, size), or (1, heads, 1, keys, values)."""
+    columns = sizes.columns(declared)
+    return {
+        name: row[:, columns[name]].reshape(1, sizes.heads, 1, *((sizes.keys,) if kind == MATRIX else ()), -1)
+        for name, kind in declared
+    }
+
+
+class ScanCase(Case):
+    """From the gates' pre-activations to the output, and back to them and the cell's weights."""
+
+    kind, title = "scan", "Forward and backward through a matrix cell's recurrence"
+    axes = "time, batch, heads, head size"
+
+    @property
+    def equations(self) -> MatrixEquations:
+        return built_in_cell(self.arch)
+
+    @property
+    def sizes(self) -> Sizes:
+        """Mamba and the LRU have one head of all the values, and keep their own number of keys."""
+        _, _, heads, size = self.shape
+        keys = self.equations.design.key_size
+        return Sizes(1, keys, heads * size) if keys else Sizes(heads, size, size)
+
+    def arrays(self) -> tuple[dict[str, Array], Array, Array]:
+        """The gates and dy, each (time, batch, heads, size); and the weights as one row."""
+        rng, sizes, equations = np.random.default_rng(0), self.sizes, self.equations
+        starts, shape = matrix_cell_values(equations, sizes, rng, "uniform", None), (*self.shape[:2], sizes.heads)
+        gates = {}
+        for name, kind in equations.gates:
+            gates[name] = rng.standard_normal((*shape, sizes.of_head(kind)), np.float32)
+            gates[name] += starts[name].reshape(sizes.heads, -1)
+        weights = np.concatenate([[], *(starts[name] for name, _ in equations.weights)])[None].astype(np.float32)
+        return gates, rng.standard_normal((*shape, sizes.values), np.float32), weights
+
+    def for_peers(self) -> tuple[dict[str, Array], Array]:
+        """The gates and weights, and dy, in the order of axes that suits chunks."""
+        gates, dy, weights = self.arrays()
+        z = {name: np.ascontiguousarray(gate.transpose(1, 2, 0, 3)) for name, gate in gates.items()}
+        named = weights_by_name(self.equations.weights, self.sizes, weights)
+        return z | named, np.ascontiguousarray(dy.transpose(1, 2, 0, 3))
+
+
+class BlocksCase(Case):
+    """Two blocks on the copy task: a new batch, the loss, its gradient, clipping and Adam."""
+
+    kind, title, axes, weighed = "blocks", "A whole training step of a matrix-state model", "time, batch, hidden", True
+    ANSWERS = 10
+
+    def settings(self) -> Settings:
+        steps, batch, hidden = self.shape
+        sizes = {"length": steps - 2 * self.ANSWERS, "symbols": self.ANSWERS, "batch": batch, "hidden": hidden}
+        training = {"embedding": 32, "learning_rate": 0.001, "backend": self.backend}
+        return complete({"arch": self.arch, "task": "copy"} | sizes | training)
+
+    def reference(self) -> tuple[dict[str, Array], MatrixMixer]:
+        """The initial weights, and a mixer."""
+        model = reference_model(self.settings())
+        assert isinstance(model, Model) and isinstance(model.body, ResidualBody)
+        mixer = model.body.mixings[0].mixer
+        assert isinstance(mixer, MatrixMixer)
+        return {name: array.astype(np.float32) for name, array in model.weights().items()}, mixer
