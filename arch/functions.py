@@ -94,6 +94,10 @@ def spread(x: Number) -> Number:
     return x
 
 
+def identity(x: Number) -> Number:
+    return x
+
+
 def total(a: Number, b: Number) -> Number:
     return a + b
 

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from seqlab.arch.cells import MATRIX_CELLS
 from seqlab.architectures import ARCHITECTURES
 from seqlab.speed import cases, shapes
 from seqlab.speed.cases import Case
+from seqlab.speed.matrix_cases import ScanCase
 
 from .common import BACKENDS, _Workload
 
@@ -22,6 +24,13 @@ class Step(_Workload):
 
     def case(self, *parameters: Any) -> Case:
         return cases.StepCase(parameters[0], shapes.STEP_SHAPES[0], parameters[1])
+
+
+class Scan(_Workload):
+    params, param_names = (list(MATRIX_CELLS), shapes.SCAN_SHAPES[:1], BACKENDS), ("arch", "shape", "backend")
+
+    def case(self, *parameters: Any) -> Case:
+        return ScanCase(*parameters)
 
 
 class Other(_Workload):

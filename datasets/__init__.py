@@ -8,13 +8,18 @@ from seqlab.datasets.synthetic.adding import Adding
 from seqlab.datasets.synthetic.base import SyntheticTask
 from seqlab.datasets.synthetic.copying import Copy
 from seqlab.datasets.synthetic.mackey_glass import MackeyGlass
+from seqlab.datasets.synthetic.mqar import MQAR
 from seqlab.datasets.synthetic.multiplication import Multiplication
 from seqlab.datasets.synthetic.order import Order, Order3
 from seqlab.datasets.synthetic.parity import Parity
+from seqlab.datasets.synthetic.permutations import Permutations
 from seqlab.datasets.synthetic.reber import Reber
 from seqlab.datasets.synthetic.recall import Recall
+from seqlab.datasets.synthetic.regular import Cycle, Modular, ParityCheck
 from seqlab.datasets.synthetic.reversal import Reversal
+from seqlab.datasets.synthetic.rewriting import Duplicate, OddsFirst, ReverseString
 from seqlab.datasets.synthetic.selective_copy import SelectiveCopy
+from seqlab.datasets.synthetic.stack import Stack
 from seqlab.datasets.task import Batch, Task
 
 __all__ = [
@@ -43,5 +48,14 @@ SYNTHETIC: dict[str, type[SyntheticTask]] = {
         Reber,
         MackeyGlass,
         Reversal,
+        MQAR,
+        Permutations,
+        ParityCheck,
+        Cycle,
+        Modular,
+        Stack,
+        ReverseString,
+        Duplicate,
+        OddsFirst,
     )
 }

@@ -55,6 +55,8 @@ class Task(TaskInterface, ABC):
     resolution = 0.0  # the least by which two test scores can differ
     built_in = False  # so that a user's file or class does not get the defaults of a namesake
     answered: int | None = None  # steps of a sequence with an answer, where those are few
+    writes_its_inputs = False  # whether its answers are tokens of its own vocabulary, so that weights can be tied
+    predicts_its_inputs = False  # whether an answer is a later input, which no model may look ahead to
     stretches = True  # whether the sequences grow with the length that the user chooses
 
     metric: Metric
@@ -62,6 +64,7 @@ class Task(TaskInterface, ABC):
     baseline: float  # the score of knowing nothing about the input
     baseline_name: str
     threshold: float | None = None  # the score that counts as solved
+    good_enough: float | None = None  # without one: a validation accuracy at which training may as well stop
     checksum: str | None = None  # SHA-256 of the data, if there is any
     notes: tuple[str, ...] = ()  # how the data were read and split
 

@@ -25,7 +25,7 @@ def document(results: Results) -> Document:
     single = results.without_mixtures()
     details = [table for table in (lag_table(single), generalisation_table(single), choice_table(single)) if table.rows]
     sections = [
-        Section("", tables=[headline(single)]),
+        Section("", list(results.notes), tables=[headline(single)]),
         Section("Scores", tables=score_tables(results)),
         sweep_section(single),
         Section("Figures", pictures=figures(single)),

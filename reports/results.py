@@ -56,6 +56,7 @@ class TaskFacts:
     variant: str = ""  # what tells it from others of its name, such as "2 pairs"
     point: Point = ()
     resolution: float = 0.0  # the least by which two test scores can differ
+    pass_mark: float | None = None  # if published scores are the best of several seeds: the score that passes
 
     @property
     def name(self) -> str:
@@ -102,6 +103,7 @@ class Results:
     timings: list[Timing]
     gradients: list[Gradient]
     sources: list[dict[str, str]]  # each folder's machine and versions
+    notes: tuple[str, ...] = ()  # the studies' own
     math_labels: tuple[str, ...] = ()  # those whose author said that $...$ is mathematics
     pending: frozenset[tuple[str, str]] = frozenset()  # in a study under way: the labels and rows still to come
     _finals: "dict[str, dict[str, pd.DataFrame]]" = field(default_factory=dict, init=False, compare=False)

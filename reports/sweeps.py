@@ -14,6 +14,8 @@ from seqlab.reports.tables.entries import NOT_RUN, score_entry
 from seqlab.reports.text import printable, slug
 from seqlab.reports.verdicts import seed_scores
 
+STATE_SETTINGS = ("hidden", "params", "key_size", "heads", "layers", "window")
+
 
 class Sweep(NamedTuple):
     """One setting's values, with everything else held still."""
@@ -78,10 +80,39 @@ def _figure(results: Results, found: list[Sweep]) -> Picture:
     return canvas.finish("sweep", f"How does the score depend on {keys}?", BAND)
 
 
+def _state_figure(results: Results) -> Picture | None:
+    """If a sweep moves the size of the state: a panel for each value of the settings that do not."""
+    swept = [task for task in results.tasks if task.point and task.threshold is None]
+    if not any(key in STATE_SETTINGS for task in swept for key, _ in task.point):
+        return None
+    panels: dict[str, list[TaskFacts]] = defaultdict(list)
+    for task in swept:
+        panels[row_name(task.task, task.variant, tuple(p for p in task.point if p[0] not in STATE_SETTINGS))].append(
+            task
+        )
+    canvas = Canvas(results.labels, len(panels), math_labels=results.math_labels)
+    for panel, (title, tasks) in zip(canvas.panels, panels.items()):
+        for label in results.labels:
+            own = [(runs, task) for task in tasks if (runs := results.finals(task).get(label)) is not None]
+            scores = {
+                runs["state_size"].iloc[0]: seed_scores(runs, task)
+                for runs, task in own
+                if runs["state_size"].notna().all()
+            }
+            if scores:
+                canvas.line(panel, label, sorted(scores), [scores[size] for size in sorted(scores)])
+        panel.set_xscale("log")
+        canvas.score_axis(panel, tasks[0])
+        canvas.level(panel, tasks[0].baseline, "trivial", ":")
+        canvas.name_axes(panel, title, "numbers in the state", f"test {tasks[0].metric.label}")
+    caption = f"Attention's state is every key and value so far. {BAND}"
+    return canvas.finish("score-against-state", "How large a state does it take?", caption) if canvas.drawn else None
+
+
 def sweep_section(results: Results) -> Section:
     found = list(sweeps(results))
     with styled():
-        pictures = [_figure(results, found)] if found else []
+        pictures = list(filter(None, (_figure(results, found), _state_figure(results)))) if found else []
     return Section(
         "Sweeps", tables=[_table(results, s, number) for number, s in enumerate(found, 1)], pictures=pictures
     )

@@ -88,6 +88,7 @@ def compare(
     out: str | Path | None = None,
     *,
     data: str | Path | None = None,
+    arch: Any = None,
     workers: int | None = None,
     scheduler: str | None = None,
     **settings: Any,
@@ -96,11 +97,13 @@ def compare(
 
     `study` is a built-in name, a TOML file, or a dictionary laid out like one; `data` compares the architectures on a
     file instead. `settings` win over the study's own keys. Runs that `out` already has are not run again.
+    `arch` is an architecture to add as a column, or a list of them.
     `scheduler` is the address of a Dask cluster to run on, instead of local `workers`.
     """
     from seqlab.study.commands import choose_study, run_study
 
-    chosen, folder = choose_study(study, out, data=data, settings=settings)
+    added = arch if isinstance(arch, list | tuple) else [] if arch is None else [arch]
+    chosen, folder = choose_study(study, out, data=data, added=added, settings=settings)
     return run_study(chosen, folder, workers=workers, address=scheduler).table("final")
 
 

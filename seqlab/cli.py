@@ -76,6 +76,7 @@ def options(version: Annotated[bool, Option("--version", callback=_version, help
 @app.command()
 def compare(
     study: Annotated[str | None, Argument(help="A built-in study or a TOML file.  [default: default]")] = None,
+    arch: Annotated[list[str] | None, Option(metavar="NAME", help="One more column: a name, or file.py:Class.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="The results folder.  [default: results/NAME]")] = None,
     data: Data = None,
     valid: ValidData = None,
@@ -100,7 +101,9 @@ def compare(
         "text_column": text_column,
         "label_column": label_column,
     }
-    chosen, folder = choose_study(study, out, data=data, settings=_settings(more, backend=backend, **reading))
+    chosen, folder = choose_study(
+        study, out, data=data, added=arch or (), settings=_settings(more, backend=backend, **reading)
+    )
     if dry_run:
         return print(estimate(chosen, folder, workers))
     try:

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from seqlab.arch import cells
+from seqlab.arch import Recurrent, cells
 from seqlab.arch.cells import Cell, ElmanCell, GRUCell, LSTMCell, Named
 from seqlab.arch.functions import tanh
 from seqlab.datasets.corpora import CORPORA
@@ -36,6 +36,24 @@ def parts(state):
     return list(state) if isinstance(state, tuple) else [state]
 
 
+def assert_layers_agree(cell, backend, shape, **options):
+    """With the reference, on a ragged batch whose padding is NaN, going on from an earlier state."""
+    (steps, batch, features, hidden), rng = shape, np.random.default_rng(0)
+    x, lengths = rng.standard_normal((steps, batch, features)), np.arange(batch)[::-1] * steps // (batch - 1)
+    dy = rng.standard_normal((steps, batch, hidden * (2 if options.get("bidirectional") else 1)))
+    padding, results = np.arange(steps)[:, None] >= lengths, []
+    x[padding] = dy[padding] = np.nan
+    for name in (backend, "numpy"):
+        layer = Recurrent(cell, features, hidden, backend=name, seed=0, **options)
+        start = layer.forward(x, lengths=lengths)[1]
+        y, end = layer.forward(x, start, lengths)
+        results.append(
+            [y, *parts(end), layer.backward(dy, start), *parts(layer.state_grad()), *layer.grad_dict().values()]
+        )
+    for actual, expected in zip(*results, strict=True):
+        assert_close(actual, expected, 1e-4)
+
+
 def python(*arguments, cwd=None, **env):
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, encoding="utf-8", cwd=cwd, env=os.environ | env)
@@ -47,7 +65,10 @@ def command(*arguments, **options):
 
 def corpus(name):
     """The task, if its files are in SEQLAB_DATA: tests download nothing."""
-    if not all((cache_folder() / name / file).exists() for file, _ in CORPORA[name]["files"].values()):
+    if not all(
+        (cache_folder() / CORPORA[name].get("folder", name) / file).exists()
+        for file, _ in CORPORA[name]["files"].values()
+    ):
         pytest.skip(f"{name} is not in SEQLAB_DATA")
     return load_task(find_task({"task": name}))
 

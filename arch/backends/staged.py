@@ -11,12 +11,8 @@ from seqlab.arch.backends.step_calls import Map, MapParts, Matmul, StepCall
 from seqlab.arch.cells.stages import stages_of
 from seqlab.arch.cells.terms import MEAN, join_name
 from seqlab.arch.cells.traced import TracedCell
-from seqlab.arch.functions import Number
+from seqlab.arch.functions import Number, identity
 from seqlab.arch.padding import Reordering, real_steps
-
-
-def _same(x: Number) -> Number:
-    return x
 
 
 @cache
@@ -42,7 +38,10 @@ class StagedRecurrence:
             operand, result = self._parts(operands, place), self._parts(results, place)
             if name == MEAN:
                 mean = self.buffers.get("mean", operand.shape[-2], 1)
-                calls += [Map(_divided_by(self.hidden), [operand], [mean], row_sums=True), Map(_same, [mean], [result])]
+                calls += [
+                    Map(_divided_by(self.hidden), [operand], [mean], row_sums=True),
+                    Map(identity, [mean], [result]),
+                ]
             else:
                 calls.append(Matmul(operand, matrices[name], result))
         return calls

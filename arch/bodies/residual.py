@@ -12,6 +12,7 @@ from seqlab.arch.mixers.mixer import Mixer, dense_init, pieces
 from seqlab.arch.parameters import Parameter, prefixed
 from seqlab.arch.parts.dense import Dense
 from seqlab.arch.parts.dropout import Dropout
+from seqlab.arch.parts.feed_forward import FeedForward
 from seqlab.arch.parts.norm import LayerNorm, RMSNorm
 from seqlab.arch.parts.output_gate import OutputGate
 from seqlab.arch.parts.positions import waves
@@ -57,7 +58,7 @@ class Mixing:
         y = self.mixer.forward(x, layout, own)
         for part in self.after:
             y = part.forward(y)
-        return self.output.forward(y)
+        return self.output.forward(y, out=self.scratch.get("branch", *x.shape))
 
     def backward(self, dy: Array, dx: Array) -> None:
         d_mixed = self.scratch.get("d_wide", len(dy), self.mixer.output_size)
@@ -75,25 +76,20 @@ class Block:
     def __init__(self, backend: Backend, width: int, mixing: Mixing, widening: int, dropout: float) -> None:
         """Without `widening` there is no FFNN, as in Mamba's paper."""
         self.backend, self.mixing, self.scratch = backend, mixing, mixing.scratch
-        self.ffnn = {}
-        if widening:
-            wide = widening * width
-            self.ffnn = {"widen": Dense(backend, width, wide, "relu"), "narrow": Dense(backend, wide, width)}
-        self.norms = [LayerNorm(backend, width) for _ in range(2 if widening else 1)]
+        self.ffnn = FeedForward(backend, width, widening * width, self.scratch) if widening else None
+        self.norms = [LayerNorm(backend, width, self.scratch) for _ in range(2 if widening else 1)]
         self.dropouts = [Dropout(backend, dropout) for _ in self.norms]
 
     def parameters(self) -> dict[str, Parameter]:
-        named = self.mixing.parameters()
-        for name, layer in self.ffnn.items():
-            named |= prefixed(name, layer.parameters())
+        named = self.mixing.parameters() | (self.ffnn.parameters() if self.ffnn else {})
         for n, norm in enumerate(self.norms):
             named |= prefixed(f"norm{n}", norm.parameters())
         return named
 
     def initialise(self, rng: np.random.Generator, init: str, horizon: int | None) -> None:
         self.mixing.initialise(rng, init, horizon)
-        for layer in self.ffnn.values():
-            layer.initialise(rng, dense_init(init))
+        if self.ffnn:
+            self.ffnn.initialise(rng, dense_init(init))
         for norm in self.norms:
             norm.initialise(rng)
 
@@ -101,17 +97,17 @@ class Block:
         mixed = self.mixing.forward(self.norms[0].forward(x), layout, state)
         self.backend.map(total, (x, self.dropouts[0].forward(mixed, rng)), (x,))
         if self.ffnn:
-            worked_out = self.ffnn["narrow"].forward(self.ffnn["widen"].forward(self.norms[1].forward(x)))
+            worked_out = self.ffnn.forward(self.norms[1].forward(x), self.scratch.get("branch", *x.shape))
             self.backend.map(total, (x, self.dropouts[1].forward(worked_out, rng)), (x,))
 
     def backward(self, dx: Array) -> None:
         """The sums leave `dx` a straight way down; each branch adds to it."""
-        d_normed = self.scratch.get("d_normed", *dx.shape)
+        d_normed = self.scratch.get("branch", *dx.shape)
         if self.ffnn:
-            d_wide = self.scratch.get("d_wide", *self.ffnn["widen"].y.shape)
-            self.ffnn["narrow"].backward(self.dropouts[1].backward(dx), d_wide)
-            self.ffnn["widen"].backward(d_wide, d_normed)
+            self.norms[1].restore_output()
+            self.ffnn.backward(self.dropouts[1].backward(dx), d_normed)
             self.norms[1].backward(d_normed, dx)
+        self.norms[0].restore_output()
         self.mixing.backward(self.dropouts[0].backward(dx), d_normed)
         self.norms[0].backward(d_normed, dx)
 
@@ -168,17 +164,22 @@ class ResidualBody(WholeSequenceBody):
             self._add_positions(stream, layout)
         for block, own in zip(self.blocks, pieces(state, [mixing.carried for mixing in self.mixings], layout.batch)):
             block.forward(stream, layout, own, rng)
-        return self.norm.forward(stream)
+        return stream
+
+    def forward(self, x: Array, layout: Layout, state: Array, rng: np.random.Generator | None) -> Array:
+        return self.norm.forward(super().forward(x, layout, state, rng))
+
+    def backward(self, d_features: Array, dx: Array | None) -> None:
+        self.norm.backward(d_features, d_stream := self.buffers.zeros("d_stream", *d_features.shape))
+        super().backward(d_stream, dx)
 
     def _add_positions(self, stream: Array, layout: Layout) -> None:
-        steps, placed = np.arange(layout.steps), self.buffers.get("d_stream", *stream.shape)
+        steps, placed = np.arange(layout.steps), self.blocks[0].scratch.get("branch", *stream.shape)
         table = waves((layout.read + steps) % (self.period or layout.steps), self.output_size)
         self.backend.gather(self.buffers.copy("table", table), steps.repeat(layout.batch), placed)
         self.backend.map(total, (stream, placed), (stream,))
 
     def every_step_back(self, dy: Array, dx: Array | None) -> None:
-        d_stream = self.buffers.zeros("d_stream", *dy.shape)
-        self.norm.backward(dy, d_stream)
         for block in reversed(self.blocks):
-            block.backward(d_stream)
-        self.projection.backward(d_stream, dx)
+            block.backward(dy)
+        self.projection.backward(dy, dx)

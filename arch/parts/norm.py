@@ -20,7 +20,7 @@ def _variance(x: Number, mean: Number, per_unit: Number) -> Number:
 
 def _normalise(x: Number, mean: Number, variance: Number, gain: Number, bias: Number) -> tuple[Number, Number]:
     unit = (x - mean) / sqrt(variance + EPSILON)
-    return unit, gain * unit + bias
+    return unit, _affine(unit, gain, bias)
 
 
 def _pulls(dy: Number, gain: Number, unit: Number, per_unit: Number) -> tuple[Number, Number]:
@@ -33,9 +33,16 @@ def _back(*operands: Parts) -> list[Parts]:
     return [[dx + (dy * gain - shift - unit * stretch) / sqrt(variance + EPSILON)], [dy * unit, dy]]
 
 
+def _affine(unit: Number, gain: Number, bias: Number) -> Number:
+    return gain * unit + bias
+
+
 class LayerNorm:
-    def __init__(self, backend: Backend, size: int) -> None:
+    """Norms that are given one `scratch` share the memory of their outputs."""
+
+    def __init__(self, backend: Backend, size: int, scratch: Buffers | None = None) -> None:
         self.backend, self.buffers, self.size = backend, Buffers(backend), size
+        self.scratch = scratch or self.buffers
         self.gain, self.bias = Parameter(1, size, is_bias=True), Parameter(1, size, is_bias=True)
 
     def parameters(self) -> dict[str, Parameter]:
@@ -46,11 +53,15 @@ class LayerNorm:
 
     def forward(self, x: Array) -> Array:
         mean, self.variance = (self.buffers.get(name, len(x), 1) for name in ("mean", "variance"))
-        self.unit, y = (self.buffers.get(name, *x.shape) for name in ("unit", "y"))
+        self.unit, y = self.buffers.get("unit", *x.shape), self.scratch.get("normed", *x.shape)
         self.backend.row_sums(_share, (x,), (mean,), 1 / self.size)
         self.backend.row_sums(_variance, (x, mean), (self.variance,), 1 / self.size)
         self.backend.map(_normalise, (x, mean, self.variance, self.gain.value, self.bias.value), (self.unit, y))
         return y
+
+    def restore_output(self) -> None:
+        y = self.scratch.get("normed", *self.unit.shape)
+        self.backend.map(_affine, (self.unit, self.gain.value, self.bias.value), (y,))
 
     def backward(self, dy: Array, dx: Array) -> None:
         """Add to `dx`, which is the residual stream's gradient."""

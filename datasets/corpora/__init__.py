@@ -6,8 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from seqlab.datasets.corpora.arrays import piano_rolls, pixels
 from seqlab.datasets.corpora.download import Source, fetch
 from seqlab.datasets.jobs.language import Corpus
+from seqlab.datasets.jobs.multi_label import Frames
+from seqlab.datasets.jobs.number_sequences import Sequences
 from seqlab.datasets.readers.conll import read_conll
 from seqlab.datasets.text.labelled import Example, Labelled, complete_split
 
@@ -51,12 +54,16 @@ LAYOUTS: dict[str, Callable[[str], list[Example]]] = {
 }
 
 
-def load_corpus(name: str, unit: str | None = None) -> Corpus | Labelled:
+def load_corpus(name: str, unit: str | None = None) -> Corpus | Labelled | Frames | Sequences:
     entry = CORPORA[name]
     paths = {
-        split: fetch(Source(f"{name}/{file}", entry["url"] + file, sha256))
+        split: fetch(Source(f"{entry.get('folder', name)}/{file}", entry["url"] + file, sha256))
         for split, (file, sha256) in entry["files"].items()
     }
+    if entry["layout"] == "piano-rolls":
+        return piano_rolls(name, paths)
+    if entry["layout"] == "pixels":
+        return pixels(name, paths, entry.get("permuted", False))
     texts = {split: path.read_text(entry.get("encoding", "utf-8")) for split, path in paths.items()}
     if entry["layout"] not in LAYOUTS:
         words = entry["layout"] == "words"

@@ -6,7 +6,7 @@ answer                  positive       answer                     grain
 
 import copy
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -49,36 +49,44 @@ class ClassCodec:
         return Batch(encoded.values[encoded.places(np.arange(len(texts)))[0]], no_targets, encoded.lengths)
 
 
-class Classification(SentenceTask):
-    kind, readout = "classification", "last"
+class LabelledTask(SentenceTask):
+    """One label for each example, whatever that is made of."""
+
+    readout, noun = "last", "text"
     metric, baseline_name = ACCURACY, "majority class"
     other_metrics = (MACRO_F1,)
+
+    def number_labels(self, name: str, given: Mapping[Split, Sequence[str]]) -> list[str]:
+        """Set all that follows from the labels, and return them in the order of their numbers."""
+        labels = sorted({label for own in given.values() for label in own})
+        if not 2 <= len(labels) <= MOST_CLASSES:
+            raise ValueError(f"{name} has {len(labels):,} different labels; expected 2 to {MOST_CLASSES:,}")
+        numbers = {label: n for n, label in enumerate(labels)}
+        self.labels = {split: np.array([numbers[label] for label in own]) for split, own in given.items()}
+        self.summary = f"give each {self.noun} one of {len(labels)} labels"
+        self.loss, self.outputs = ("sigmoid", 1) if len(labels) == 2 else ("softmax", len(labels))
+        self.prior = frequencies(np.bincount(self.labels["train"], minlength=len(labels)))
+        self.baseline, self.resolution = self.trivial_score("test"), 1 / len(self.labels["test"])
+        return labels
+
+    def trivial_score(self, split: Split) -> float:
+        return float(np.mean(self.labels[split] == np.bincount(self.labels["train"]).argmax()))
+
+
+class Classification(LabelledTask):
+    kind = "classification"
     codec: ClassCodec
     bags: dict[Split, Any] | None = None
 
     def __init__(self, data: Labelled) -> None:
-        labels = sorted({example.label for examples in data.parts.values() for example in examples})
-        if not 2 <= len(labels) <= MOST_CLASSES:
-            raise ValueError(f"{data.name} has {len(labels):,} different labels; expected 2 to {MOST_CLASSES:,}")
+        labels = self.number_labels(data.name, {split: [e.label for e in part] for split, part in data.parts.items()})
         words = itertools.chain.from_iterable(TOKENISERS[data.tokeniser](e.text) for e in data.parts["train"])
         # Words seen once stand in for those never seen.
         self.codec = ClassCodec(Vocabulary.count(words, 2, MOST_WORDS).tokens, labels, data.tokeniser, None)
         self.vocabulary = len(self.codec.tokens)
         self.texts = {split: self.codec.encode(e.text for e in examples) for split, examples in data.parts.items()}
-        numbers = {label: n for n, label in enumerate(labels)}
-        self.labels = {split: np.array([numbers[e.label] for e in part]) for split, part in data.parts.items()}
-
-        self.summary = f"give each text one of {len(labels)} labels"
-        self.loss, self.outputs = ("sigmoid", 1) if len(labels) == 2 else ("softmax", len(labels))
-        counts = np.bincount(self.labels["train"], minlength=len(labels))
-        self.prior = frequencies(counts)
-        self.baseline = self.trivial_score("test")
         self.describe(data, "texts")
-        self.resolution = 1 / len(self.labels["test"])
         self._as_bags: dict[str, Classification] = {}
-
-    def trivial_score(self, split: Split) -> float:
-        return float(np.mean(self.labels[split] == np.bincount(self.labels["train"]).argmax()))
 
     def as_bags(self, weighting: str) -> "Classification":
         """The same examples in the same batches, each as one sparse row of "counts" or "tfidf"."""

@@ -100,6 +100,7 @@ class Corpus:
 
 
 class LanguageModelling(Task):
+    predicts_its_inputs = True
     kind, loss, readout = "text", "softmax", "steps"
     baseline_name = "unigram"
     codec: TextCodec

@@ -1,14 +1,13 @@
-"""The base of tasks on separate texts of unequal length."""
+"""The base of tasks on separate texts, or other sequences, of unequal length."""
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from seqlab.datasets.metrics import Array
 from seqlab.datasets.task import SPLITS, Batch, Split, Task
-from seqlab.datasets.text.labelled import Labelled
 
 HELD_OUT_BATCH = 32
 MOST_PADDING, FREE_PADDING = 3, 8192  # steps of padding for each real one; and in all, below which it is no matter
@@ -46,16 +45,27 @@ class Ragged(NamedTuple):
         return (self.starts[chosen] + steps) * real, real
 
 
+class Source(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def checksum(self) -> str: ...
+    @property
+    def notes(self) -> tuple[str, ...]: ...
+
+
 class SentenceTask(Task):
     stretches = False
     texts: dict[Split, Ragged]
 
-    def describe(self, data: Labelled, noun: str) -> None:
+    def describe(self, data: Source, noun: str) -> None:
         self.name, self.checksum = data.name, data.checksum
         self.length = int(self.texts["train"].lengths.max())  # models are told it, so held-out data has no say
-        train, valid, test = (len(data.parts[split]) for split in SPLITS)
+        train, valid, test = (len(self.texts[split].lengths) for split in SPLITS)
         sizes = f"{train:,} {noun} train, {valid:,} validate and {test:,} test."
-        self.notes = (f"{sizes} The vocabulary has {self.vocabulary:,} entries.", *data.notes)
+        if self.vocabulary:
+            sizes += f" The vocabulary has {self.vocabulary:,} entries."
+        self.notes = (sizes, *data.notes)
 
     @abstractmethod
     def batch(self, split: Split, chosen: Array) -> Batch: ...

@@ -70,4 +70,5 @@ UNSEEN_COPIED = Metric("unseen_copied", "unseen words written", higher_is_better
 MSE = Metric("mse", "mean squared error", higher_is_better=False, scale="log", score=_mean_loss)
 RMSE = Metric("rmse", "RMSE", higher_is_better=False, scale="log")
 BITS_PER_CHARACTER = Metric("bpc", "bits per character", higher_is_better=False, scale="linear", score=_bits)
+NATS_A_FRAME = Metric("nll", "nats a frame", higher_is_better=False, scale="linear", score=_mean_loss)
 PERPLEXITY = Metric("perplexity", "perplexity", higher_is_better=False, scale="log", score=_perplexity)

@@ -1,8 +1,8 @@
 """The base of tasks whose examples are drawn at random, at any lag."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Callable, Iterator
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,6 +11,18 @@ from seqlab.datasets.task import Batch, Split, Task
 
 STREAMS = {"train": 0, "valid": 1, "test": 2}  # seeds begin with this, so no training seed can replay a held-out set
 HELD_OUT_BATCH, HELD_OUT_BATCHES = 32, {"valid": 16, "test": 32}
+POOLED_TOKENS = 40_000
+
+
+def pooled(sample: Callable[[int], Batch], batch_size: int, steps: int) -> list[Batch]:
+    """Several batches from one draw, since NumPy takes nearly as long for a small one. `due` must be given."""
+    count = max(1, min(32, POOLED_TOKENS // (steps * batch_size)))
+    inputs, targets, _, due, *_ = sample(count * batch_size)
+    assert due is not None
+    answers = np.zeros(due.shape, targets.dtype)
+    answers[due] = targets
+    columns = [np.s_[:, n * batch_size : (n + 1) * batch_size] for n in range(count)]
+    return [Batch(inputs[own], answers[own][due[own]], due=due[own]) for own in columns]
 
 
 class SyntheticTask(Task):
@@ -30,6 +42,10 @@ class SyntheticTask(Task):
         if length < self.shortest:
             raise ValueError(f"the {self.name} task needs a length of at least {self.shortest}, not {length}")
         self.length = length
+
+    @classmethod
+    def shortest_with(cls, **arguments: Any) -> int:
+        return cls.shortest
 
     @abstractmethod
     def sample(self, rng: np.random.Generator, batch_size: int) -> Batch: ...

@@ -9,7 +9,9 @@ from seqlab.reports.results import MetricFacts, Published, Results, TaskFacts
 from seqlab.reports.statistics import Comparison
 from seqlab.reports.tables.entries import NOT_RUN, score_entry, score_text
 from seqlab.reports.text import listed, slug
-from seqlab.reports.verdicts import compare, seed_scores
+from seqlab.reports.verdicts import compare, seed_scores, verb
+
+CLOSE = 0.02  # a share of the published score
 
 
 def score_tables(results: Results) -> list[Table]:
@@ -18,7 +20,7 @@ def score_tables(results: Results) -> list[Table]:
     for number, task in enumerate(results.scored_tasks, 1):
         runs = pd.concat(results.finals(task).values())
         others = [m for m in task.other_metrics if f"test_{m.name}" in runs and runs[f"test_{m.name}"].notna().any()]
-        if others or task.published or (runs["arch"] == "mixture").any():
+        if others or task.published or task.pass_mark is not None or (runs["arch"] == "mixture").any():
             tables.append(_score_table(results, task, others, f"scores-{number}-{slug(task.name)}"))
     return tables
 
@@ -35,7 +37,10 @@ def _score_table(results: Results, task: TaskFacts, others: list[MetricFacts], n
     finals, metric, comparison = results.finals(task), task.metric, compare(results.without_mixtures(), task)
     has_mixtures = len(finals) > len(comparison.samples)  # which are not in the test, so then nothing is bold
     quoted = {entry.label: _quoted(entry, metric) for entry in task.published}
-    header = ["", f"Test {metric.label}", *(["Published"] if quoted else [])]
+    means = {label: seed_scores(runs, task).mean() for label, runs in finals.items()}
+    best = {label: (max if task.higher_is_better else min)(seed_scores(runs, task)) for label, runs in finals.items()}
+    by_best_seed = task.pass_mark is not None
+    header = ["", f"Test {metric.label}", *(["Best seed"] if by_best_seed else []), *(["Published"] if quoted else [])]
     header += [*(other.label[0].upper() + other.label[1:] for other in others), "Validation", "Parameters"]
 
     def row(title: Entry, entries: list[Entry], group: str = "") -> Row:
@@ -45,17 +50,48 @@ def _score_table(results: Results, task: TaskFacts, others: list[MetricFacts], n
     for label, runs in finals.items():
         first = runs.iloc[0]
         entries = [score_entry(runs, task)._replace(best=label in comparison.leaders and not has_mixtures)]
+        if by_best_seed:
+            entries.append(Entry(score_text(best[label], metric)))
         if quoted:
             entries.append(quoted.get(label, NOT_RUN))
         entries += [_mean_entry(runs[f"test_{other.name}"], other) for other in others]
         entries += [_mean_entry(runs["valid_score"], metric), Entry(f"{first['params']:,}")]
         recipe = first["mixture"] if isinstance(first["mixture"], str) else ""
         rows.append(row(Entry(label, recipe), entries, group="Mixtures" if first["arch"] == "mixture" else ""))
-    rows += [row(Entry(k), [NOT_RUN, entry], group="Published only") for k, entry in quoted.items() if k not in finals]
+    before = [NOT_RUN] * (2 if by_best_seed else 1)
+    rows += [row(Entry(k), [*before, entry], group="Published only") for k, entry in quoted.items() if k not in finals]
 
     caption = "A mixture's weights are fitted on validation data; the first seed's are shown. " if has_mixtures else ""
-    caption += _order(task, {label: seed_scores(runs, task).mean() for label, runs in finals.items()}, comparison)
+    caption += _passes(task, best) if by_best_seed else f"{_gaps(task, means)} {_order(task, means, comparison)}"
     return Table(name, f"Scores on {task.name}", header, rows, caption.strip())
+
+
+def _passes(task: TaskFacts, best: dict[str, float]) -> str:
+    """Who reaches the pass mark with their best seed, here and in the paper."""
+    assert task.pass_mark is not None
+    sign, mark = 1 if task.higher_is_better else -1, score_text(task.pass_mark, task.metric)
+    ours = [label for label, score in best.items() if sign * score >= sign * task.pass_mark]
+    theirs = {
+        entry.label: sign * entry.score >= sign * task.pass_mark for entry in task.published if entry.label in best
+    }
+    said = f"By the best seed, {verb(ours, 'reaches', 'reach') if ours else 'none reaches'} {mark}."
+    if differing := [label for label, passed in theirs.items() if passed != (label in ours)]:
+        cases = [
+            f"{label} {'passes there but not here' if theirs[label] else 'passes here but not there'}"
+            for label in differing
+        ]
+        return f"{said} This disagrees with the published table: {listed(cases)}."
+    return f"{said} This agrees with the published table." if theirs else said
+
+
+def _gaps(task: TaskFacts, means: dict[str, float]) -> str:
+    """Where our score departs from the published one by more than a little."""
+    gaps: dict[str, list[str]] = {"better": [], "worse": []}
+    for entry in task.published:
+        if entry.label in means and abs(gap := means[entry.label] - entry.score) > CLOSE * abs(entry.score):
+            gaps["better" if (gap > 0) == task.higher_is_better else "worse"].append(entry.label)
+    said = [f"{verb(labels, 'does', 'do')} {way} than published" for way, labels in gaps.items() if labels]
+    return f"Here {'; '.join(said)}, by over {CLOSE:.0%}." if said else ""
 
 
 def _order(task: TaskFacts, means: dict[str, float], comparison: Comparison) -> str:

@@ -21,6 +21,7 @@ FILES = (
     "mingru",
     "slstm",
     "deep_rnn",
+    "stack_rnn",
     "transformer",
     "tcn",
     "matrix_models",

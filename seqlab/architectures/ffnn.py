@@ -1,16 +1,18 @@
 """The feed-forward network. Its body is in `arch/bodies/window.py`."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field
 
 from seqlab.arch import Bag, WindowBody
 from seqlab.arch.backends import Backend
 from seqlab.arch.parts.encoders import Encoder
-from seqlab.architectures.network import Activation, Layers, NetworkArchitecture, Window
+from seqlab.architectures.network import Activation, Layers, NetworkArchitecture
 from seqlab.datasets import Classification, Task
 from seqlab.datasets.task import TaskInterface
-from seqlab.settings.options import Reasons, one_of
+from seqlab.settings.options import Reasons, Size, one_of
+
+USUAL_WINDOW = 20
 
 
 class FFNN(NetworkArchitecture):
@@ -24,6 +26,7 @@ class FFNN(NetworkArchitecture):
         "classification": {"bag": "tfidf"},
         "tagging": {"activation": "relu", "window": 7},
         "forecasting": {"window": 32},
+        "frames": {"activation": "relu", "window": 8},
     }
     suggested = {
         "memory": {"learning_rate": 0.01},
@@ -37,10 +40,15 @@ class FFNN(NetworkArchitecture):
 
     layers: Layers = 1
     activation: Activation = "tanh"
-    window: Window = 20
+    window: Size | None = Field(None, description="how many of the latest inputs it sees")
     bag: Annotated[str, one_of(("counts", "tfidf", "none"), "bag")] = Field(
         "none", description="how a classifier reads: a bag of counts or tfidf, or none for a window"
     )
+
+    def completed(self, task: Task) -> Self:
+        """Unless it is told otherwise, it sees the whole of a sequence that it is to classify."""
+        window = self.window or (task.length if task.kind == "sequences" else USUAL_WINDOW)
+        return super(FFNN, self.but(window=window)).completed(task)
 
     def view(self, task: Task) -> Task:
         return task.as_bags(self.bag) if self.bag != "none" and isinstance(task, Classification) else task
@@ -52,7 +60,7 @@ class FFNN(NetworkArchitecture):
 
     def body(self, backend: Backend, input_size: int, task: TaskInterface) -> WindowBody:
         # A bag's encoder is the first layer.
-        window, layers = (self.window, self.layers) if self.bag == "none" else (1, self.layers - 1)
+        window, layers = (self.window or USUAL_WINDOW, self.layers) if self.bag == "none" else (1, self.layers - 1)
         return WindowBody(
             backend,
             input_size,

@@ -9,7 +9,7 @@ class Majority(CountedArchitecture):
     name = "majority"
     label = "Majority"
     summary = "always the commonest label"
-    jobs = ("classification", "tagging")
+    jobs = ("classification", "sequences", "tagging")
 
     def outline(self, task: TaskInterface, backend: str) -> baselines.Majority:
         return baselines.Majority(max(2, task.outputs), at_every_step=task.readout == "steps")

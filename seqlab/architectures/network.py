@@ -38,7 +38,7 @@ JOBS_FOR = {
     "pointer": ("translation",),
     "beam": ("translation",),
     "ahead": ("tagging",),
-    "readout": ("classification",),
+    "readout": ("classification", "sequences"),
     "bag": ("classification",),
     "tied": ("text",),
     "classes": ("text",),
@@ -141,8 +141,10 @@ class NetworkArchitecture(Architecture):
             for key, jobs in JOBS_FOR.items()
             if task.kind not in jobs
         }
-        if task.kind == "text":
-            looks_ahead = "a language model that looks ahead would read the token that it has to predict"
+        if task.writes_its_inputs:
+            del reasons["tied"]
+        if task.predicts_its_inputs:
+            looks_ahead = "a model that looks ahead would read the input that it has to predict"
             reasons |= {"bidirectional": looks_ahead, "ahead": looks_ahead}
         if task.vocabulary is None:
             reasons["embedding"] = f"the inputs of {task.name} are numbers, not tokens"

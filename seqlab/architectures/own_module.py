@@ -111,7 +111,7 @@ class OwnModule(NamedAfterClass, NetworkArchitecture):  # type: ignore[override]
                 f"{self.class_name}'s output for one sequence depends on the others in its batch. It is given "
                 "(batch, time, features): does a layer lack batch_first=True?"
             )
-        if task.kind == "text" and findings.looks_ahead:
+        if task.predicts_its_inputs and findings.looks_ahead:
             raise ValueError(
                 f"{self.class_name} cannot be a language model, since it could read the token that it has to "
                 f"predict: {findings.looks_ahead}"

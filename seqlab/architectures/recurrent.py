@@ -24,6 +24,10 @@ GATED: dict[str, Values] = {
     "ptb": {"layers": 2, "tied": True, "dropout": 0.2, "decay": 0.1, "epochs": 7},
     "classification": {"learning_rate": 0.007},
     "tagging": {"learning_rate": 0.01, "bidirectional": True},
+    "longer": {"init": "uniform", "learning_rate": 0.01},
+    "mqar": {"init": "uniform", "learning_rate": 0.01},
+    "frames": {"learning_rate": 0.01},
+    "sequences": {"init": "chrono", "learning_rate": 0.01},
     "forecasting": {"learning_rate": 0.015},
     "translation": {"learning_rate": 0.005},
 }
@@ -36,6 +40,7 @@ UNGATED: dict[str, Values] = {
     "word": {"learning_rate": 0.004},
     "classification": {"learning_rate": 0.005},
     "tagging": {"learning_rate": 0.008},
+    "sequences": {"init": "orthogonal", "learning_rate": 0.002},
     "forecasting": {"init": "orthogonal", "learning_rate": 0.005},
     "translation": {"learning_rate": 0.005},
 }

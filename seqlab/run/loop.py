@@ -125,7 +125,7 @@ def _train(learner: Learner, check_every: int, progress: Progress, control: Cont
             return best.losses
         if control.on_step:
             control.on_step(progress.curve[-1][1] if progress.curve else None)
-        if last or (progress.valid_score is not None and learner.task.solved(progress.valid_score, MARGIN)):
+        if last or _is_done(learner.task, progress.valid_score):
             break
         if control.resume_file and time.monotonic() - saved > SAVE_SECONDS:
             progress.latest_losses = list(map(float, latest))
@@ -133,6 +133,10 @@ def _train(learner: Learner, check_every: int, progress: Progress, control: Cont
             saved = time.monotonic()
     learner.load(best.weights)
     return best.losses
+
+
+def _is_done(task: Task, score: float | None) -> bool:
+    return score is not None and (task.solved(score, MARGIN) or score >= (task.good_enough or math.inf))
 
 
 def _validate(learner: Learner, best: Best, progress: Progress) -> bool:
@@ -143,7 +147,8 @@ def _validate(learner: Learner, best: Best, progress: Progress) -> bool:
         return False
     if learner.steps:
         progress.curve.append((learner.steps, valid))
-    if progress.valid_score is None or task.metric.better(valid, progress.valid_score):
+    surer = valid == progress.valid_score and losses.sum() < best.losses.sum()  # which settles a tie
+    if progress.valid_score is None or surer or task.metric.better(valid, progress.valid_score):
         progress.valid_score, best.weights, best.losses = valid, learner.weights(), losses
     if progress.solved_step is None and task.solved(valid):
         progress.solved_step = learner.steps

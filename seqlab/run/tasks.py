@@ -10,6 +10,8 @@ from seqlab.datasets.corpora import CORPORA, load_corpus
 from seqlab.datasets.corpora.errands import errands
 from seqlab.datasets.corpora.manual import manual_text
 from seqlab.datasets.jobs.forecasting import Series
+from seqlab.datasets.jobs.multi_label import Frames, NextFrame
+from seqlab.datasets.jobs.number_sequences import SequenceClassification, Sequences
 from seqlab.datasets.jobs.pairs import Pairs
 from seqlab.datasets.readers import Hints, Reading, load_files, read_file
 from seqlab.datasets.synthetic.base import SyntheticTask
@@ -32,7 +34,7 @@ TASK_ARGUMENTS = {
 
 COPIES: dict[str, Path] = {}  # on a cluster's worker: where its copy of each of the user's files is
 
-Data = Corpus | Labelled | Series
+Data = Corpus | Labelled | Series | Sequences | Frames
 
 
 class Files(NamedTuple):
@@ -61,10 +63,20 @@ def find_task(given: Values) -> TaskSettings:
     if make is None:
         return settings.with_fields({key: value for key, value in given.items() if key != "task"})
     settings = settings.but(arguments=arguments_of(make, after=1)).with_arguments(given)
-    return settings.with_fields({"length": given.get("length", max(settings.length, make.shortest))})
+    shortest = make.shortest_with(**settings.argument_values())
+    return settings.with_fields(
+        {"length": given.get("length", max(settings.length, shortest)), "solved_at": given.get("solved_at")}
+    )
 
 
 def load_task(settings: TaskSettings) -> Task:
+    task = _load_task(settings)
+    if settings.solved_at is not None and isinstance(task, SyntheticTask) and type(task).threshold is not None:
+        task.threshold = settings.solved_at or None
+    return task
+
+
+def _load_task(settings: TaskSettings) -> Task:
     task: Task
     if settings.code:
         return _own_task(settings)
@@ -72,7 +84,7 @@ def load_task(settings: TaskSettings) -> Task:
         task = SYNTHETIC[settings.task](settings.length, **settings.argument_values())
     else:
         data = _built_in(settings.task, settings.unit) if settings.task else _own_data(settings)[0]
-        if isinstance(data, Labelled):
+        if isinstance(data, Labelled | Sequences | Frames):
             task = _labelled(data)
         elif isinstance(data, Series):
             task = Forecasting(data, settings.length, settings.horizon)
@@ -100,6 +112,8 @@ def unused_by_task(settings: TaskSettings, task: Task) -> Reasons:
         reasons["horizon"] = f"it is for a series in a data file, and {name} is not one"
     if not isinstance(task, SyntheticTask | LanguageModelling | Forecasting):
         reasons["length"] = f"each example of {name} has its own length"
+    if type(task).threshold is None:
+        reasons["solved_at"] = f"{name} has no score that counts as solved"
     if not (isinstance(task, SyntheticTask) and task.stretches):
         reasons["test_lengths"] = f"{name} has no other lengths to be scored at"
     return reasons
@@ -176,7 +190,9 @@ def _built_in(name: str, unit: str | None) -> Data:
 
 
 @lru_cache(maxsize=8)
-def _labelled(data: Labelled) -> Task:
+def _labelled(data: Labelled | Sequences | Frames) -> Task:
+    if not isinstance(data, Labelled):
+        return NextFrame(data) if isinstance(data, Frames) else SequenceClassification(data)
     text, label = data.parts["train"][0]
     if isinstance(label, str):
         return Classification(data)

@@ -17,6 +17,7 @@ from seqlab.architectures.own_module import OwnModule
 from seqlab.datasets.jobs.classification import ClassCodec
 from seqlab.datasets.jobs.forecasting import SeriesCodec
 from seqlab.datasets.jobs.language import TextCodec
+from seqlab.datasets.jobs.number_sequences import SequenceCodec
 from seqlab.datasets.jobs.pairs import PairCodec
 from seqlab.datasets.jobs.tagging import TagCodec
 from seqlab.datasets.task import TaskInterface
@@ -37,7 +38,12 @@ class Header(BaseModel):
     architecture: dict[str, Any]  # all its fields
     own_task: bool  # whether it learnt a user's class, which cannot be loaded again by name
     interface: dict[str, Any]
-    codec: Annotated[TextCodec | ClassCodec | TagCodec | SeriesCodec | PairCodec, Field(discriminator="kind")] | None
+    codec: (
+        Annotated[
+            TextCodec | ClassCodec | TagCodec | SeriesCodec | PairCodec | SequenceCodec, Field(discriminator="kind")
+        ]
+        | None
+    )
 
 
 class Checkpoint(NamedTuple):

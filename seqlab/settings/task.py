@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from seqlab.datasets.jobs.language import UNITS
 from seqlab.datasets.readers import KINDS, Hints
-from seqlab.settings.options import File, Options, Size, Values, one_of
+from seqlab.settings.options import Amount, File, Options, Size, Values, one_of
 
 Column = Annotated[str, BeforeValidator(str)]
 
@@ -15,6 +15,7 @@ class TaskSettings(Options):
     task: str | None = Field(None, description="a task, a corpus or file.py:Class; or give data")
     length: Size = Field(50, description="the lag; for text the steps of truncated BPTT; for a series the window")
     test_lengths: tuple[Size, ...] = Field((), description="other lags at which to score the trained model")
+    solved_at: Amount | None = Field(None, description="the score that counts as solved; with 0, runs go on to the end")
     unit: Annotated[str, one_of(UNITS, "unit")] | None = Field(None, description="a text's tokens: char or word")
     horizon: Size = Field(1, description="how many steps ahead a series is forecast")
 

@@ -1,6 +1,6 @@
 """The steps of `compare` and `report`, shared by the command line and the Python functions."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -26,12 +26,13 @@ def choose_study(
     *,
     data: str | Path | None,
     settings: Mapping[str, Any],
+    added: Sequence[Any] = (),
 ) -> tuple[Study, Path]:
     if source is not None and data is not None:
         raise ValueError("give a study or a data file, not both; a study names its files with `data`")
     given = {key: value for key, value in settings.items() if value is not None}
     study = load_study("default" if source is None else source) if data is None else study_of_data(Path(data), given)
-    study = study.overridden(given)
+    study = study.overridden(given).with_columns(added)
     return study, default_folder(study) if out is None else Path(out)
 
 

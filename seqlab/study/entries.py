@@ -45,6 +45,7 @@ class Entry:
     lags: list[Choices]  # shortest first
     usual: Settings  # with the architecture's usual initialisation
     published: tuple[Published, ...] = ()
+    pass_mark: float | None = None
 
     @property
     def row(self) -> str:
@@ -162,6 +163,7 @@ class TaskPlanner:
             lags=choices,
             usual=usual,
             published=self.table.published,
+            pass_mark=self.table.pass_mark,
         )
 
     def _resolve(self, layers: Layers) -> Settings:

@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
@@ -109,6 +109,7 @@ class ArchitectureTable(LabelledScope):
 
 class TaskTable(LabelledScope, RowScope):
     published: tuple[Published, ...] = ()
+    pass_mark: float | None = None  # the score that the published best seeds are judged by
 
 
 class Mixture(Frozen):
@@ -145,6 +146,7 @@ class Study(RowScope):
     name: str = "study"
     title: str | None = None
     summary: str = ""
+    notes: list[str] = []  # for the top of the report, such as how the study differs from its paper
     architectures: list[Annotated[ArchitectureTable, _named("arch")]] = Field(min_length=1)
     tasks: list[Annotated[TaskTable, _named("task")]] = Field(min_length=1)
     seeds: Annotated[list[Annotated[int, Field(ge=0)]], BeforeValidator(_seed_list), Field(min_length=1)] = [1, 2, 3]
@@ -175,6 +177,11 @@ class Study(RowScope):
     def tuning_seeds(self) -> list[int]:
         """Settings are chosen with seeds that score nothing."""
         return list(itertools.islice((seed for seed in itertools.count() if seed not in self.seeds), 2))
+
+    def with_columns(self, architectures: Sequence[Any]) -> "Study":
+        with one_line_errors():
+            added = [ArchitectureTable.model_validate(a if isinstance(a, dict) else {"arch": a}) for a in architectures]
+        return self.but(architectures=[*self.architectures, *added])
 
     def overridden(self, given: Values) -> "Study":
         """With keys and settings that win over all the file's."""

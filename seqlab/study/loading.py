@@ -85,4 +85,5 @@ def merged(studies: Sequence[tuple[Path, Manifest]]) -> Results:
         titles.append(manifest.title)
     runs, math_labels = pd.DataFrame(rows), tuple(label for _, manifest in studies for label in manifest.math_labels)
     runs = runs.assign(**{key: None for key in ALWAYS_THERE if key not in runs})
-    return replace(results, title="; ".join(dict.fromkeys(titles)), runs=runs, math_labels=math_labels)
+    notes = tuple(dict.fromkeys(note for _, manifest in studies for note in manifest.study.get("notes", ())))
+    return replace(results, title="; ".join(dict.fromkeys(titles)), runs=runs, math_labels=math_labels, notes=notes)

@@ -57,8 +57,10 @@ def _check_study_keys(study: Study, entries: list[Entry], lenient: bool) -> None
     if study.speed_batch and not study.speed_lengths and "speed_lengths" not in study.replaced:
         raise ValueError("speed_batch would do nothing: there are no `speed_lengths`")
     for entry in entries:
-        if entry.published and tasks[entry.row].threshold:
-            raise ValueError(f"published would do nothing: {entry.task} is reported by its horizon, not by one score")
+        if (entry.published or entry.pass_mark is not None) and tasks[entry.row].threshold:
+            raise ValueError(
+                f"published would do nothing: {entry.task} is reported by its horizon; for one score, set solved_at = 0"
+            )
 
 
 def plan(study: Study) -> list[Entry]:

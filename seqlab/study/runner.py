@@ -130,6 +130,7 @@ def _facts(entry: Entry) -> TaskFacts:
         notes=task.notes,
         other_metrics=tuple(map(_metric_facts, task.other_metrics)),
         published=entry.published,
+        pass_mark=entry.pass_mark,
         variant=entry.variant,
         point=entry.point,
         resolution=task.resolution,

@@ -7,8 +7,8 @@ import pytest
 from helpers import assert_close, build, corpus, peak_of
 
 import seqlab
-from seqlab.arch.bodies.transformer import attention
 from seqlab.arch.models.seq2seq.search import beam_search
+from seqlab.arch.parts import attention
 from seqlab.datasets import Batch
 from seqlab.datasets.metrics.summaries import rouge
 from seqlab.run.record import UsedSettings

@@ -15,7 +15,10 @@ from seqlab.arch import SGD, Adam, SigmoidHead, SquaredErrorHead, functions, opt
 from seqlab.arch.backends.cuda import gpu, persistent, rows, stepwise
 from seqlab.arch.backends.cuda.elementwise import elementwise_kernel, parts_kernel
 from seqlab.arch.backends.cuda.kernel import Kernel
-from seqlab.arch.cells import CELLS
+from seqlab.arch.backends.cuda.scan_kernels import scan_kernels
+from seqlab.arch.cells import CELLS, MATRIX_CELLS
+from seqlab.arch.cells.matrix_equations import matrix_equations
+from seqlab.arch.cells.matrix_parts import Sizes
 from seqlab.arch.cells.traced import runnable
 from seqlab.arch.models.seq2seq import pointer
 from seqlab.arch.parts import dense, dropout, norm
@@ -58,6 +61,13 @@ def kernels(shared_limit):
     yield "row sums", elementwise_kernel(norm._pulls, (False,) * 3, 2, (False,), True)
     yield "columns", elementwise_kernel(pointer._mixed, (False, True, True, True), 4, (False,))
     yield "parts", parts_kernel(CELLS["lstm"]().advance, (4, 4, 4, 2), 1)
+    # One size of head for each matrix cell, on one chip each, to keep this short.
+    for n, (name, make) in enumerate(MATRIX_CELLS.items()):
+        if n % len(SHARED_LIMITS) == list(SHARED_LIMITS.values()).index(shared_limit):
+            size = (16, 64, 128, 33)[n % 4]
+            for part, kernel in vars(scan_kernels(matrix_equations(make()), Sizes(2, size, size))).items():
+                if isinstance(kernel, Kernel):
+                    yield f"{name} {part}", kernel
     for name, make in CELLS.items():
         cell = runnable(make())
         yield from zip((f"{name} gates", f"{name} gates back"), stepwise.gate_kernels(cell))

@@ -1,0 +1,77 @@
+"""Multi-query associative recall (Arora et al., 2024). With 2 pairs, at length 10:
+
+input   c 7 a 5 9 b a 6 c d        input   b 6 d 9 b 8 7 7 d a
+answer              5   7          answer          6       9
+
+Keys and values are all different within an example. The tokens between the queries are drawn at random.
+"""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import numpy as np
+
+from seqlab.datasets.metrics import ACCURACY, Array
+from seqlab.datasets.synthetic.base import STREAMS, SyntheticTask, pooled
+from seqlab.datasets.task import Batch
+
+NEARNESS = 0.99  # a query's chance of standing at some distance falls as this power of it
+
+
+def _different(rng: np.random.Generator, choices: int, count: int, batch_size: int) -> Array:
+    """(count, batch), with no number twice in a column."""
+    if 4 * count * count > choices:
+        return rng.random((batch_size, choices), np.float32).argsort(axis=1)[:, :count].T
+    drawn = rng.integers(0, choices, (count, batch_size))
+    while (repeats := (np.diff(np.sort(drawn, axis=0), axis=0) == 0).any(axis=0)).any():
+        drawn[:, repeats] = rng.integers(0, choices, (count, repeats.sum()))
+    return drawn
+
+
+class MQAR(SyntheticTask):
+    name = "mqar"
+    summary = "give each key's value, as the keys come up among random tokens"
+    vocabulary: int
+    loss, readout = "softmax", "steps"
+    metric, good_enough = ACCURACY, 0.998
+    writes_its_inputs = True
+
+    def __init__(
+        self,
+        length: int,
+        pairs: Annotated[int, "how many pairs to recall"] = 4,
+        tokens: Annotated[int, "half of them are keys, and half values"] = 8192,
+    ) -> None:
+        if pairs < 1 or not 2 * pairs <= tokens <= 10**6:
+            raise ValueError(f"mqar needs a pair or more, and from {2 * max(pairs, 1)} to a million tokens")
+        self.shortest = self.shortest_with(pairs=pairs)
+        self.pairs = self.answered = pairs
+        self.vocabulary = self.outputs = tokens
+        super().__init__(length)
+        self.variant = "1 pair" if pairs == 1 else f"{pairs} pairs"
+        self.baseline, self.baseline_name = 1 / pairs, "any stored value, whatever the key"
+        if pairs == 1:  # then keys are not needed at all
+            self.baseline, self.baseline_name = 1 / (tokens - tokens // 2), "guess"
+        self.notes = (f"There are {pairs} pairs out of {tokens:,} tokens, in {length:,} steps.",)
+
+    @classmethod
+    def shortest_with(cls, **arguments: Any) -> int:
+        return 4 * arguments["pairs"]
+
+    def sample(self, rng: np.random.Generator, batch_size: int) -> Batch:
+        pairs, half, sequences = self.pairs, self.vocabulary // 2, np.arange(batch_size)
+        inputs = rng.integers(0, self.vocabulary, (self.length, batch_size))
+        inputs[: 2 * pairs : 2] = keys = _different(rng, half, pairs, batch_size)
+        inputs[1 : 2 * pairs : 2] = values = half + _different(rng, self.vocabulary - half, pairs, batch_size)
+        # Each place waits for a time with its own rate, and the earliest win: a weighted draw without replacement.
+        distances = np.arange(1, self.length // 2 - pairs + 1)
+        waits = rng.standard_exponential((batch_size, len(distances))) * distances**NEARNESS
+        places = 2 * (pairs + rng.permuted(waits.argsort(axis=1)[:, :pairs], axis=1).T)
+        answers = np.full(inputs.shape, -1)
+        inputs[places, sequences], answers[places, sequences] = keys, values
+        return Batch(inputs, answers[answers >= 0], due=answers >= 0)
+
+    def train_batches(self, batch_size: int, seed: int) -> Iterator[Batch]:
+        rng = np.random.default_rng([STREAMS["train"], seed])
+        while True:
+            yield from pooled(lambda size: self.sample(rng, size), batch_size, self.length)

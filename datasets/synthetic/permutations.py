@@ -1,0 +1,62 @@
+"""State tracking (Merrill, Petty and Sabharwal, 2024): each input rearranges some things. Say how they now lie.
+
+input   bac  acb  acb  cab        input   ba  ab  ba  ba        With 2 things, this is parity.
+answer  bac  bca  bac  cba        answer  ba  ba  ab  ba
+"""
+
+import itertools
+from functools import cache
+from typing import Annotated
+
+import numpy as np
+
+from seqlab.datasets.metrics import Array
+from seqlab.datasets.synthetic.longer import EXAMPLES, LongerInTest
+from seqlab.datasets.task import Batch, Split
+
+MOST_SYMBOLS = 6
+VALID_BATCHES, TEST_BATCHES = 8, 16
+
+
+@cache
+def products(symbols: int) -> Array:
+    """[a, b] is the arrangement that b makes of a. Arrangements are numbered in alphabetical order."""
+    arrangements = np.array(list(itertools.permutations(range(symbols))))
+    digits = symbols ** np.arange(symbols)[::-1]
+    return np.searchsorted(arrangements @ digits, arrangements[:, arrangements] @ digits)
+
+
+class Permutations(LongerInTest):
+    name, summary = "permutations", "give the product of the permutations so far, on longer inputs than in training"
+    baseline_name = "repeat the input"
+
+    def __init__(
+        self,
+        length: int,
+        symbols: Annotated[int, "how many things are permuted"] = 5,
+        test_factor: Annotated[int, "test sequences are so many times as long"] = 10,
+    ) -> None:
+        super().__init__(length)
+        if not 2 <= symbols <= MOST_SYMBOLS or test_factor < 1:
+            raise ValueError(f"permutations needs 2 to {MOST_SYMBOLS} symbols, and a test_factor of at least 1")
+        self.products, self.variant = products(symbols), f"{symbols} things"
+        self.vocabulary = self.outputs = len(self.products)
+        valid, test = min(3, test_factor) * length, test_factor * length
+        self.lengths = {"train": [length], "valid": [valid] * VALID_BATCHES, "test": [test] * TEST_BATCHES}
+        self.baseline = self.trivial_score("test")
+        self.notes = (
+            f"It trains at length {length}, validates at {valid}, and is tested on every step of "
+            f"{TEST_BATCHES * EXAMPLES} sequences of length {test}.",
+        )
+
+    def trivial_score(self, split: Split) -> float:
+        """Right at the first step, and by chance at the others."""
+        length = self.lengths[split][0]
+        return (1 + (length - 1) / self.outputs) / length
+
+    def sample_at(self, rng: np.random.Generator, length: int, batch_size: int) -> Batch:
+        inputs = rng.integers(0, self.outputs, (length, batch_size))
+        answers = inputs.copy()
+        for t in range(1, length):
+            answers[t] = self.products[answers[t - 1], inputs[t]]
+        return Batch(inputs, answers.ravel(), due=np.ones(inputs.shape, bool))
