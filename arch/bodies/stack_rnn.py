@@ -82,6 +82,8 @@ class StackRNNBody(WholeSequenceBody):
         self.U.value[:hidden] = (
             orthogonal(rng, hidden, hidden) if init == "orthogonal" else uniform(rng, (hidden, hidden), hidden)
         )
+        if init == "identity":
+            self.U.value[:hidden] = np.eye(hidden)
         self.U.value[hidden:] = uniform(rng, (PLACE, hidden), PLACE)
 
     def state_shape(self, batch: int) -> tuple[int, ...]:

@@ -46,8 +46,11 @@ class LongerInTest(SyntheticTask):
                 )
             return waiting[length].pop()
 
-        while True:
-            yield from map(batch_of, rng.choice(self.lengths["train"], 100).tolist())
+        return map(batch_of, self.training_lengths(rng))
+
+    @abstractmethod
+    def training_lengths(self, rng: np.random.Generator) -> Iterator[int]:
+        """Of each batch in turn, for ever."""
 
     def read(self, split: Split) -> Iterator[Batch]:
         rng = np.random.default_rng([STREAMS[split], 0])
@@ -79,7 +82,7 @@ class ChomskyTask(LongerInTest):
         if longest_test <= length or test_every < 1:
             raise ValueError(f"longest_test must be more than the length, {length}, and test_every at least 1")
         test, valid = range(length + 1, longest_test + 1, test_every), np.linspace(length + 1, 3 * length, 16)
-        self.lengths = {"train": range(1, length + 1), "valid": valid.astype(int).tolist(), "test": test}
+        self.lengths = {"valid": valid.astype(int).tolist(), "test": test}
         self.notes = (
             f"It trains on lengths up to {length}, validates on {length + 1} to {3 * length}, and is tested on "
             f"{len(test)} lengths from {test[0]} to {test[-1]}, with {EXAMPLES} examples of each.",
@@ -88,6 +91,10 @@ class ChomskyTask(LongerInTest):
     @abstractmethod
     def draw(self, rng: np.random.Generator, length: int, batch_size: int) -> tuple[Array, Array]:
         """Inputs and answers, each (steps, batch)."""
+
+    def training_lengths(self, rng: np.random.Generator) -> Iterator[int]:
+        while True:
+            yield from rng.integers(1, self.length + 1, 100).tolist()
 
     def answer_steps(self, length: int) -> int:
         return 1

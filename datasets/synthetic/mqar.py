@@ -6,7 +6,9 @@ answer              5   7          answer          6       9
 Keys and values are all different within an example. The tokens between the queries are drawn at random.
 """
 
+import itertools
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -41,25 +43,34 @@ class MQAR(SyntheticTask):
         length: int,
         pairs: Annotated[int, "how many pairs to recall"] = 4,
         tokens: Annotated[int, "half of them are keys, and half values"] = 8192,
+        growth: Annotated[int, "training batches after which their pairs double, from 2; 0 starts with all"] = 0,
     ) -> None:
-        if pairs < 1 or not 2 * pairs <= tokens <= 10**6:
-            raise ValueError(f"mqar needs a pair or more, and from {2 * max(pairs, 1)} to a million tokens")
+        if pairs < 1 or growth < 0 or not 2 * pairs <= tokens <= 10**6:
+            raise ValueError(
+                f"mqar needs a pair or more, a growth from 0, and from {2 * max(pairs, 1)} to a million tokens"
+            )
         self.shortest = self.shortest_with(pairs=pairs)
         self.pairs = self.answered = pairs
         self.vocabulary = self.outputs = tokens
+        self.growth = growth
         super().__init__(length)
         self.variant = "1 pair" if pairs == 1 else f"{pairs} pairs"
         self.baseline, self.baseline_name = 1 / pairs, "any stored value, whatever the key"
         if pairs == 1:  # then keys are not needed at all
             self.baseline, self.baseline_name = 1 / (tokens - tokens // 2), "guess"
         self.notes = (f"There are {pairs} pairs out of {tokens:,} tokens, in {length:,} steps.",)
+        if growth and pairs > 2:
+            self.notes += (f"Training starts with 2 pairs, and doubles them after every {growth:,} batches.",)
 
     @classmethod
     def shortest_with(cls, **arguments: Any) -> int:
         return 4 * arguments["pairs"]
 
     def sample(self, rng: np.random.Generator, batch_size: int) -> Batch:
-        pairs, half, sequences = self.pairs, self.vocabulary // 2, np.arange(batch_size)
+        return self._sample(self.pairs, rng, batch_size)
+
+    def _sample(self, pairs: int, rng: np.random.Generator, batch_size: int) -> Batch:
+        half, sequences = self.vocabulary // 2, np.arange(batch_size)
         inputs = rng.integers(0, self.vocabulary, (self.length, batch_size))
         inputs[: 2 * pairs : 2] = keys = _different(rng, half, pairs, batch_size)
         inputs[1 : 2 * pairs : 2] = values = half + _different(rng, self.vocabulary - half, pairs, batch_size)
@@ -72,6 +83,14 @@ class MQAR(SyntheticTask):
         return Batch(inputs, answers[answers >= 0], due=answers >= 0)
 
     def train_batches(self, batch_size: int, seed: int) -> Iterator[Batch]:
+        """With many pairs alone, a model can stay for very long on the plateau of ignoring the keys."""
         rng = np.random.default_rng([STREAMS["train"], seed])
+        pairs = 2 if self.growth else self.pairs
+        while pairs < self.pairs:
+            yield from itertools.islice(self._stream(pairs, rng, batch_size), self.growth)
+            pairs *= 2
+        yield from self._stream(self.pairs, rng, batch_size)
+
+    def _stream(self, pairs: int, rng: np.random.Generator, batch_size: int) -> Iterator[Batch]:
         while True:
-            yield from pooled(lambda size: self.sample(rng, size), batch_size, self.length)
+            yield from pooled(partial(self._sample, pairs, rng), batch_size, self.length)

@@ -5,6 +5,7 @@ answer  bac  bca  bac  cba        answer  ba  ba  ab  ba
 """
 
 import itertools
+from collections.abc import Iterator
 from functools import cache
 from typing import Annotated
 
@@ -35,19 +36,33 @@ class Permutations(LongerInTest):
         length: int,
         symbols: Annotated[int, "how many things are permuted"] = 5,
         test_factor: Annotated[int, "test sequences are so many times as long"] = 10,
+        growth: Annotated[
+            int, "training batches after which their length grows by one, from 2; 0 starts at the full length"
+        ] = 0,
     ) -> None:
         super().__init__(length)
-        if not 2 <= symbols <= MOST_SYMBOLS or test_factor < 1:
-            raise ValueError(f"permutations needs 2 to {MOST_SYMBOLS} symbols, and a test_factor of at least 1")
+        if not 2 <= symbols <= MOST_SYMBOLS or test_factor < 1 or growth < 0:
+            raise ValueError(
+                f"permutations needs 2 to {MOST_SYMBOLS} symbols, a test_factor from 1, and a growth from 0"
+            )
         self.products, self.variant = products(symbols), f"{symbols} things"
+        self.growth = growth
         self.vocabulary = self.outputs = len(self.products)
         valid, test = min(3, test_factor) * length, test_factor * length
-        self.lengths = {"train": [length], "valid": [valid] * VALID_BATCHES, "test": [test] * TEST_BATCHES}
+        self.lengths = {"valid": [valid] * VALID_BATCHES, "test": [test] * TEST_BATCHES}
         self.baseline = self.trivial_score("test")
         self.notes = (
             f"It trains at length {length}, validates at {valid}, and is tested on every step of "
             f"{TEST_BATCHES * EXAMPLES} sequences of length {test}.",
         )
+        if growth:
+            self.notes += (f"Training starts at length 2, and adds one after every {growth:,} batches.",)
+
+    def training_lengths(self, rng: np.random.Generator) -> Iterator[int]:
+        """Until a model knows the product of two, its mistakes at all later steps are only noise to it."""
+        for length in range(2, self.length):
+            yield from itertools.repeat(length, self.growth)
+        yield from itertools.repeat(self.length)
 
     def trivial_score(self, split: Split) -> float:
         """Right at the first step, and by chance at the others."""

@@ -27,6 +27,7 @@ class ResidualArchitecture(NetworkArchitecture):
 
     suggested = {
         "memory": {"learning_rate": 0.005},
+        "mqar": {"learning_rate": 0.003},
         "text": {"learning_rate": 0.01},
         "word": {"learning_rate": 0.002},
         "classification": {"learning_rate": 0.002, "layers": 1, "dropout": 0.3},

@@ -113,3 +113,9 @@ def test_permuted_mnist_has_the_same_pixels_in_another_order():
     ]
     assert not np.allclose(plain.inputs, permuted.inputs)
     assert np.allclose(np.sort(plain.inputs, axis=0), np.sort(permuted.inputs, axis=0), atol=1e-2)
+
+
+def test_growth_makes_only_the_first_training_batches_easier():
+    mqar, permutations = SYNTHETIC["mqar"](32, 7, 64, growth=2), SYNTHETIC["permutations"](4, 3, growth=2)
+    for task, answers in ((mqar, [2, 2, 4, 4, 7, 7, 7]), (permutations, [2, 2, 3, 3, 4, 4, 4])):
+        assert [len(batch.targets) for batch in itertools.islice(task.train_batches(1, 0), 7)] == answers
