@@ -26,7 +26,7 @@ def inits_for(cell: Cell | MatrixEquations | None) -> tuple[str, ...]:
     if cell is None:
         return ("uniform", "orthogonal")
     if isinstance(cell, MatrixEquations):
-        return ("uniform", "orthogonal", *(("chrono",) if cell.forget_gate else ()))
+        return ("uniform", "orthogonal", *(("chrono",) if cell.chrono else ()))
     return ("uniform", "orthogonal", "identity", *(("forget-bias", "chrono") if cell.forget_gate else ()))
 
 
@@ -54,21 +54,20 @@ def bias_parameter(cell: Cell, hidden: int) -> Parameter:
     return b
 
 
-def _draw(rng: np.random.Generator, name: str, start: Start, index: Array) -> Array:
+def _draw(rng: np.random.Generator, name: str, start: Start, index: Array, **more: Array) -> Array:
     if not callable(start):
         return rng.uniform(*start, index.shape)
     with np.errstate(all="ignore"):
-        values = np.broadcast_to(start(Named(uniform=rng.random(index.shape), index=index)), index.shape)
+        values = np.broadcast_to(start(Named(uniform=rng.random(index.shape), index=index, **more)), index.shape)
     if not np.isfinite(values).all():
         raise ValueError(f"the initial value of {name} is not finite")
     return values
 
 
-def _chrono(rng: np.random.Generator, horizon: int | None, count: int) -> Array:
-    """A gate with bias log T is open by T / (T + 1), so it forgets over about T steps."""
+def _lags(rng: np.random.Generator, horizon: int | None, count: int) -> Array:
     if horizon is None:
         raise ValueError("chrono initialisation needs a horizon: the longest lag to prepare for")
-    return np.log(rng.uniform(1, max(horizon - 1, 1), count))
+    return rng.uniform(1, max(horizon - 1, 1), count)
 
 
 def matrix_cell_values(
@@ -80,8 +79,8 @@ def matrix_cell_values(
         axis = 1 if has_keys(kind) else 2 if has_values(kind) else 0
         index = 1 + np.indices(sizes.shape(kind))[axis].ravel()
         values[name] = _draw(rng, name, equations.initial.get(name, (0.0, 0.0)), index)
-    if init == "chrono" and (gate := equations.forget_gate):
-        values[gate] = _chrono(rng, horizon, len(values[gate]))
+        if init == "chrono" and name in equations.chrono:
+            values[name] = _draw(rng, name, equations.chrono[name], index, lag=_lags(rng, horizon, len(index)))
     return values
 
 
@@ -107,6 +106,7 @@ def initialise_cell(cell: Cell, weights: CellWeights, rng: np.random.Generator, 
     elif init == "forget-bias" and cell.forget_gate:
         bias[cell.forget_gate][:] = 1
     elif init == "chrono" and cell.forget_gate:
-        bias[cell.forget_gate][:] = _chrono(rng, horizon, hidden)
+        # A gate with bias log T is open by T / (T + 1), so it forgets over about T steps.
+        bias[cell.forget_gate][:] = np.log(_lags(rng, horizon, hidden))
         if cell.write_gate:
             bias[cell.write_gate][:] = -bias[cell.forget_gate]

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+import numpy as np
+
 from seqlab.datasets.metrics import Answers, Array, Metric
 
 Split: TypeAlias = Literal["train", "valid", "test"]
 SPLITS: tuple[Split, ...] = ("train", "valid", "test")
+BLOCKS = 50
 
 
 class Batch(NamedTuple):
@@ -66,6 +69,7 @@ class Task(TaskInterface, ABC):
     threshold: float | None = None  # the score that counts as solved
     good_enough: float | None = None  # without one: a validation accuracy at which training may as well stop
     checksum: str | None = None  # SHA-256 of the data, if there is any
+    text_column: str | None = None  # of the table that its texts were read from
     notes: tuple[str, ...] = ()  # how the data were read and split
 
     @property
@@ -125,6 +129,16 @@ class Task(TaskInterface, ABC):
     def measure(self, split: Split, answers: Answers) -> dict[str, float]:
         """The scores of the answers to `read(split)`, by name; `metric` is among them."""
         return {metric.name: metric.score(answers) for metric in (self.metric, *self.other_metrics) if metric.score}
+
+    def block_scores(self, answers: Answers) -> list[float]:
+        """The test score on each of some blocks of the answers, whose spread shows the test set's own uncertainty."""
+        assert self.metric.score
+        blocks = zip(*(np.array_split(part, min(BLOCKS, len(answers.right))) for part in answers))
+        return [self.metric.score(Answers(*block)) for block in blocks]
+
+    def trivial_scores(self, split: Split) -> dict[str, float]:
+        """By each metric for which that is known."""
+        return {self.metric.name: self.trivial_score(split)}
 
     def solved(self, score: float, margin: float = 0.0) -> bool:
         """With `margin`, the error must be smaller than the threshold's by that share."""

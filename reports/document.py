@@ -54,6 +54,7 @@ class Section:
     tables: list[Table] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
     shaded: list[Shaded] = field(default_factory=list)
+    closing: list[str] = field(default_factory=list)  # paragraphs after the tables
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What is inside a model on one input, as tables and figures. In a notebook, an `Explanation` shows itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -39,32 +39,41 @@ class Explanation:
     title: str
     tokens: list[str]
     answer: str  # the model's at the last step, or all that an encoder-decoder wrote
-    values: dict[str, Array]  # each state and gate: (time, units)
-    unit: int  # the one that colours the text
-    attention: dict[str, tuple[list[str], Array]]  # who looks, and their weights on the tokens
-    influence: Array  # the gradient's norm at each input, for that answer
-    influence_untrained: Array
+    right: str  # the right answer, if it is known
+    influence: Array  # of each input on that answer: the gradient's norm, or how far hiding the input moves the answer
+    influence_untrained: Array | None = None
+    values: dict[str, Array] = field(default_factory=dict)  # each state and gate: (time, units)
+    meanings: dict[str, str] = field(default_factory=dict)  # of their letters
+    unit: int = 0  # the one that colours the text
+    attention: dict[str, tuple[list[str], Array]] = field(default_factory=dict)  # who looks, and how hard at each token
 
     def table(self) -> pd.DataFrame:
         """A row for each step: its token, its influence, and the chosen unit's states and gates."""
         columns = {"token": self.tokens, "influence": self.influence, "influence_untrained": self.influence_untrained}
-        return pd.DataFrame(columns | {name: own[:, self.unit] for name, own in self.values.items()})
+        by_unit = {name: own for name, own in self.values.items() if own.shape == self.values["h"].shape}
+        return pd.DataFrame(columns | {name: own[:, self.unit] for name, own in by_unit.items()})
 
     def document(self) -> Document:
-        tail, h = np.s_[-MOST_SHADED:], self.values["h"][:, self.unit]
-        tokens, darker = (
-            self.tokens[tail],
-            "The darker a token, the more a small change to it would move the last answer.",
+        tail, change = np.s_[-MOST_SHADED:], "a small change to it" if self.values else "hiding it"
+        darker = f"The darker a token, the more {change} would move the last answer."
+        shaded, pictures = (
+            [Shaded("Influence on the last answer", darker, self.tokens[tail], _scaled(self.influence[tail]))],
+            [],
         )
-        shaded = [
-            Shaded(f"Unit {self.unit}'s output", "Blue is positive and red negative.", tokens, _scaled(h[tail])),
-            Shaded("Influence on the last answer", darker, tokens, _scaled(self.influence[tail])),
-        ]
-        with styled():
-            pictures = list(filter(None, (self._values_figure(), self._attention_figure(), self._gradient_figure())))
-        answer = f", and its last answer was {self.answer!r}" if self.answer else ""
+        if self.values:
+            h = _scaled(self.values["h"][tail, self.unit])
+            shaded.insert(
+                0, Shaded(f"Unit {self.unit}'s output", "Blue is positive and red negative.", self.tokens[tail], h)
+            )
+            with styled():
+                pictures = list(
+                    filter(None, (self._values_figure(), self._attention_figure(), self._gradient_figure()))
+                )
+        lead = f"It read {len(self.tokens):,} steps, and its last answer was {self.answer!r}."
+        if self.right:
+            lead += f" The right answer is {self.right!r}."
         section = Section("Over the input", tables=[self._influence_table()], pictures=pictures, shaded=shaded)
-        return Document(self.title, f"It read {len(self.tokens):,} steps{answer}.", [section])
+        return Document(self.title, lead, [section])
 
     def _influence_table(self) -> Table:
         shares = self.influence / max(self.influence.sum(), FAINTEST)
@@ -81,8 +90,8 @@ class Explanation:
         for panel, (name, values) in zip(canvas.panels, self.values.items()):
             _heat_map(canvas, panel, values.T)
             _name_steps(panel.xaxis, self.tokens)
-            canvas.name_axes(panel, name, "step", "unit")
-        caption = "The top layer, under the letters of its equations. A stripe is a unit that holds a value."
+            canvas.name_axes(panel, f"{self.meanings[name]}, {name}" if name in self.meanings else name, "step", "unit")
+        caption = "The top layer, with the letters of its equations. A stripe is a unit that holds a value."
         return canvas.finish("values", "What do the states and gates do?", caption)
 
     def _attention_figure(self) -> Picture | None:
@@ -99,6 +108,7 @@ class Explanation:
         )
 
     def _gradient_figure(self) -> Picture:
+        assert self.influence_untrained is not None
         traces = {"before training": self.influence_untrained, "after training": self.influence}
         canvas = Canvas(list(traces), 1)
         for label, norms in traces.items():

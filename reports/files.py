@@ -5,6 +5,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from seqlab.reports import text
+from seqlab.reports.decision import decision, mistakes
 from seqlab.reports.document import Document, Section
 from seqlab.reports.figures.study import figures
 from seqlab.reports.formats.latex import latex
@@ -25,7 +26,9 @@ def document(results: Results) -> Document:
     single = results.without_mixtures()
     details = [table for table in (lag_table(single), generalisation_table(single), choice_table(single)) if table.rows]
     sections = [
-        Section("", list(results.notes), tables=[headline(single)]),
+        decision(single),
+        mistakes(single),
+        Section("Memory, speed and accuracy" if results.kept else "", list(results.notes), tables=[headline(single)]),
         Section("Scores", tables=score_tables(results)),
         sweep_section(single),
         Section("Figures", pictures=figures(single)),

@@ -95,6 +95,40 @@ class Gradient:
 
 
 @dataclass(frozen=True)
+class Mistake:
+    example: str
+    right: str
+    given: str
+    size: float  # the probability of the wrong answer, or the error of a forecast
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """One target of one series, over a stretch of the test rows."""
+
+    name: str
+    times: list[str]
+    actual: list[float | None]
+    predicted: list[float | None]
+
+
+@dataclass(frozen=True)
+class KeptModel:
+    """The run that validation chose in a comparison on a user's data, and how it does on the test data."""
+
+    label: str
+    task: str
+    seed: int
+    test_score: float
+    trivial_scores: dict[str, float]  # by metric
+    classes: list[str] = field(default_factory=list)
+    confusions: list[tuple[int, int, int]] = field(default_factory=list)  # right class, given class, how often
+    mistakes: list[Mistake] = field(default_factory=list)
+    forecasts: list[Forecast] = field(default_factory=list)
+    horizon: int = 1
+
+
+@dataclass(frozen=True)
 class Results:
     title: str
     labels: list[str]  # of the architectures, in the order of the columns
@@ -103,6 +137,7 @@ class Results:
     timings: list[Timing]
     gradients: list[Gradient]
     sources: list[dict[str, str]]  # each folder's machine and versions
+    kept: KeptModel | None = None
     notes: tuple[str, ...] = ()  # the studies' own
     math_labels: tuple[str, ...] = ()  # those whose author said that $...$ is mathematics
     pending: frozenset[tuple[str, str]] = frozenset()  # in a study under way: the labels and rows still to come
@@ -110,6 +145,12 @@ class Results:
 
     def table(self, role: str) -> "pd.DataFrame":
         """The runs with one role, as users get them."""
+        chosen = self.distinct_runs(role).drop(
+            columns=["role", "key", "curve", "alignment", "settings", "block_scores"], errors="ignore"
+        )
+        return chosen.astype({"valid_score": float, "test_score": float}).reset_index(drop=True)
+
+    def distinct_runs(self, role: str) -> "pd.DataFrame":
         chosen = self.runs[self.runs["role"] == role]
         if any(task.point for task in self.tasks):
             chosen = chosen.assign(sweep=chosen["task"].map({task.name: point_text(task.point) for task in self.tasks}))
@@ -118,8 +159,7 @@ class Results:
         run = ["label", "task", "key"]
         if "sweep" in chosen:
             chosen = chosen.assign(sweep=chosen["sweep"].mask(chosen.duplicated(run, keep=False), ""))
-        chosen = chosen.drop_duplicates(run).drop(columns=["role", "key", "curve", "alignment", "settings"])
-        return chosen.astype({"valid_score": float, "test_score": float}).reset_index(drop=True)
+        return chosen.drop_duplicates(run)
 
     def finals(self, task: TaskFacts) -> "dict[str, pd.DataFrame]":
         """Each architecture's scored runs on a task."""

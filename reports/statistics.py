@@ -2,12 +2,13 @@
 
 Scores and times get Welch's t-test, which does not assume that two architectures vary alike from seed to seed. They
 seldom do: a counted baseline does not vary at all, and a network that sometimes diverges varies a great deal.
+On a user's own file, whose test set may be small, the uncertainty of that test set is added to the seeds'.
 Counts of successes get Fisher's exact test.
 """
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -44,6 +45,18 @@ def p_value(a: ArrayLike, b: ArrayLike, resolution: float = 0.0) -> Any:
     return 2 * stdtr(_freedom(errors, counts), -gap / np.sqrt(errors[0] + errors[1]))
 
 
+def variance_of_mean(sample: ArrayLike) -> float:
+    return float(np.var(np.asarray(sample, float), ddof=1) / np.size(sample))
+
+
+def _error_and_freedom(samples: Sequence[ArrayLike], blocks: ArrayLike, resolution: float = 0.0) -> tuple[float, float]:
+    """The standard error from seeds and test set together, with Satterthwaite's degrees of freedom."""
+    parts = [(max(variance_of_mean(blocks), resolution**2 / 6), np.size(blocks) - 1)]
+    parts += [(variance_of_mean(sample), np.size(sample) - 1) for sample in samples if np.size(sample) > 1]
+    total = sum(variance for variance, _ in parts)
+    return total**0.5, total**2 / (sum(variance**2 / freedom for variance, freedom in parts) or 1) or 1
+
+
 def fisher_p(higher: tuple[int, int], lower: tuple[int, int]) -> float:
     """For two counts of (successes, runs): twice the chance of so many of the successes falling to the first."""
     (own, runs), successes, others = higher, higher[0] + lower[0], lower[1]
@@ -59,9 +72,11 @@ def holm(p_values: ArrayLike) -> np.ndarray:
     return adjusted
 
 
-def mean_interval(values: ArrayLike) -> tuple[float, float]:
+def mean_interval(values: ArrayLike, blocks: ArrayLike | None = None) -> tuple[float, float]:
+    """`blocks` are the scores on parts of the test set, if its uncertainty is to count."""
     sample = np.asarray(values, float)
-    reach = stdtrit(len(sample) - 1, 1 - SIGNIFICANCE / 2) * sample.std(ddof=1) / np.sqrt(len(sample))
+    error, freedom = _error_and_freedom([], sample) if blocks is None else _error_and_freedom([sample], blocks)
+    reach = stdtrit(freedom, 1 - SIGNIFICANCE / 2) * error
     return sample.mean() - reach, sample.mean() + reach
 
 
@@ -81,6 +96,7 @@ class Comparison:
     shown: Mapping[str, float] = field(default_factory=dict)  # the figure in the table, if that is not the mean
     cannot_win: frozenset[str] = frozenset()  # say, for losing to the baseline
     no_rivals: frozenset[str] = frozenset()  # beating only these does not make several of the others leaders
+    blocks: Mapping[str, np.ndarray] = field(default_factory=dict)  # scores on the same parts of the test set
 
     test_name = "Welch's t-test"
 
@@ -93,7 +109,20 @@ class Comparison:
         return sorted(self.means, key=lambda label: (self.shown.get(label, 0), self.means[label]), reverse=True)
 
     def test(self, a: str, b: str) -> float:
-        return p_value(self.samples[a], self.samples[b], self.resolution)
+        if a not in self.blocks or b not in self.blocks:
+            return p_value(self.samples[a], self.samples[b], self.resolution)
+        error, freedom = _error_and_freedom(
+            [self.samples[a], self.samples[b]], self.blocks[a] - self.blocks[b], self.resolution
+        )
+        gap = abs(self.means[a] - self.means[b])
+        return float(2 * stdtr(freedom, -gap / error)) if error else float(gap == 0)
+
+    def limited_by_test_set(self, a: str, b: str) -> bool:
+        """Whether the two would stay too close to tell apart with any number of seeds."""
+        if a not in self.blocks or b not in self.blocks:
+            return False
+        error, freedom = _error_and_freedom([], self.blocks[a] - self.blocks[b], self.resolution)
+        return abs(self.means[a] - self.means[b]) <= error * stdtrit(freedom, 1 - SIGNIFICANCE / len(self.p_values) / 2)
 
     @cached_property
     def p_values(self) -> dict[frozenset[str], float]:
@@ -128,7 +157,7 @@ class Comparison:
         """How many more would probably settle which is better, if the gap and the spreads hold. None if very many."""
         gap = abs(self.means[a] - self.means[b])
         variances = [_variance(np.asarray(self.samples[label], float), self.resolution) for label in (a, b)]
-        if gap <= self.least_gap or not any(variances):
+        if gap <= self.least_gap or not any(variances) or self.limited_by_test_set(a, b):
             return None
         level = SIGNIFICANCE / len(self.p_values)
         for seeds in range(self.seeds + 1, MOST_SEEDS + 1):

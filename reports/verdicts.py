@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import pandas as pd
 
 from seqlab.reports.horizons import Horizon, HorizonComparison
@@ -19,6 +20,12 @@ def seed_scores(runs: pd.DataFrame, task: TaskFacts) -> pd.Series:
     return scores.fillna(worst)
 
 
+def block_scores(runs: pd.DataFrame) -> np.ndarray | None:
+    """The mean over seeds on each block of the test set, where the runs have those."""
+    blocks = [own for own in runs.get("block_scores", ()) if len(own) > 1]
+    return np.mean(blocks, axis=0) if blocks else None
+
+
 def compare(results: Results, task: TaskFacts) -> Comparison:
     """By test score; or on a task with a lag, by horizon."""
     finals = results.finals(task)
@@ -26,7 +33,8 @@ def compare(results: Results, task: TaskFacts) -> Comparison:
         sign = 1 if task.higher_is_better else -1
         merits = {label: sign * seed_scores(runs, task) for label, runs in finals.items()}
         losers = frozenset(label for label, merit in merits.items() if merit.mean() <= sign * task.baseline + ROUNDING)
-        return Comparison(merits, resolution=task.resolution, cannot_win=losers, no_rivals=losers)
+        blocks = {label: own for label, runs in finals.items() if (own := block_scores(runs)) is not None}
+        return Comparison(merits, resolution=task.resolution, cannot_win=losers, no_rivals=losers, blocks=blocks)
 
     horizons = {label: Horizon.of(runs) for label, runs in finals.items()}
     # Folders that are reported together may have stopped at different lags. Nobody loses for a lag never offered.
@@ -42,6 +50,8 @@ def verb(subjects: list[str], singular: str, plural: str) -> str:
 
 
 def open_question(comparison: Comparison, a: str, b: str) -> str:
+    if comparison.limited_by_test_set(a, b):
+        return f"This test set is too small to tell {a} from {b}."
     more = comparison.more_seeds(a, b)
     if more is None:
         return f"{a} and {b} are too close for even {MOST_SEEDS} seeds to tell apart."

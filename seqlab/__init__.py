@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["compare", "explain", "inspect", "load", "report", "show", "train"]
+__all__ = ["compare", "explain", "inspect", "load", "report", "show", "train", "train_again"]
 
 # In a checkout, arch/, datasets/ and reports/ lie beside this folder instead of inside it.
 _here = Path(__file__).parent
@@ -13,7 +13,7 @@ if not (_here / "arch").is_dir():
     __path__.append(str(_here.parent))
 
 if TYPE_CHECKING:
-    from seqlab.api import compare, explain, inspect, load, report, show, train
+    from seqlab.api import compare, explain, inspect, load, report, show, train, train_again
 
 
 def __getattr__(name: str) -> Any:

@@ -13,36 +13,46 @@ if TYPE_CHECKING:
     from seqlab.run.record import Record
     from seqlab.trained import TrainedModel
 
+IN_FULL_REPORT_ONLY = ("Details", "Statistics", "Method", "Machine and versions")
+
 
 def train(arch: Any, task: Any = None, *, save: str | Path | None = None, **settings: Any) -> "Record":
-    """Train one model on a built-in `task`, or on a file given as `data`. Other settings default to what suits both.
+    """Train one model on a built-in `task`, or on `data`. Other settings default to what suits both.
 
     `arch` and `task` are names, `file.py:Class`, or your own classes: a cell, a PyTorch module, a task.
+    `data` is a file, a DataFrame, or (X, y) with X as (examples, time, features) or a list of sequences.
     `save` names a file to write for `load`.
     """
-    from seqlab.arch import get_backend
-    from seqlab.run.loop import Control, run
-    from seqlab.saved.checkpoint import check_can_save, write_checkpoint
+    from seqlab.run.alone import train_alone
+    from seqlab.run.in_memory import as_files
     from seqlab.settings.resolve import complete
-    from seqlab.system.progress import Bar, tell
 
-    given = {"arch": arch, "task": task, **settings}
-    chosen = complete({key: value for key, value in given.items() if value is not None})
-    loaded = chosen.load_task()
-    if chosen.architecture.descends:
-        get_backend(chosen.training.backend)  # so that it is compiled, or found missing, before the bar appears
-    if save is not None:
-        check_can_save(Path(save))
-    if chosen.task.data:
-        tell(f"{loaded.name}: {loaded.summary}.", *loaded.notes)
-    with Bar(chosen.architecture.name, chosen.training.steps, "steps") as bar:
-        watching = Control(on_step=lambda score: bar.advance(1, "" if score is None else f"validation {score:.4g}"))
-        outcome = run(chosen, control=watching)
-    if save is not None and outcome.record.status == "diverged":
-        tell(f"The run diverged, so {save} was not written.")
-    elif save is not None:
-        write_checkpoint(Path(save), chosen, loaded, outcome.learner.weights())
-    return outcome.record
+    with as_files(_given({"arch": arch, "task": task, **settings})) as given:
+        return train_alone(complete(given), save)
+
+
+def train_again(folder: str | Path, row: int, *, save: str | Path | None = None, **moved: Any) -> "Record":
+    """Train a row of a folder's `results.csv` again, exactly. Rows count from 1.
+
+    Give `data`, `arch` or `task` only if it was not in a file, or its file has moved.
+    """
+    from seqlab.run.alone import train_alone
+    from seqlab.run.in_memory import as_files
+    from seqlab.study.again import earlier_run, on_one_thread
+    from seqlab.system.progress import tell
+
+    with as_files(_given(moved)) as given, on_one_thread():
+        earlier = earlier_run(Path(folder), row, given)
+        record = train_alone(earlier.settings, save)
+    if record.test_score == earlier.test_score:
+        tell(f"The test score is exactly that of row {row}.")
+    elif record.test_score is not None:
+        tell(f"Row {row} scored {earlier.test_score:.6g}. The code or the processor is not the same as it was then.")
+    return record
+
+
+def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if value is not None}
 
 
 def load(path: str | Path, backend: str = "cpu", beam: int | None = None, arch: Any = None) -> "TrainedModel":
@@ -55,14 +65,17 @@ def load(path: str | Path, backend: str = "cpu", beam: int | None = None, arch: 
     return TrainedModel(path, backend, beam=beam, arch=arch)
 
 
-def explain(path: str | Path, given: Any = None, unit: int | None = None, arch: Any = None) -> "Explanation":
+def explain(
+    path: str | Path, given: Any = None, unit: int | None = None, arch: Any = None, right: str | None = None
+) -> "Explanation":
     """Look inside a saved model as it reads `given`: a text, a series, or by default an example of its synthetic task.
 
     `unit` is the one whose output colours the text; by default, the one that varies most. `arch` is as in `load`.
+    `right` is the right answer, to show beside the model's. A series gives its own: its last values are held back.
     """
     from seqlab.saved import explanation
 
-    return explanation.explain(Path(path), given, unit=unit, arch=arch)
+    return explanation.explain(Path(path), given, unit=unit, arch=arch, right=right)
 
 
 def show(*folders: str | Path) -> "Shown":
@@ -71,23 +84,23 @@ def show(*folders: str | Path) -> "Shown":
     from seqlab.study.loading import load_results
 
     whole = document(load_results(list(map(Path, folders))))
-    return Shown(
-        replace(whole, sections=[part for part in whole.sections if part.title in ("", "Scores", "Sweeps", "Figures")])
-    )
+    return Shown(replace(whole, sections=[part for part in whole.sections if part.title not in IN_FULL_REPORT_ONLY]))
 
 
-def inspect(path: str | Path, **settings: Any) -> dict[str, Any]:
-    """How a file is read: its `kind`, `examples`, `tokens`, `labels` and `notes`."""
+def inspect(path: Any, **settings: Any) -> dict[str, Any]:
+    """How a file or a DataFrame is read: its `kind`, `examples`, `tokens`, `labels` and `notes`."""
     from seqlab.inspection import inspect_file
+    from seqlab.run.in_memory import as_files
 
-    return inspect_file(Path(path), settings)
+    with as_files({"data": path}) as given:
+        return inspect_file(Path(given["data"]), settings)
 
 
 def compare(
     study: str | Path | Mapping[str, Any] | None = None,
     out: str | Path | None = None,
     *,
-    data: str | Path | None = None,
+    data: Any = None,
     arch: Any = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -96,15 +109,18 @@ def compare(
     """Run a study, write its report to `out` (by default results/NAME), and return one row for each scored run.
 
     `study` is a built-in name, a TOML file, or a dictionary laid out like one; `data` compares the architectures on a
-    file instead. `settings` win over the study's own keys. Runs that `out` already has are not run again.
+    file, a DataFrame or (X, y) instead, and keeps the best as `best.safetensors` in `out`.
+    `settings` win over the study's own keys. Runs that `out` already has are not run again.
     `arch` is an architecture to add as a column, or a list of them.
     `scheduler` is the address of a Dask cluster to run on, instead of local `workers`.
     """
+    from seqlab.run.in_memory import as_files
     from seqlab.study.commands import choose_study, run_study
 
     added = arch if isinstance(arch, list | tuple) else [] if arch is None else [arch]
-    chosen, folder = choose_study(study, out, data=data, added=added, settings=settings)
-    return run_study(chosen, folder, workers=workers, address=scheduler).table("final")
+    with as_files({"data": data, **settings}) as given:
+        chosen, folder = choose_study(study, out, data=given.pop("data"), added=added, settings=given)
+        return run_study(chosen, folder, workers=workers, address=scheduler).table("final")
 
 
 def report(*folders: str | Path, out: str | Path | None = None) -> "pd.DataFrame":

@@ -2,7 +2,9 @@
 
 import io
 import json
+import shlex
 import sys
+import textwrap
 import tomllib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -22,13 +24,15 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=N
 RACES = "layer, step, scan, blocks, forward, inference, ffnn, ragged, vanishing, busy, workqueue, crowded, "
 RACES += "long_text, models, epoch"
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
-Data = Annotated[Path | None, Option(metavar="FILE", help="A file of your own.")]
+Data = Annotated[Path | None, Option(metavar="FILE", help="A file of your own; - is standard input.")]
 ValidData = Annotated[Path | None, Option("--valid", metavar="FILE", help="Your own validation split.")]
 TestData = Annotated[Path | None, Option("--test", metavar="FILE", help="Your own test split.")]
-Kind = Annotated[str | None, Option(metavar="JOB", help="text, classification, tagging, forecasting or translation.")]
+Kind = Annotated[
+    str | None, Option(metavar="JOB", help="text, classification, sequences, tagging, forecasting or translation.")
+]
 TextColumn = Annotated[str | None, Option(metavar="NAME", help="The column of texts: a name, or a number from 1.")]
 LabelColumn = Annotated[str | None, Option(metavar="NAME", help="The column of labels or tags, or to forecast.")]
-Saved = Annotated[Path, Argument(metavar="MODEL", help="A file from `seqlab train --save`.")]
+Saved = Annotated[Path, Argument(metavar="MODEL", help="From `train --save`, or a comparison's best.safetensors.")]
 Backend = Annotated[
     str | None, Option(metavar="NAME", help="cpu (the default), cuda, or numpy for the float64 reference.")
 ]
@@ -53,12 +57,19 @@ def _settings(pairs: list[str] | None, **options: Any) -> dict[str, Any]:
 
 
 def _show(results: "Results", folder: Path) -> None:
+    from seqlab.reports import KEPT_FILE
+    from seqlab.reports.decision import decision
     from seqlab.reports.formats.terminal import print_table
     from seqlab.reports.tables.headline import headline
     from seqlab.reports.tables.scores import score_tables
 
-    for table in (headline(results.without_mixtures()), *score_tables(results)):
+    section = decision(results.without_mixtures())
+    for table in section.tables or (headline(results.without_mixtures()), *score_tables(results)):
         print_table(table)
+    for paragraph in section.closing:
+        print(f"\n{textwrap.fill(printable(paragraph), 100)}")
+    if section.tables and (folder / KEPT_FILE).exists():
+        print(f"\nTo use it: seqlab predict {printable(shlex.quote(str(folder / KEPT_FILE)))} --data FILE")
     print(f"\nThe full report: {printable(str(folder / 'report.html'))}")
 
 
@@ -91,6 +102,7 @@ def compare(
     more: More = None,
 ) -> None:
     """Run a study and write its report."""
+    from seqlab.run.in_memory import as_files
     from seqlab.study.commands import choose_study, run_study
     from seqlab.study.estimate import estimate
 
@@ -101,21 +113,22 @@ def compare(
         "text_column": text_column,
         "label_column": label_column,
     }
-    chosen, folder = choose_study(
-        study, out, data=data, added=arch or (), settings=_settings(more, backend=backend, **reading)
-    )
-    if dry_run:
-        return print(estimate(chosen, folder, workers))
-    try:
-        _show(run_study(chosen, folder, workers=workers, address=scheduler), folder)
-    except KeyboardInterrupt:
-        print("Stopped. Finished runs are kept, so the same command goes on from here.", file=sys.stderr)
-        raise
+    with as_files({"data": data, **_settings(more, backend=backend, **reading)}) as given:
+        chosen, folder = choose_study(study, out, data=given.pop("data"), added=arch or (), settings=given)
+        if dry_run:
+            return print(estimate(chosen, folder, workers))
+        try:
+            _show(run_study(chosen, folder, workers=workers, address=scheduler), folder)
+        except KeyboardInterrupt:
+            print("Stopped. Finished runs are kept, so the same command goes on from here.", file=sys.stderr)
+            raise
 
 
 @app.command()
 def train(
-    arch: Annotated[str, Option(metavar="NAME", help="An architecture in `seqlab list`, or file.py:Class.")],
+    arch: Annotated[
+        str | None, Option(metavar="NAME", help="An architecture in `seqlab list`, or file.py:Class.")
+    ] = None,
     task: Annotated[str | None, Option(metavar="NAME", help="A task in `seqlab list`, or file.py:Class.")] = None,
     data: Data = None,
     valid: ValidData = None,
@@ -129,6 +142,10 @@ def train(
     steps: Annotated[int | None, Option(help="Most training steps.")] = None,
     seed: Annotated[int | None, Option(help="Fixes the initial weights and the batches.  [default: 0]")] = None,
     save: Annotated[Path | None, Option(metavar="FILE", help="Where to save the model, as safetensors.")] = None,
+    again: Annotated[
+        Path | None, Option(metavar="DIR", help="A results folder, to train one of its rows again.")
+    ] = None,
+    row: Annotated[int | None, Option(help="That row of results.csv, from 1.")] = None,
     backend: Backend = None,
     more: More = None,
     as_json: Json = False,
@@ -142,9 +159,10 @@ def train(
         "label_column": label_column,
     }
     sizes = {"length": length, "hidden": hidden, "batch": batch, "steps": steps}
-    record = api.train(
-        **_settings(more, arch=arch, task=task, data=data, seed=seed, backend=backend, save=save, **sizes, **reading)
-    )
+    given = _settings(more, arch=arch, task=task, data=data, seed=seed, backend=backend, save=save, **sizes, **reading)
+    if (again is None) != (row is None) or not (again or "arch" in given):
+        raise ValueError("give --arch, or both --again and --row")
+    record = api.train_again(again, row, **given) if again and row is not None else api.train(**given)
     print(json.dumps(record.row()) if as_json else "\n".join(map(printable, record.summary())))
 
 
@@ -193,22 +211,23 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Label, tag, rewrite or score new text, or forecast a series, with a saved model."""
-    from seqlab.saved.prediction import prediction_line, read_inputs
+    from seqlab.run.in_memory import as_files
+    from seqlab.saved.inputs import OF_NUMBERS, read_inputs
+    from seqlab.saved.prediction import prediction_line
 
     trained = api.load(model, beam=beam, arch=arch)
     if data and texts:
         raise ValueError("give texts or --data, not both")
-    if not data and (trained.kind == "forecasting" or (not texts and sys.stdin.isatty())):
-        raise ValueError("give the series with --data" if trained.kind == "forecasting" else "give a text, or --data")
+    if not data and (trained.kind in OF_NUMBERS or (not texts and sys.stdin.isatty())):
+        raise ValueError("give the numbers with --data" if trained.kind in OF_NUMBERS else "give a text, or --data")
     if (reading := _settings(more, text_column=text_column)) and not data:
         raise ValueError(f"{next(iter(reading))} would do nothing: predict's settings say how to read a --data file")
-    answers = trained.predict(
-        read_inputs(trained, data, reading) if data else texts or [line.rstrip("\n") for line in sys.stdin]
-    )
+    with as_files({"data": data}) as given:
+        inputs = read_inputs(trained.checkpoint.header, Path(given["data"]), reading) if data else texts
+    answers = trained.predict(inputs if data or texts else [line.rstrip("\n") for line in sys.stdin])
     if as_json:
         return print(json.dumps({"predictions": answers}))
-    for answer in answers:
-        print(*map(printable, prediction_line(answer)), sep="\t")
+    sys.stdout.writelines("\t".join(map(printable, prediction_line(answer))) + "\n" for answer in answers)
 
 
 @app.command()
@@ -229,25 +248,26 @@ def sample(
 def explain(
     model: Saved,
     text: Annotated[str | None, Argument(help="For the model to read.  [default: an example of its task]")] = None,
-    data: Annotated[Path | None, Option(metavar="FILE", help="A text or a series to read instead.")] = None,
+    data: Annotated[Path | None, Option(metavar="FILE", help="A text, a table or a series to read instead.")] = None,
+    row: Annotated[int | None, Option(min=1, help="Which example of a labelled file.  [default: 1]")] = None,
+    label: Annotated[str | None, Option(help="The right answer to the text.")] = None,
     unit: Annotated[int | None, Option(help="The unit that colours the text.  [default: the liveliest]")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="[default: results/inside-MODEL]")] = None,
     arch: OwnClass = None,
 ) -> None:
     """Show a saved model's gates, states and gradients on one input."""
-    from seqlab.datasets.readers.files import read_text
     from seqlab.reports.formats.terminal import print_table
-    from seqlab.saved.prediction import read_inputs
+    from seqlab.saved.checkpoint import read_checkpoint
+    from seqlab.saved.examples import example_in
     from seqlab.study.commands import check_unclaimed, write_document
 
     if data and text:
         raise ValueError("give a text or --data, not both")
-    given: Any = text
-    if data:
-        trained = api.load(model, "numpy", arch=arch)
-        given = read_inputs(trained, data, {}) if trained.kind == "forecasting" else read_text(data)
+    if row and not data:
+        raise ValueError("--row would do nothing without --data")
+    given, right = example_in(read_checkpoint(model).header, data, row) if data else (text, None)
     check_unclaimed(folder := out or Path("results", f"inside-{model.stem}"))
-    document = api.explain(model, given, unit=unit, arch=arch).document()
+    document = api.explain(model, given, unit=unit, arch=arch, right=label or right).document()
     write_document(document, folder, {})
     print(printable(document.lead))
     for table in document.sections[0].tables:

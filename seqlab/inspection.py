@@ -5,7 +5,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from seqlab.datasets.readers import merge_spellings, pair_style, read_file
+import numpy as np
+
+from seqlab.datasets.readers import Hints, merge_spellings, pair_style, read_file
+from seqlab.datasets.readers.sequences import as_examples
 from seqlab.datasets.text.vocabulary import END_OF_LINE, TOKENISERS, tokenise
 from seqlab.run.tasks import unused_hints
 from seqlab.settings.options import Values, refuse_unused
@@ -16,8 +19,8 @@ MOST_LABELS_SHOWN = 20
 
 def inspect_file(path: Path, given: Values) -> dict[str, Any]:
     """`examples` counts texts, sentences, rows of a series, or a plain text's lines that are not empty."""
-    settings = reading_settings(given, ("kind", "text_column", "label_column", "header", "decimal", "unit"))
-    kind, content, notes, hints_used = read_file(path, settings.hints)
+    settings = reading_settings(given, (*Hints.__annotations__, "unit"))
+    kind, content, notes, hints_used, _ = read_file(path, settings.hints)
     unit, unused = settings.unit, unused_hints(path.name, kind, hints_used)
     if kind not in ("text", "translation"):
         unused["unit"] = f"{path.name} is not a text to model, nor a file of pairs"
@@ -32,8 +35,15 @@ def inspect_file(path: Path, given: Values) -> dict[str, Any]:
         tokens = words + lines.count("\n") if unit == "word" else len(lines)
     elif kind == "forecasting":
         examples, tokens = len(content.values), content.values.size
-        ends = {name: [column[0], column[-1]] for name, column in zip(content.columns, content.values.T.tolist())}
-        more = {"targets": content.targets, "first_and_last": ends}
+        known = [column[~np.isnan(column)].tolist() for column in content.values.T]
+        ends = {name: column[:1] + column[-1:] for name, column in zip(content.columns, known)}
+        missing = tokens - sum(map(len, known))
+        more = {"targets": content.targets, "series": len(content.series), "missing": missing, "first_and_last": ends}
+    elif kind == "sequences":
+        merged, merges = merge_spellings({"train": as_examples(content)})
+        labels.update(example.label for example in merged["train"])
+        examples, tokens, notes = len(content.sequences), sum(map(len, content.sequences)), notes + merges
+        more = {"features": content.sequences[0].shape[1]}
     elif kind == "translation":
         tokeniser = pair_style(content, unit)[0]
         examples, more = len(content), {"unit": "char" if tokeniser == "characters" else "word"}
@@ -53,7 +63,7 @@ def describe(facts: dict[str, Any]) -> list[str]:
     lines = [
         f"{key}: {value:,}" if isinstance(value, int) else f"{key}: {value}"
         for key, value in facts.items()
-        if key in ("kind", "examples", "tokens", "unit")
+        if key in ("kind", "examples", "tokens", "unit", "series", "missing", "features")
     ]
     if labels := list(facts["labels"].items()):
         lines.append(f"labels: {len(labels):,}")

@@ -10,20 +10,23 @@ from seqlab.arch import checks
 from seqlab.arch.backends import Array
 from seqlab.arch.turns import Turns
 from seqlab.datasets import Batch
-from seqlab.datasets.jobs.sentences import similar_lengths
+from seqlab.datasets.jobs.sentences import Ragged, similar_lengths
 from seqlab.datasets.metrics import BITS_PER_CHARACTER, PERPLEXITY, Answers
 from seqlab.datasets.text.vocabulary import WORD
 from seqlab.saved.checkpoint import Checkpoint, read_checkpoint
+from seqlab.saved.forecasts import forecast
+from seqlab.saved.inputs import prepared
 
-TEXTS_AT_ONCE = 32
+TEXTS_AT_ONCE, CLASSIFIED_AT_ONCE, TOKENS_AT_ONCE = 32, 512, 20_000
 NO_TARGETS = np.empty(0)
 
 
-def _groups(texts: Sequence[Any]) -> Iterator[Array]:
-    """Which texts to take together: a few at a time, and not a very long one with short ones."""
-    for at in range(0, len(texts), TEXTS_AT_ONCE):
-        words = [len(text.split() if isinstance(text, str) else text) for text in texts[at : at + TEXTS_AT_ONCE]]
-        yield from (at + group for group in similar_lengths(np.array(words)))
+def _groups(lengths: Array, size: int) -> Iterator[Array]:
+    """Which inputs to take together: some at a time, of about one length."""
+    order = np.argsort(-lengths, kind="stable")
+    while len(order):
+        chosen, order = np.split(order, [min(size, max(1, TOKENS_AT_ONCE // max(1, lengths[order[0]])))])
+        yield from (chosen[group] for group in similar_lengths(lengths[chosen]))
 
 
 class TrainedModel:
@@ -53,30 +56,52 @@ class TrainedModel:
     def predict(self, inputs: Any) -> list[dict[str, Any]]:
         """One answer for each text in `inputs`, whatever else is among them.
 
-        A classifier gives `label` and `probability`, a tagger `words` and `tags`, an encoder-decoder `text`, and a
+        `inputs` may also be a DataFrame, whose columns go by name, or the `Path` of a file.
+        A classifier gives `label`, its `probability`, and every class's `probabilities`; one of sequences of numbers
+        takes them as (examples, time, features). A tagger gives `words` and `tags`, an encoder-decoder `text`, and a
         language model its score on the text.
-        A forecaster takes rows of its series, oldest first, and gives one answer: each target's next value.
+        A forecaster takes its series, oldest row first. It gives an answer for each series and step of its horizon:
+        the date, and each target's value. NAME_low to NAME_high is its 90% interval, from validation errors.
         """
         if self.codec is None:
             raise ValueError(f"this model learnt {self.settings.task}, which has no text or series to predict from")
-        with self._turns.lock:
-            return self._answers(inputs)
+        given = prepared(self.checkpoint.header, inputs)
+        with self._turns.lock, np.errstate(all="ignore"):
+            return self._answers(given)
 
-    def _answers(self, inputs: Any) -> list[dict[str, Any]]:
+    def _answers(self, given: Any) -> list[dict[str, Any]]:
         if self.kind == "forecasting":
-            return [self._forecast(inputs)]
-        texts = [inputs] if isinstance(inputs, str) else list(inputs)
+            return forecast(self.model, self.codec, given)
+        if self.kind == "sequences":
+            if (features := given.sequences[0].shape[1]) != len(self.codec.means):
+                raise ValueError(
+                    f"the sequences have {features} features, as (time, features); the model has {len(self.codec.means)}"
+                )
+            labelled = self._classify(Ragged.of(given.sequences))
+            return [{"id": name} | answer for name, answer in zip(given.ids, labelled)] if given.ids else labelled
         if self.kind == "text":
-            return [self._score(text) for text in texts]
-        answer = {"classification": self._classify, "tagging": self._tag, "translation": self._translate}[self.kind]
-        answers: dict[int, dict[str, Any]] = {}
-        for group in _groups(texts):
-            answers.update(zip(group.tolist(), answer([texts[n] for n in group])))
-        return [answers[n] for n in range(len(texts))]
+            return [self._score(text) for text in given]
+        if self.kind == "classification":
+            return self._classify(self.codec.encode(given)) if given else []
+        answer, answers = self._tag if self.kind == "tagging" else self._translate, dict[int, dict[str, Any]]()
+        words = np.array([len(text.split() if isinstance(text, str) else text) for text in given])
+        for group in _groups(words, TEXTS_AT_ONCE):
+            answers.update(zip(group.tolist(), answer([given[n] for n in group])))
+        return [answers[n] for n in range(len(given))]
 
-    def _classify(self, texts: Sequence[str]) -> Iterable[dict[str, Any]]:
-        for p in self.model.probabilities(self.codec.batch(texts)):
-            yield {"label": self.codec.labels[p.argmax()], "probability": float(p.max())}
+    def _classify(self, encoded: Ragged) -> list[dict[str, Any]]:
+        labels = self.codec.labels
+        p = np.empty((len(encoded.lengths), len(labels)))
+        for group in _groups(encoded.lengths, CLASSIFIED_AT_ONCE):
+            p[group] = self.model.probabilities(self.codec.batch(encoded, group, NO_TARGETS))
+        if (broken := ~np.isfinite(p).all(axis=1)).any():
+            raise ValueError(
+                f"the answer to input {broken.argmax()} is not finite: it is far outside what the model learnt from"
+            )
+        return [
+            {"label": labels[best], "probability": own[best], "probabilities": dict(zip(labels, own))}
+            for best, own in zip(p.argmax(axis=1).tolist(), p.tolist())
+        ]
 
     def _translate(self, texts: Sequence[str]) -> Iterable[dict[str, Any]]:
         sources = self.codec.sources(texts)
@@ -121,17 +146,6 @@ class TrainedModel:
         unknown = int(np.sum(ids == self.codec.vocabulary.unknown))
         return {metric.name: metric.score(Answers(losses, ids, ids)), "tokens": len(ids), "unknown": unknown}
 
-    def _forecast(self, rows: Any) -> dict[str, Any]:
-        codec, values = self.codec, np.asarray(rows)
-        values = checks.shaped(
-            "the series", values[:, None] if values.ndim == 1 else values, rows=None, columns=len(codec.columns)
-        )
-        (changes,) = self.model.predict(Batch(codec.windows(values, np.array([len(values) - 1])), NO_TARGETS))
-        return {
-            codec.columns[n]: float(values[-1, n] + change * codec.scales[n])
-            for n, change in zip(codec.targets, changes)
-        }
-
     def sample(self, prompt: str = "", tokens: int = 200, temperature: float = 1.0, seed: int | None = None) -> str:
         """`prompt` and its continuation. At temperature 0, each token is the likeliest."""
         if self.kind != "text":
@@ -148,7 +162,7 @@ class TrainedModel:
                     ids.append(self._draw(p, temperature, rng))
         continuation = self.codec.decode(ids[given:])
         spaced = self.codec.unit == "word" and prompt[-1:].strip() and not continuation.startswith("\n")
-        return prompt + " " * bool(spaced) + continuation
+        return prompt + (" " if spaced else "") + continuation
 
     def _draw(self, p: Array, temperature: float, rng: np.random.Generator) -> int:
         with np.errstate(divide="ignore"):

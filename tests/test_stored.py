@@ -66,3 +66,12 @@ def test_a_newer_format_is_refused_by_name(tmp_path):
     manifest.write_text(manifest.read_text("utf-8").replace('"format":1', '"format":99'), "utf-8")
     with pytest.raises(OSError, match="format 99, from a newer seqlab"):
         seqlab.report(manifest.parent)
+
+
+def test_a_deep_rnn_and_a_forecaster_of_format_2_give_the_answers_that_they_gave():
+    expected = json.loads((STORED / "models-2" / "answers.json").read_bytes())
+    assert seqlab.load(STORED / "models-2" / "dots-rnn.safetensors").predict("7 and 8 make 15")[0][
+        "bpc"
+    ] == pytest.approx(expected["bpc"])
+    (answer,) = seqlab.load(STORED / "models-2" / "forecaster.safetensors").predict([n % 7 + n / 10 for n in range(40)])
+    assert answer == pytest.approx({"steps_ahead": 3, "level": expected["level"]})

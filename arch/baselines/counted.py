@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from seqlab.arch import padding
 from seqlab.arch.backends import Array
 from seqlab.arch.models.network import Examples
 
@@ -39,5 +40,5 @@ class Counted(ABC):
 
 def real_steps(batch: Examples) -> Array:
     """(time, batch): True where there is a token."""
-    steps, size = batch.inputs.shape
-    return np.arange(steps)[:, None] < (np.full(size, steps) if batch.lengths is None else batch.lengths)
+    steps, size = batch.inputs.shape[:2]
+    return padding.real_steps(np.full(size, steps) if batch.lengths is None else batch.lengths, steps)

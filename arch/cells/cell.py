@@ -34,6 +34,7 @@ class Cell(ABC):
     write_gate: str | None = None  # and chrono initialisation closes this one
     initial: Mapping[str, Start] = {}  # a unit weight or a gate's bias → where it starts
     limits: Mapping[str, tuple[float, float]] = {}  # → the range that it is put back into after every update
+    meanings: Mapping[str, str] = {}  # words for its letters, which `explain` shows
     joins: tuple[str, ...] = ()  # the step's products and means, which tracing finds (`traced.py`)
 
     @abstractmethod

@@ -11,6 +11,7 @@ class GatedDeltaNetCell(DeltaNetCell):
     gates = {**DeltaNetCell.gates, "dt": NUMBER}
     weights = {"log_A": NUMBER}
     initial = {"log_A": lambda draw: log(16 * (1 - draw.uniform)), "dt": initial_time_step}
+    chrono = {"dt": lambda draw: -log(draw.lag), "log_A": (0.0, 0.0)}
     design = MixerDesign(convolution=4, gate="silu", norm="head")
 
     def step(self, z: Named, before: Named) -> Named:

@@ -2,14 +2,14 @@
 
 from seqlab.arch.cells.cell import Named
 from seqlab.arch.cells.matrix import KEYS, VALUES, MatrixCell, MixerDesign, outer, read
-from seqlab.arch.functions import exp, softplus, sqrt
+from seqlab.arch.functions import exp, log, softplus, sqrt
 
 TEMPERATURE = 16  # a = σ(z) to the power 1 / 16, so that forgetting starts slow
 
 
 class GLACell(MatrixCell):
     gates = {"q": KEYS, "k": KEYS, "v": VALUES, "a": KEYS}
-    forget_gate = "a"
+    chrono = {"a": lambda draw: log(draw.lag / TEMPERATURE)}
     design = MixerDesign(gate="silu", norm="head", not_convolved=("a",))
 
     def step(self, z: Named, before: Named) -> Named:

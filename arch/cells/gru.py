@@ -9,6 +9,7 @@ class GRUCell(Cell):
     input_gates = ("r", "u", "n")
     state_gates = ("r", "u", "m")
     forget_gate = "u"
+    meanings = {"r": "reset gate", "u": "update gate", "n": "candidate", "m": "the old state's share of the candidate"}
 
     def step(self, z: Named, before: Named) -> Named:
         r, u = sigmoid(z.r), sigmoid(z.u)  # how much of the old state to consult, and to keep

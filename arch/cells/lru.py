@@ -28,6 +28,7 @@ class LRUCell(MatrixCell):
         "c_real": (-1.0, 1.0),
         "c_imaginary": (-1.0, 1.0),
     }
+    chrono = {"nu": lambda draw: -log(draw.lag), "log_theta": lambda draw: -log(draw.lag)}  # and it turns as slowly
     design = MixerDesign(gate="sigmoid", heads=1, key_size=1)
 
     def step(self, z: Named, before: Named) -> Named:

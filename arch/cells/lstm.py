@@ -8,6 +8,7 @@ class LSTMCell(Cell):
     input_gates = state_gates = ("i", "f", "g", "o")
     states = ("h", "c")
     forget_gate, write_gate = "f", "i"
+    meanings = {"c": "cell state", "i": "input gate", "f": "forget gate", "g": "candidate", "o": "output gate"}
 
     def step(self, z: Named, before: Named) -> Named:
         i, f, o = sigmoid(z.i), sigmoid(z.f), sigmoid(z.o)  # how much to write, to keep and to show

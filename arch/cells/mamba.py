@@ -14,6 +14,7 @@ class MambaCell(MatrixCell):
     gates = {"x": VALUES, "dt": VALUES, "B": KEYS, "C": KEYS}
     weights = {"log_A": MATRIX, "D": VALUES}
     initial = {"log_A": lambda draw: log(draw.index), "D": (1.0, 1.0), "dt": initial_time_step}
+    chrono = {"dt": lambda draw: -log(draw.lag)}
     design = MixerDesign(convolution=4, gate="silu", expansion=2, heads=1, key_size=16, from_values=("dt", "B", "C"))
 
     def step(self, z: Named, before: Named) -> Named:

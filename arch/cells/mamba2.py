@@ -10,6 +10,7 @@ class Mamba2Cell(MatrixCell):
     gates = {"x": VALUES, "B": KEYS, "C": KEYS, "dt": NUMBER}
     weights = {"log_A": NUMBER, "D": NUMBER}
     initial = {"log_A": lambda draw: log(1 + 15 * draw.uniform), "D": (1.0, 1.0), "dt": initial_time_step}
+    chrono = {"dt": lambda draw: -log(draw.lag), "log_A": (0.0, 0.0)}
     design = MixerDesign(convolution=4, gate="silu", norm="gated", expansion=2, heads=4)
 
     def step(self, z: Named, before: Named) -> Named:

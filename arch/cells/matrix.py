@@ -38,7 +38,7 @@ class MatrixCell(ABC):
     states: Mapping[str, str] = {"S": MATRIX}  # they start at zero
     weights: Mapping[str, str] = {}  # learnt, and the same at every step
     initial: Mapping[str, Start] = {}  # a weight or a gate's bias → where it starts, if not at 0
-    forget_gate: str | None = None  # chrono initialisation opens this gate
+    chrono: Mapping[str, Start] = {}  # where they start instead, so as to remember for `draw.lag` steps
     design: MixerDesign = MixerDesign(norm="head")
 
     @abstractmethod

@@ -38,15 +38,20 @@ class MatrixEquations:
     gates: Declared
     states: Declared
     weights: Declared
-    forget_gate: str | None
     ranges: Ranges
     formulas: Formulas
+    chrono_ranges: Ranges
+    chrono_formulas: Formulas
     design: MixerDesign
     step: Program  # gate.*, weight.*, before.* and key_size → h and the new states
 
     @property
     def initial(self) -> dict[str, Start]:
         return starts_of(self.ranges, self.formulas)
+
+    @property
+    def chrono(self) -> dict[str, Start]:
+        return starts_of(self.chrono_ranges, self.chrono_formulas)
 
     def input_kinds(self) -> dict[str, str]:
         groups = {"gate": self.gates, "weight": self.weights, "before": self.states}
@@ -116,9 +121,10 @@ def matrix_equations(cell: MatrixCell | MatrixEquations) -> MatrixEquations:
         gates=tuple(cell.gates.items()),
         states=tuple(cell.states.items()),
         weights=tuple(cell.weights.items()),
-        forget_gate=cell.forget_gate,
         ranges=ranges_in(cell.initial),
         formulas=formulas_in(name, cell.initial),
+        chrono_ranges=ranges_in(cell.chrono),
+        chrono_formulas=formulas_in(name, cell.chrono, ("uniform", "index", "lag")),
         design=cell.design,
         step=recorder.program({key: getattr(now, key) for key in wanted}),
     )
@@ -137,8 +143,7 @@ def _check_declarations(name: str, cell: MatrixCell) -> None:
         raise ValueError(f"{name}.design must be a MixerDesign, not {design!r}")
     known(design.gate, GATES, "output gate")
     known(design.norm, NORMS, "output norm")
-    for key in (cell.forget_gate, *design.not_convolved, *design.from_values):
-        if key is not None:
-            known(key, cell.gates, f"gate of {name}")
-    for key in cell.initial:
+    for key in (*design.not_convolved, *design.from_values):
+        known(key, cell.gates, f"gate of {name}")
+    for key in (*cell.initial, *cell.chrono):
         known(key, in_z[:-1], f"gate or weight of {name}")

@@ -2,14 +2,14 @@
 
 from seqlab.arch.cells.cell import Named
 from seqlab.arch.cells.matrix import KEYS, MATRIX, NUMBER, VALUES, MatrixCell, MixerDesign, outer, read
-from seqlab.arch.functions import exp, maximum, softplus, sqrt, sum_keys
+from seqlab.arch.functions import exp, log, maximum, softplus, sqrt, sum_keys
 
 
 class MLSTMCell(MatrixCell):
     gates = {"q": KEYS, "k": KEYS, "v": VALUES, "i": NUMBER, "f": NUMBER}
     states = {"S": MATRIX, "n": KEYS, "m": NUMBER}
     initial = {"f": (3.0, 6.0)}
-    forget_gate = "f"
+    chrono = {"f": lambda draw: log(draw.lag)}
     design = MixerDesign(convolution=4, gate="sigmoid", norm="head", not_convolved=("v",))
 
     def step(self, z: Named, before: Named) -> Named:

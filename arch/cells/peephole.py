@@ -9,6 +9,7 @@ class PeepholeCell(Cell):
     states = ("h", "c")
     unit_weights = ("pi", "pf", "po")
     forget_gate, write_gate = "f", "i"
+    meanings = {"c": "cell state", "tanh(g)": "candidate"}
     initial = dict.fromkeys(unit_weights, (0.0, 0.0))
 
     def step(self, z: Named, before: Named) -> Named:

@@ -8,6 +8,13 @@ class SLSTMCell(Cell):
     input_gates = state_gates = ("i", "f", "g", "o")
     states = ("h", "c", "n", "m")
     forget_gate = "f"
+    meanings = {
+        "c": "cell state",
+        "n": "normaliser",
+        "m": "stabiliser",
+        "tanh(g)": "candidate",
+        "sigmoid(o)": "output gate",
+    }
 
     def step(self, z: Named, before: Named) -> Named:
         log_f = before.m - softplus(-z.f)

@@ -33,6 +33,7 @@ class Equations:
     limits: Ranges = ()
     formulas: Formulas = ()  # the other initial values
     matrices: tuple[str, ...] = ()
+    meanings: tuple[tuple[str, str], ...] = ()
     joins: tuple[str, ...] = ()  # for each product, its matrix; for each mean, MEAN
 
 
@@ -43,6 +44,7 @@ def _flat(**groups: Named) -> dict[str, Any]:
 class TracedCell(Cell):
     def __init__(self, equations: Equations) -> None:
         self.equations, self.initial = equations, starts_of(equations.initial, equations.formulas)
+        self.meanings = dict(equations.meanings)
         self.limits = {name: (low, high) for name, low, high in equations.limits}
         vars(self).update({name: getattr(equations, name) for name in (*DECLARED, "joins")})
 
@@ -114,6 +116,7 @@ def equations_of(cell: Cell) -> Equations:
         limits=ranges_in(cell.limits),
         formulas=formulas_in(name, cell.initial),
         joins=joins,
+        meanings=tuple(cell.meanings.items()),
     )
     _check_gradient(TracedCell(equations))
     return equations

@@ -38,12 +38,12 @@ def ranges_in(starts: Mapping[str, Start]) -> Ranges:
     return tuple((key, float(start[0]), float(start[1])) for key, start in starts.items() if not callable(start))
 
 
-def formulas_in(name: str, starts: Mapping[str, Start]) -> Formulas:
+def formulas_in(name: str, starts: Mapping[str, Start], draws: tuple[str, ...] = ("uniform", "index")) -> Formulas:
     formulas = []
     for key, start in starts.items():
         if callable(start):
             recorder = Recorder()
-            value = traced(name, start, Named(uniform=recorder.input("uniform"), index=recorder.input("index")))
+            value = traced(name, start, Named(**{name: recorder.input(name) for name in draws}))
             formulas.append((key, traced(name, recorder.program, {"value": value})))
     return tuple(formulas)
 

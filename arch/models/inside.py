@@ -8,6 +8,7 @@ from seqlab.arch.backends import Array
 from seqlab.arch.backends.numpy.bptt import ReferenceRecurrence
 from seqlab.arch.backends.numpy.scan import ReferenceScan
 from seqlab.arch.backends.staged import StagedRecurrence
+from seqlab.arch.bodies.body import Body
 from seqlab.arch.bodies.recurrent import RecurrentBody
 from seqlab.arch.bodies.residual import ResidualBody
 from seqlab.arch.cells import Cell
@@ -33,6 +34,19 @@ def cell_values(body: RecurrentBody) -> dict[str, Array]:
         sides.append(np.split(kept.copy(), len(cell.kept), axis=1))
     names = _readable_names(cell) if isinstance(cell, TracedCell) else {name: name for name in cell.kept}
     return {names[name]: np.hstack(parts) for name, *parts in zip(cell.kept, *sides) if name in names}
+
+
+def meanings(body: Body) -> dict[str, str]:
+    """The words for the letters of its equations."""
+    words = (
+        {"h": "output", "n": "normaliser", "m": "stabiliser"}
+        if isinstance(body, ResidualBody)
+        else {"h": "hidden state"}
+    )
+    if isinstance(body, RecurrentBody) and isinstance(cell := body.stack.cell, Cell):
+        named = ((cell.forget_gate, "forget gate"), (cell.write_gate, "input gate"))
+        words |= {f"sigmoid({gate})": meaning for gate, meaning in named if gate} | dict(cell.meanings)
+    return words
 
 
 def _readable_names(cell: TracedCell) -> dict[str, str]:

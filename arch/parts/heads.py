@@ -160,7 +160,21 @@ class SigmoidHead(ElementwiseHead):
         return np.hstack([1 - yes, yes])
 
 
+def _where_known(y: Number, target: Number, known: Number, scale: Number) -> tuple[Number, Number]:
+    return SquaredErrorHead.equations(y * known, target, scale)
+
+
 class SquaredErrorHead(ElementwiseHead):
+    """A target that is NaN is missing: it has no loss and no gradient."""
+
+    def _loss(self, outputs: Array, targets: Array, scale: float) -> Array:
+        if (known := ~np.isnan(targets)).all():
+            return super()._loss(outputs, targets, scale)
+        losses, copy = self.buffers.get("losses", *outputs.shape), self.buffers.copy
+        inputs = outputs, copy("targets", np.where(known, targets, 0)), copy("known", known)
+        self.backend.map(_where_known, inputs, (losses, outputs), scale)
+        return losses
+
     @staticmethod
     def equations(y: Number, target: Number, scale: Number) -> tuple[Number, Number]:
         error = y - target

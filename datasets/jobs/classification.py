@@ -14,7 +14,7 @@ from typing import Any, Literal
 import numpy as np
 
 from seqlab.datasets.jobs.sentences import Ragged, SentenceTask
-from seqlab.datasets.metrics import ACCURACY, MACRO_F1, Array
+from seqlab.datasets.metrics import ACCURACY, MACRO_F1, Answers, Array
 from seqlab.datasets.task import Batch, Split, frequencies
 from seqlab.datasets.text.bags import bag_of_words, inverse_document_frequency
 from seqlab.datasets.text.labelled import Labelled
@@ -42,11 +42,14 @@ class ClassCodec:
     def bags(self, texts: Ragged) -> Any:
         return bag_of_words(texts, len(self.tokens), None if self.idf is None else np.array(self.idf))
 
-    def batch(self, texts: Sequence[str]) -> Batch:
-        encoded, no_targets = self.encode(texts), np.empty(0)
+    def batch(self, texts: Ragged, chosen: Array, targets: Array) -> Batch:
+        places, real = texts.places(chosen)
         if self.bag:
-            return Batch(self.bags(encoded), no_targets)
-        return Batch(encoded.values[encoded.places(np.arange(len(texts)))[0]], no_targets, encoded.lengths)
+            lengths = texts.lengths[chosen]
+            return Batch(
+                self.bags(Ragged(texts.values[places.T[real.T]], np.cumsum(lengths) - lengths, lengths)), targets
+            )
+        return Batch(texts.values[places], targets, texts.lengths[chosen])
 
 
 class LabelledTask(SentenceTask):
@@ -69,6 +72,10 @@ class LabelledTask(SentenceTask):
         self.baseline, self.resolution = self.trivial_score("test"), 1 / len(self.labels["test"])
         return labels
 
+    def block_scores(self, answers: Answers) -> list[float]:
+        right = answers.given.ravel() == answers.right
+        return [float(right[block].mean()) for block in self.test_blocks()]
+
     def trivial_score(self, split: Split) -> float:
         return float(np.mean(self.labels[split] == np.bincount(self.labels["train"]).argmax()))
 
@@ -86,6 +93,7 @@ class Classification(LabelledTask):
         self.vocabulary = len(self.codec.tokens)
         self.texts = {split: self.codec.encode(e.text for e in examples) for split, examples in data.parts.items()}
         self.describe(data, "texts")
+        self.examples = data.parts
         self._as_bags: dict[str, Classification] = {}
 
     def as_bags(self, weighting: str) -> "Classification":
@@ -103,7 +111,7 @@ class Classification(LabelledTask):
         texts, labels = self.texts[split], self.labels[split][chosen]
         if self.bags:
             return Batch(self.bags[split][chosen], labels, words=int(texts.lengths[chosen].sum()))
-        return Batch(texts.values[texts.places(chosen)[0]], labels, texts.lengths[chosen])
+        return self.codec.batch(texts, chosen, labels)
 
     def batch_shapes(self, batch_size: int) -> list[tuple[int, int]]:
         return [(1 if self.bags else steps, size) for steps, size in super().batch_shapes(batch_size)]

@@ -1,143 +1,188 @@
-"""Forecasting: from a window of a series, predict how much it will have changed `horizon` steps on.
+"""Forecasting: from a window of a series, predict how much it will have changed at each of the next `horizon` steps.
 
-series  3  4  6  7 | 9
-input  -4 -3 -1  0          relative to the last value, so that a trend never leaves the range seen in training
-answer               2
+series  3  4  6  7 | 9  8
+input  -4 -3 -1  0             relative to the last value
+answer               2  1
 """
 
-import hashlib
-import json
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal
+import copy
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from seqlab.datasets.metrics import MSE, RMSE, Answers, Array
+from seqlab.datasets.jobs.series import COVERAGE, Series, SeriesCodec
+from seqlab.datasets.metrics import MAE, MSE, RMSE, Answers, Array
 from seqlab.datasets.task import SPLITS, Batch, Split, Task
 
-HELD_OUT_SHARE, MOST_HELD_OUT = 0.15, 10_000
-HELD_OUT_BATCH = 64
-FEWEST_ROWS = 20
+HELD_OUT_BATCH = 256
 MEAN = "mean of the training rows"
-WINDOW_SCALE = 0.25  # a window strays several typical changes from its last value; this brings it near ±1
-
-
-@dataclass(frozen=True, eq=False)
-class Series:
-    name: str
-    columns: list[str]
-    targets: list[str]  # the columns to forecast
-    parts: Mapping[Split, Array]  # (rows, columns), each following the one before in time
-    notes: tuple[str, ...] = ()
-
-    @cached_property
-    def checksum(self) -> str:
-        digest = hashlib.sha256(json.dumps([self.columns, self.targets]).encode())
-        for split in SPLITS:
-            digest.update(repr(self.parts[split].shape).encode() + self.parts[split].tobytes())
-        return digest.hexdigest()
-
-
-def split_series(name: str, given: Mapping[Split, Array]) -> dict[Split, Array]:
-    """Take the held-out parts that were not given from the end of the training part."""
-    parts = dict(given)
-    if len(parts["train"]) < FEWEST_ROWS:
-        raise ValueError(f"{name} has {len(parts['train'])} rows; forecasting needs at least {FEWEST_ROWS}")
-    size = min(round(HELD_OUT_SHARE * len(parts["train"])), MOST_HELD_OUT)
-    if "test" not in parts and "valid" in parts:
-        if len(parts["valid"]) < 2:
-            raise ValueError(f"{name}'s validation rows are too few to take test rows from")
-        parts["valid"], parts["test"] = np.array_split(parts["valid"], 2)
-    for split in reversed(SPLITS):
-        if split not in parts:
-            parts["train"], parts[split] = parts["train"][:-size], parts["train"][-size:]
-    return parts
-
-
-@dataclass(frozen=True)
-class SeriesCodec:
-    columns: list[str]
-    targets: list[int]
-    scales: list[float]  # each column's typical change in training data
-    length: int
-    kind: Literal["forecasting"] = "forecasting"
-
-    def windows(self, values: Array, lasts: Array) -> Array:
-        """(length, len(lasts), columns). Before the first row, the series is taken to have been constant."""
-        rows = np.maximum(lasts + np.arange(1 - self.length, 1)[:, None], 0)
-        return (values[rows] - values[lasts]) * (WINDOW_SCALE / np.array(self.scales))
+MOST_OUTPUTS = 100_000
+MOST_TARGETS_SHOWN, LONGEST_SEASON, ROWS_FOR_STATISTICS = 8, 400, 20_000
+SHORTEST_WINDOW, LONGEST_WINDOW = 32, 96
+FEWEST_BLOCKS, MOST_BLOCKS = 5, 30
 
 
 class Forecasting(Task):
     kind, loss, readout = "forecasting", "squared", "last"
     metric, baseline_name = MSE, "last value"
-    other_metrics = (RMSE,)
     codec: SeriesCodec
 
     def __init__(self, series: Series, length: int, horizon: int = 1) -> None:
-        self.name, self.length, self.horizon = series.name, length, horizon
-        train, valid, test = (series.parts[split] for split in SPLITS)
-        if len(train) < horizon + 2:
-            raise ValueError(f"{series.name} has {len(train)} training rows, too few for a horizon of {horizon}")
-        self.values = np.concatenate([train, valid, test])
-        stops = np.cumsum([len(train), len(valid), len(test)])
-        self.rows = dict(zip(SPLITS, map(np.arange, [horizon, *stops], stops)))  # those to be predicted
-        scales = np.sqrt(np.mean((train[horizon:] - train[:-horizon]) ** 2, axis=0))
-        targets = [series.columns.index(name) for name in series.targets]
-        self.codec = SeriesCodec(series.columns, targets, np.where(scales > 0, scales, 1).tolist(), length)
+        self.name, self.length, self.horizon, self.series = series.name, length, horizon, series
+        parts, targets = series.split(horizon), [series.columns.index(name) for name in series.targets]
+        whole = [np.concatenate([own[split] for split in SPLITS]) for own in parts]
+        sizes = np.array([[len(own[split]) for split in SPLITS] for own in parts])
+        self.outputs = horizon * len(targets)
+        if sizes[:, 0].max() < horizon + 2 or sizes[:, 1:].max(axis=0).min() < horizon:
+            raise ValueError(f"{series.name} has {max(map(len, whole)):,} rows, too few for a horizon of {horizon:,}")
+        if self.outputs > MOST_OUTPUTS:
+            raise ValueError(f"that is {self.outputs:,} values to forecast at a time; the limit is {MOST_OUTPUTS:,}")
+        self.stops = np.repeat(np.cumsum(sizes), sizes.ravel())  # for each row, the end of its part of its series
+        self.splits = np.repeat(np.tile(np.arange(3), len(parts)), sizes.ravel())
 
-        self.features, self.outputs = len(series.columns), len(targets)
-        distance = "1 step" if horizon == 1 else f"{horizon} steps"
-        self.summary = f"forecast {', '.join(series.targets)} {distance} ahead"
-        self._mean = train[:, targets].mean(axis=0)
-        if self._error_of_the_mean("valid") < self.trivial_score("valid"):  # as in a series of noise about a level
+        train = np.concatenate([own["train"] for own in parts])[:, : len(series.columns)]
+        if (empty := np.isnan(train).all(axis=0)).any():
+            raise ValueError(f"{series.name} has no value of {series.columns[empty.argmax()]!r} in its training rows")
+        ranges = list(zip(np.nanmin(train, axis=0).tolist(), np.nanmax(train, axis=0).tolist()))
+        ahead, unscaled = list(range(1, horizon + 1)), [1.0] * len(ranges)
+        self.codec = SeriesCodec(
+            series.columns, targets, unscaled, length, ahead, ranges, bool(np.isnan(train).any()), series.layout
+        )
+        self.history = self.codec.history(whole)
+        self.lasts = {split: self._lasts(split) for split in SPLITS}  # the last row of each example's window
+        self.codec = replace(self.codec, scales=self._typical_changes())
+        self.features = self.codec.windows(self.history, np.zeros(1, int)).shape[2]
+
+        what = "value" if horizon == 1 else f"{horizon} values"
+        self.summary = f"forecast the next {what} of {', '.join(series.targets)}"
+        self.other_metrics = (RMSE, MAE)
+        if len(targets) > 1:
+            shown = enumerate(series.targets[:MOST_TARGETS_SHOWN], 1)
+            self.other_metrics = tuple(replace(RMSE, name=f"rmse_{n}", label=f"RMSE of {name}") for n, name in shown)
+        self._means = np.zeros_like(self.history.filled[:, targets])
+        for first, own in zip(np.unique(self.history.firsts), parts):
+            self._means[first:] = np.ma.masked_invalid(own["train"][:, targets]).mean(axis=0).filled(0)
+        if self._score_of(MEAN, "valid")["mse"] < self.trivial_score("valid"):  # as in a series of noise about a level
             self.baseline_name = MEAN
-        self.baseline = self.trivial_score("test")
-        self.checksum = series.checksum
+        self.baseline, self.checksum = self.trivial_score("test"), series.checksum
+        rows = sizes.sum(axis=0)
         self.notes = (
-            f"In time order, {len(train):,} rows train, {len(valid):,} validate and {len(test):,} test. Errors are "
-            "scaled so that repeating the last value scores 1 on the training rows.",
+            f"In time order, {rows[0]:,} rows train, {rows[1]:,} validate and {rows[2]:,} test. The mean squared error "
+            "is scaled so that repeating the last value scores 1 on the training rows.",
             *series.notes,
         )
 
-    def trivial_score(self, split: Split) -> float:
-        if self.baseline_name == MEAN:
-            return self._error_of_the_mean(split)
-        return float(np.mean(self._changes(self.rows[split]) ** 2))
+    def _lasts(self, split: Split) -> Array:
+        """Rows that are followed by one of the split, with something to score."""
+        rows = np.flatnonzero(self.splits == SPLITS.index(split))
+        lasts = rows[rows > self.history.firsts[rows]] - 1
+        known = np.cumsum(~np.isnan(self.history.values[:, self.codec.targets]), axis=0)
+        ends = np.minimum(lasts + self.horizon, self.stops[lasts + 1] - 1)
+        if not len(lasts := lasts[((known[ends] > known[lasts]) & (known[lasts] > 0)).any(axis=1)]):
+            raise ValueError(f"{self.name} has no values to forecast in its {split} rows")
+        return lasts
 
-    def _error_of_the_mean(self, split: Split) -> float:
+    def _differences(self, lasts: Array, columns: list[int] | slice) -> Array:
+        """(examples, horizon, columns), with NaN where a value is missing or belongs to a later split."""
+        rows, stops = lasts[:, None] + np.arange(1, self.horizon + 1), self.stops[lasts + 1][:, None]
+        later = np.take(self.history.values, np.minimum(rows, stops - 1), axis=0)
+        return np.where((rows < stops)[..., None], later - self.history.filled[lasts][:, None], np.nan)[..., columns]
+
+    def _typical_changes(self) -> list[float]:
+        lasts = self.lasts["train"]
+        sample = lasts[:: 1 + len(lasts) * self.horizon * len(self.codec.columns) // 10**7]
+        squares = np.ma.masked_invalid(self._differences(sample, slice(None)) ** 2).mean(axis=(0, 1)).filled(0)
+        return np.where(squares > 0, np.sqrt(squares), 1).tolist()
+
+    def _changes(self, lasts: Array) -> Array:
         targets = self.codec.targets
-        errors = self.values[self.rows[split]][:, targets] - self._mean
-        return float(np.mean((errors / np.array(self.codec.scales)[targets]) ** 2))
+        return (self._differences(lasts, targets) / np.array(self.codec.scales)[targets]).reshape(len(lasts), -1)
 
-    def _changes(self, rows: Array) -> Array:
-        return ((self.values[rows] - self.values[rows - self.horizon]) / self.codec.scales)[:, self.codec.targets]
+    def _score_of(self, baseline: str, split: Split) -> dict[str, float]:
+        lasts, targets = self.lasts[split], self.codec.targets
+        right, given = self._changes(lasts), np.zeros((len(lasts), self.outputs))
+        if baseline == MEAN:
+            change = (self._means[lasts] - self.history.filled[lasts][:, targets]) / np.array(self.codec.scales)[
+                targets
+            ]
+            given = np.tile(change, self.horizon)
+        return self.measure(split, Answers(np.empty(0), given, right))
 
-    def _batch(self, rows: Array) -> Batch:
-        return Batch(self.codec.windows(self.values, rows - self.horizon), self._changes(rows))
+    def trivial_scores(self, split: Split) -> dict[str, float]:
+        return self._score_of(self.baseline_name, split)
+
+    def trivial_score(self, split: Split) -> float:
+        return self.trivial_scores(split)["mse"]
+
+    def likely_season(self) -> int:
+        """The lag at which the training rows repeat best, and better than at the lags beside it. 1 if there is none."""
+        rows = np.flatnonzero(self.splits == 0)[-ROWS_FOR_STATISTICS:]
+        targets, errors = self.codec.targets[:MOST_TARGETS_SHOWN], []
+        values = self.history.values[:, targets] / np.array(self.codec.scales)[targets]
+        for lag in range(1, min(LONGEST_SEASON, int((rows - self.history.firsts[rows]).max()) // 2) + 2):
+            own = rows[rows - lag >= self.history.firsts[rows]]
+            squares = (values[own] - values[own - lag]) ** 2
+            errors.append(np.nansum(squares) / known if (known := np.count_nonzero(~np.isnan(squares))) else np.inf)
+        dips = [
+            n for n in range(1, len(errors) - 1) if errors[n] < min(errors[n - 1], errors[n + 1], 0.8 * max(errors[:n]))
+        ]
+        best = min((errors[n] for n in dips), default=0)
+        return next((n + 1 for n in dips if errors[n] <= 1.2 * best + 1e-12), 1)  # a multiple is as good, but for noise
+
+    def fitting_window(self) -> int:
+        """Long enough to hold two seasons and two horizons, within what trains quickly."""
+        return int(np.clip(2 * max(self.likely_season(), self.horizon), SHORTEST_WINDOW, LONGEST_WINDOW))
+
+    def with_window(self, length: int) -> "Forecasting":
+        """The same examples, with more or less of their past."""
+        task = copy.copy(self)
+        task.length, task.codec = length, replace(self.codec, length=length)
+        return task
+
+    def _batch(self, lasts: Array) -> Batch:
+        return Batch(self.codec.windows(self.history, lasts), self._changes(lasts))
 
     def train_batches(self, batch_size: int, seed: int) -> Iterator[Batch]:
         rng = np.random.default_rng([0, seed])
         while True:
             yield from map(
-                self._batch, np.array_split(rng.permutation(self.rows["train"]), self.epoch_steps(batch_size))
+                self._batch, np.array_split(rng.permutation(self.lasts["train"]), self.epoch_steps(batch_size))
             )
 
     def epoch_steps(self, batch_size: int) -> int:
-        return -(-len(self.rows["train"]) // batch_size)
+        return -(-len(self.lasts["train"]) // batch_size)
 
     def read(self, split: Split) -> Iterator[Batch]:
-        rows = self.rows[split]
-        return map(self._batch, np.split(rows, range(HELD_OUT_BATCH, len(rows), HELD_OUT_BATCH)))
+        lasts = self.lasts[split]
+        return map(self._batch, np.split(lasts, range(HELD_OUT_BATCH, len(lasts), HELD_OUT_BATCH)))
 
     def batch_shapes(self, batch_size: int) -> list[tuple[int, int]]:
         return [(self.length, batch_size), (self.length, HELD_OUT_BATCH)]
 
     def measure(self, split: Split, answers: Answers) -> dict[str, float]:
-        """With one target, also the root of the error in its own units."""
-        error = float(answers.losses.mean()) / self.outputs
-        return {"mse": error} | (
-            {"rmse": error**0.5 * self.codec.scales[self.codec.targets[0]]} if self.outputs == 1 else {}
-        )
+        """The scaled error, and errors in the targets' own units."""
+        known = ~np.isnan(answers.right)
+        errors = np.ma.array(answers.given - answers.right, mask=~known, dtype=np.float64)
+        own, scores = self.codec.in_own_units(errors), {"mse": float(np.mean(errors.compressed() ** 2))}
+        if len(self.codec.targets) == 1:
+            return scores | {"rmse": float(np.mean(own.compressed() ** 2)) ** 0.5, "mae": float(np.abs(own).mean())}
+        by_target = np.sqrt((own**2).mean(axis=(0, 1)))
+        return scores | {
+            m.name: float(error) for m, error in zip(self.other_metrics, by_target) if error is not np.ma.masked
+        }
+
+    def block_scores(self, answers: Answers) -> list[float]:
+        """Errors that are near in time are alike, so a block is a stretch of it."""
+        count = int(np.clip(len(answers.right) // (4 * self.horizon + 4), FEWEST_BLOCKS, MOST_BLOCKS))
+        blocks = np.array_split(answers.given - answers.right, min(count, len(answers.right)))
+        return [float(np.nanmean(errors**2)) for errors in blocks]
+
+    def calibrated(self, valid: Answers) -> SeriesCodec:
+        """With intervals that hold all but the largest of these errors, for each target and step ahead."""
+        margins = []
+        for errors in np.abs(valid.given - valid.right).T:
+            known = np.sort(errors[~np.isnan(errors)])
+            rank = min(len(known), int(np.ceil(COVERAGE * (len(known) + 1))))
+            margins.append(float(known[rank - 1]) if rank else float(np.nanmax(np.abs(valid.given - valid.right))))
+        return replace(self.codec, margins=margins)

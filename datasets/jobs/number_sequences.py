@@ -27,6 +27,7 @@ class Sequences:
     parts: Mapping[Split, Ragged]  # whose values are (steps, features)
     labels: Mapping[Split, list[str]]
     columns: list[str] | None = None  # the features' names, if they have any
+    steps: list[str] | None = None  # the steps' names, in a table with one sequence to a row
     notes: tuple[str, ...] = ()
 
     @cached_property
@@ -44,6 +45,7 @@ class SequenceCodec:
     means: list[float]  # of each feature, in training data
     scales: list[float]
     columns: list[str] | None
+    steps: list[str] | None
     kind: Literal["sequences"] = "sequences"
 
     def batch(self, sequences: Ragged, chosen: Array, targets: Array) -> Batch:
@@ -61,7 +63,7 @@ class SequenceClassification(LabelledTask):
         labels = self.number_labels(data.name, data.labels)
         sample, self.features = train[:ROWS_FOR_SCALE].astype(float), train.shape[1]
         scales = np.where(sample.std(axis=0) > 0, sample.std(axis=0), 1)
-        self.codec = SequenceCodec(labels, sample.mean(axis=0).tolist(), scales.tolist(), data.columns)
+        self.codec = SequenceCodec(labels, sample.mean(axis=0).tolist(), scales.tolist(), data.columns, data.steps)
         self.describe(data, "sequences")
 
     def batch(self, split: Split, chosen: Array) -> Batch:

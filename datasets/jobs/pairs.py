@@ -130,8 +130,14 @@ class Pairs(SentenceTask):
         return self.batch("test", np.array([self.showcase_index]))
 
     def measure(self, split: Split, answers: Answers) -> dict[str, float]:
-        examples = [self.examples[split][n] for chosen in self.reading_order(split) for n in chosen]
-        written = [self.codec.words(ids, example.text) for ids, example in zip(answers.given, examples)]
+        return self._scores(split, answers, np.arange(len(answers.given)))
+
+    def block_scores(self, answers: Answers) -> list[float]:
+        return [self._scores("test", answers, block)[self.metric.name] for block in self.test_blocks()]
+
+    def _scores(self, split: Split, answers: Answers, places: Array) -> dict[str, float]:
+        examples = [self.examples[split][n] for n in np.concatenate(self.reading_order(split))[places]]
+        written = [self.codec.words(ids, example.text) for ids, example in zip(answers.given[places], examples)]
         if self.metric is ROUGE1:
             texts = [" ".join(word if word != UNKNOWN else "xunknownx" for word in words) for words in written]
             scores = rouge(texts, [example.label for example in examples])

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from seqlab.datasets.metrics import Array
-from seqlab.datasets.task import SPLITS, Batch, Split, Task
+from seqlab.datasets.task import BLOCKS, SPLITS, Batch, Split, Task
 
 HELD_OUT_BATCH = 32
 MOST_PADDING, FREE_PADDING = 3, 8192  # steps of padding for each real one; and in all, below which it is no matter
@@ -59,7 +59,7 @@ class SentenceTask(Task):
     texts: dict[Split, Ragged]
 
     def describe(self, data: Source, noun: str) -> None:
-        self.name, self.checksum = data.name, data.checksum
+        self.name, self.checksum, self.text_column = data.name, data.checksum, getattr(data, "text_column", None)
         self.length = int(self.texts["train"].lengths.max())  # models are told it, so held-out data has no say
         train, valid, test = (len(self.texts[split].lengths) for split in SPLITS)
         sizes = f"{train:,} {noun} train, {valid:,} validate and {test:,} test."
@@ -100,6 +100,11 @@ class SentenceTask(Task):
 
     def epoch_steps(self, batch_size: int) -> int:
         return -(-len(self.texts["train"].lengths) // batch_size)
+
+    def test_blocks(self) -> list[Array]:
+        """Places in the reading order, dealt out so that each block has examples of every length."""
+        count = len(self.texts["test"].lengths)
+        return [np.arange(first, count, BLOCKS) for first in range(min(BLOCKS, count))]
 
     def reading_order(self, split: Split) -> Sequence[Array]:
         """Longest first, so that there is little padding."""

@@ -82,15 +82,29 @@ class Tagging(SentenceTask):
         return np.nonzero(np.arange(lengths.max())[:, None] < lengths)[1]
 
     def measure(self, split: Split, answers: Answers) -> dict[str, float]:
+        return self._scores(split, self._in_order(split, answers))
+
+    def block_scores(self, answers: Answers) -> list[float]:
+        given, texts = self._in_order("test", answers), self.texts["test"]
+        words = [places.T[real.T] for places, real in map(texts.places, self.test_blocks())]
+        return [
+            self._scores_of(given[own], self.tags["test"][own], texts.lengths[block])[self.metric.name]
+            for own, block in zip(words, self.test_blocks())
+        ]
+
+    def _in_order(self, split: Split, answers: Answers) -> Array:
         in_batches = (self.texts[split].places(chosen) for chosen in self.reading_order(split))
         given = np.empty_like(self.tags[split])
         given[np.concatenate([places[real] for places, real in in_batches])] = answers.given
-        return self._scores(split, given)
+        return given
 
     def _scores(self, split: Split, given: Array) -> dict[str, float]:
-        scores = {"accuracy": float(np.mean(given == self.tags[split]))}
+        return self._scores_of(given, self.tags[split], self.texts[split].lengths)
+
+    def _scores_of(self, given: Array, right: Array, lengths: Array) -> dict[str, float]:
+        scores = {"accuracy": float(np.mean(given == right))}
         if self.metric is not ACCURACY:
             names = np.array(self.codec.labels, object)
-            sentences = (np.split(names[tags], self.texts[split].starts[1:]) for tags in (given, self.tags[split]))
+            sentences = (np.split(names[tags], np.cumsum(lengths)[:-1]) for tags in (given, right))
             scores["f1"] = span_f1((a.tolist(), b.tolist()) for a, b in zip(*sentences))
         return scores

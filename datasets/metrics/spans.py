@@ -1,13 +1,27 @@
-"""Spans in a tagged sentence, by the rule of the CoNLL-2000 scoring script. It reads IOB1, IOB2, IOBES and BILOU."""
+"""Spans in a tagged sentence, by the rule of the CoNLL-2000 scoring script. It reads IOB, IOBES, BILOU and BMES."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
 
-SPAN_TAG = re.compile(r"[BIESLU](-.+)?")
+SPAN_TAG = re.compile(r"[BIMESLU](-.+)?")
 
 
 def marks_spans(tags: Collection[str]) -> bool:
     return all(tag == "O" or SPAN_TAG.fullmatch(tag) for tag in tags) and any(tag[0] in "BI" for tag in tags)
+
+
+def check_span_tags(name: str, tags: Iterable[tuple[int, str]]) -> None:
+    """One mistyped tag must not turn span F1 into accuracy. Each tag comes with its line."""
+    first_lines: dict[str, int] = {}
+    for line, tag in tags:
+        first_lines.setdefault(tag, line)
+    typed = [tag for tag in first_lines if SPAN_TAG.fullmatch(tag) and "-" in tag]
+    others = [tag for tag in first_lines if tag != "O" and not SPAN_TAG.fullmatch(tag)]
+    if others and len(typed) >= len(others) and any(tag[0] in "BI" for tag in typed):
+        raise ValueError(
+            f"{name}, line {first_lines[others[0]]}: the tag {others[0]!r} is unlike the others, which mark spans; "
+            f"write the letter O outside a span, or a tag such as {typed[0]}"
+        )
 
 
 def spans(tags: Sequence[str]) -> set[tuple[int, int, str]]:

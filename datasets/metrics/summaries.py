@@ -1,18 +1,42 @@
 """How summaries are scored."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 
+from seqlab.datasets.text.vocabulary import WORD
+
+
+class _Tokeniser:
+    """rouge-score's own drops all but a to z and digits, which leaves nothing of most scripts."""
+
+    def __init__(self) -> None:
+        from rouge_score.tokenizers import DefaultTokenizer
+
+        self.english = cache(DefaultTokenizer(use_stemmer=True).tokenize)
+
+    def tokenize(self, text: str) -> list[str]:
+        tokens = []
+        for word in WORD.findall(text.lower()):
+            if (
+                any(letter.isalnum() and not letter.isascii() for letter in word)
+                or unicodedata.category(word[0]) == "Mn"
+            ):
+                tokens.append(word)
+            else:
+                tokens += self.english(word)
+        return tokens
+
 
 @cache
 def _scorer() -> Any:
     from rouge_score.rouge_scorer import RougeScorer  # slow to import
 
-    return RougeScorer(["rouge1", "rouge2", "rougeL"], use_stemmer=True)
+    return RougeScorer(["rouge1", "rouge2", "rougeL"], tokenizer=_Tokeniser())
 
 
 def rouge(written: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, float]:

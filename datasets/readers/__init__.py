@@ -3,42 +3,51 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from seqlab.datasets.jobs.forecasting import Series, split_series
+import numpy as np
+
 from seqlab.datasets.jobs.language import Corpus
-from seqlab.datasets.readers.columns import labelled_rows, paired_rows, series_rows, table_kind, text_column
+from seqlab.datasets.jobs.number_sequences import Sequences
+from seqlab.datasets.jobs.series import Series
+from seqlab.datasets.metrics import Array
+from seqlab.datasets.readers.columns import has_text, labelled_rows, paired_rows, text_column, text_kind
 from seqlab.datasets.readers.conll import looks_like_conll, read_conll
-from seqlab.datasets.readers.files import read_text
+from seqlab.datasets.readers.files import read_text, suffix_of
+from seqlab.datasets.readers.frames import EXCEL, HELD_FRAME, PARQUET, read_frame
+from seqlab.datasets.readers.hints import KINDS, Hints, Reading
 from seqlab.datasets.readers.margins import without_margins
 from seqlab.datasets.readers.numbers import is_number
-from seqlab.datasets.readers.table import Table, find_delimiter, read_delimited, read_json
-from seqlab.datasets.task import Split
+from seqlab.datasets.readers.roles import Roles
+from seqlab.datasets.readers.sequences import (
+    HELD_ARRAYS,
+    as_examples,
+    is_ts,
+    read_arrays,
+    read_ts,
+    sequence_rows,
+    split_sequences,
+)
+from seqlab.datasets.readers.series import Numbers, series_like, series_rows
+from seqlab.datasets.readers.table import (
+    Table,
+    chosen_columns,
+    column_number,
+    find_delimiter,
+    read_delimited,
+    read_json,
+    regularities,
+)
+from seqlab.datasets.task import SPLITS, Split
 from seqlab.datasets.text.labelled import Example, Labelled, complete_split
 from seqlab.datasets.text.vocabulary import plain_spelling
 
-KINDS = ("text", "classification", "tagging", "forecasting", "translation")
+__all__ = ["KINDS", "Hints", "Reading", "load_files", "read_file"]
+
+FRAMES = (*PARQUET, *EXCEL, HELD_FRAME)
 LEADING_LABEL = re.compile(r"[-+]?\d{1,2}|[A-Z]+:[a-z]+")  # a class number, or TREC's
-
-
-@dataclass(frozen=True)
-class Hints:
-    """What the user has said about a file. None means: work it out."""
-
-    kind: str | None = None
-    text_column: str | None = None
-    label_column: str | None = None
-    header: bool | None = None
-    decimal: str | None = None
-
-
-class Reading(NamedTuple):
-    kind: str
-    content: Any  # a string, a list of examples, or numbers
-    notes: list[str]
-    hints_used: tuple[str, ...] = ()  # those that can matter to a file of this layout, besides its kind
 
 
 def _sample_lines(text: str) -> list[str]:
@@ -82,26 +91,47 @@ def _spaced(line: str, delimiter: str) -> bool:
 def find_table(path: Path, text: str, hints: Hints) -> Table | None:
     if text.startswith("```") and text.rstrip().endswith("\n```"):  # pasted from Markdown
         text = text[text.index("\n") : text.rindex("```")]
-    suffix, lines = path.suffix.lower(), _sample_lines(text)
+    suffix, lines = suffix_of(path), _sample_lines(text)
     if suffix in (".json", ".jsonl", ".ndjson") or all(re.fullmatch(r'\s*\{\s*".*\}\s*', line) for line in lines[:3]):
         return read_json(path.name, text)
     if suffix not in (".csv", ".tsv", ".tab") and 2 * sum(map(is_number, lines)) <= len(lines):
-        delimiter, regularity = find_delimiter(text)
+        delimiter, regularity = find_delimiter(regularities(text))
         # Prose has a space after its commas, and tabs only to indent.
         prose = 2 * sum(
             line.startswith("\t") if delimiter == "\t" else _spaced(line, delimiter) for line in lines
         ) > len(lines)
-        asked = hints.kind in ("forecasting", "translation") or hints.text_column or hints.label_column or hints.header
+        of_a_table = replace(hints, kind=None, encoding=None, decimal=None) != Hints()
+        asked = of_a_table or hints.kind in ("forecasting", "sequences", "translation")
         if not asked and (prose or regularity < 0.9 or len(lines) < 5):
             return None
-    return read_delimited(path.name, text, hints.header)
+    return read_delimited(path.name, text, hints)
 
 
 def read_file(path: Path, hints: Hints) -> Reading:
-    text, suffix = read_text(path), path.suffix.lower()
+    if (suffix := suffix_of(path)) == HELD_ARRAYS:
+        return Reading("sequences", read_arrays(path), [])
+    if suffix in FRAMES:
+        return _read_table(read_frame(path, hints.header), hints)
+    reading = _read_text(path, read_text(path, hints.encoding), hints)
+    return reading._replace(hints_used=(*reading.hints_used, "encoding"))
+
+
+def open_table(path: Path, hints: Hints) -> Table | None:
+    """The file, which is meant to be a table. None if it is lines of text."""
+    if suffix_of(path) in FRAMES:
+        table: Table | None = read_frame(path, hints.header)
+    else:
+        table = find_table(path, read_text(path, hints.encoding), replace(hints, kind="forecasting"))
+    return table and chosen_columns(table, hints)
+
+
+def _read_text(path: Path, text: str, hints: Hints) -> Reading:
+    suffix = suffix_of(path)
     if hints.kind == "text" and hints.text_column is None and suffix not in (".csv", ".tsv", ".jsonl"):
         return Reading("text", text, ["Read as plain text."])
-    tabular = suffix in (".csv", ".json", ".jsonl", ".ndjson")
+    if hints.kind in (None, "sequences") and is_ts(text):
+        return Reading("sequences", read_ts(path.name, text), ["Read as the UEA archive's format."])
+    tabular = suffix in (".csv", ".json", ".jsonl", ".ndjson") or hints.separator
     if hints.kind in (None, "tagging") and (
         suffix.startswith((".conll", ".bio")) or (not tabular and looks_like_conll(text))
     ):
@@ -113,21 +143,36 @@ def read_file(path: Path, hints: Hints) -> Reading:
         if leading or hints.kind == "classification":
             return _leading_labels(path.name, text)
         return Reading("text", text, ["Read as plain text."])
+    return _read_table(table, hints)
 
-    kind = hints.kind or table_kind(table, hints.text_column is not None)
-    layout = ("header",) if table.delimited else ()
-    if kind == "forecasting":
-        table = without_margins(table)
-        content, notes = series_rows(table, hints.label_column, hints.decimal)
-        return Reading(kind, content, table.notes + notes, ("label_column", "decimal", *layout))
-    if kind == "text":
+
+def _read_table(table: Table, hints: Hints) -> Reading:
+    table, layout = chosen_columns(table, hints), (*table.hints_used, "columns", "ignore")
+    if hints.kind in ("forecasting", "sequences") or not (hints.kind or hints.text_column or has_text(table)):
+        return _read_numbers(
+            without_margins(table), hints, (*layout, "label_column", "id_column", "time_column", "decimal")
+        )
+    if (kind := hints.kind or text_kind(table)) == "text":
         column = text_column(table, hints.text_column)
         lines = (cell if isinstance(cell, str) else " ".join(cell) for cell in table.cells[column])
         notes = [*table.notes, f"The text is in {table.columns[column]!r}."]
-        return Reading(kind, "\n".join(lines), notes, ("text_column", *layout))
-    columns = hints.text_column, hints.label_column
-    examples, notes = paired_rows(table, *columns) if kind == "translation" else labelled_rows(table, kind, *columns)
-    return Reading(kind, examples, table.notes + notes, ("text_column", "label_column", *layout))
+        return Reading(kind, "\n".join(lines), notes, ("text_column", *layout), table.columns[column])
+    if kind == "translation":
+        examples, notes, name = paired_rows(table, hints.text_column, hints.label_column)
+    else:
+        examples, notes, name = labelled_rows(table, kind, hints.text_column, hints.label_column)
+    return Reading(kind, examples, table.notes + notes, ("text_column", "label_column", *layout), name)
+
+
+def _read_numbers(table: Table, hints: Hints, hints_used: tuple[str, ...]) -> Reading:
+    roles = Roles(table, hints)
+    if hints.kind != "forecasting" and roles.class_label is not None:
+        sequences, notes = sequence_rows(roles, roles.class_label)
+        return Reading("sequences", sequences, table.notes + notes, hints_used)
+    if hints.kind == "sequences":
+        raise ValueError(f"{table.name}: cannot tell which column holds the label; name it with --label-column")
+    numbers, notes = series_rows(table, hints)
+    return Reading("forecasting", numbers, table.notes + notes, hints_used)
 
 
 def merge_spellings(parts: Mapping[Split, list[Example]]) -> tuple[dict[Split, list[Example]], list[str]]:
@@ -148,31 +193,60 @@ def merge_spellings(parts: Mapping[Split, list[Example]]) -> tuple[dict[Split, l
 
 def load_files(
     paths: Mapping[Split, Path], reading: Reading, hints: Hints, *, unit: str | None, seed: int
-) -> Corpus | Labelled | Series:
+) -> Corpus | Labelled | Series | Sequences:
     """`reading` is the training file's. `paths` has that file, and any held-out parts of the user's own."""
-    name = paths["train"].name
-    kind, first, notes, _ = reading
-    contents = {"train": first} | {
-        split: read_file(path, replace(hints, kind=kind)).content for split, path in paths.items() if split != "train"
-    }
-    given: dict[Split, Any] = {split: contents[split] for split in paths}
+    name = paths["train"].stem if paths["train"].suffix in (HELD_FRAME, HELD_ARRAYS) else paths["train"].name
+    kind, first, notes = reading[:3]
+    given = {split: first if split == "train" else _more_like(reading, path, hints) for split, path in paths.items()}
     if kind == "text":
         corpus = Corpus.from_texts(name, given, unit or "char")
         return Corpus(name, corpus.codec, corpus.parts, corpus.checksum, (*notes, *corpus.notes))
     if kind == "forecasting":
-        for split, numbers in given.items():
-            if numbers.columns != first.columns:
-                raise ValueError(f"{paths[split].name} has the columns {numbers.columns}; {name} has {first.columns}")
-        rows = split_series(name, {split: numbers.values for split, numbers in given.items()})
-        return Series(name, first.columns, first.targets, rows, tuple(notes))
+        return _joined_series(name, given, notes)
+    if kind == "sequences":
+        examples, merges = merge_spellings({split: as_examples(own) for split, own in given.items()})
+        return split_sequences(name, given, examples, seed, notes + merges)
     if kind == "classification":
         given, merges = merge_spellings(given)
         notes = notes + merges
     parts, split_notes = complete_split(name, given, seed)
-    if kind != "translation":
-        return Labelled(name, parts, "words", (*notes, *split_notes))
-    tokeniser, summaries = pair_style(first, unit)
-    return Labelled(name, parts, tokeniser, (*notes, f"It is read as {tokeniser}.", *split_notes), summaries)
+    tokeniser, summaries = pair_style(first, unit) if kind == "translation" else ("words", False)
+    if kind == "translation":
+        notes = [*notes, f"It is read as {tokeniser}."]
+    return Labelled(name, parts, tokeniser, (*notes, *split_notes), summaries, reading.text_column)
+
+
+def _more_like(reading: Reading, path: Path, hints: Hints) -> Any:
+    """A held-out file, read as the training file was."""
+    first = reading.content
+    if reading.kind == "forecasting":
+        table = open_table(path, hints)
+        assert table
+        return series_like(without_margins(table), hints, first.columns, first.layout)
+    own = read_file(path, replace(hints, kind=reading.kind)).content
+    if reading.kind == "sequences" and own.columns != first.columns and own.columns and first.columns:
+        order = [column_number(name, own.columns) for name in first.columns]
+        return own._replace(sequences=[sequence[:, order] for sequence in own.sequences])
+    return own
+
+
+def _joined_series(name: str, given: Mapping[Split, Numbers], notes: list[str]) -> Series:
+    """Each held-out file goes on from the one before, after whatever gap its times show."""
+    first, parts = given["train"], dict[Split, list[Array]]()
+    ends = {key: first.starts[key] for key in first.series}
+    for split in filter(given.__contains__, SPLITS):
+        own, parts[split] = given[split], []
+        if own.series.keys() != first.series.keys():
+            odd = min(own.series.keys() ^ first.series.keys())
+            raise ValueError(f"the {split} file must have the same series as {name}; {odd!r} is in only one of them")
+        for key in first.series:
+            gap = own.starts[key] - ends[key] if own.layout.calendar == first.layout.calendar is not None else 0
+            if gap < 0 and first.layout.calendar and first.layout.calendar.unit != "number":
+                raise ValueError(f"the {split} file starts before the part before it ends; a forecast is of later rows")
+            gap = min(max(gap, 0), len(own.series[key]))
+            parts[split].append(np.pad(own.series[key], ((gap, 0), (0, 0)), constant_values=np.nan))
+            ends[key] = own.starts[key] + len(own.series[key])
+    return Series(name, first.columns, first.targets, first.layout, first.starts, parts, tuple(notes))
 
 
 def pair_style(pairs: list[Example], unit: str | None) -> tuple[str, bool]:

@@ -1,47 +1,50 @@
-"""What a table's columns are for: a text and its label, words and their tags, or series over time."""
+"""What a table's columns are for: a text and its label, or words and their tags."""
 
-from collections import Counter
-from typing import NamedTuple
-
-import numpy as np
-
-from seqlab.datasets.metrics import Array
+from seqlab.datasets.metrics.spans import check_span_tags
 from seqlab.datasets.readers.header import LABEL_NAMES, SOURCE_NAMES, TARGET_NAMES, TEXT_NAMES, TIME_NAMES, is_id, plain
-from seqlab.datasets.readers.numbers import is_number, read_numbers
+from seqlab.datasets.readers.numbers import is_missing, is_number
 from seqlab.datasets.readers.table import Table, column_number
-from seqlab.datasets.readers.times import is_date, time_order
+from seqlab.datasets.readers.times import is_date
 from seqlab.datasets.text.labelled import FEWEST_EXAMPLES, Example
 
 SAMPLE = 1000  # cells from which a column's type is judged
-MOST_SERIES = 1000
-
-
-class Numbers(NamedTuple):
-    columns: list[str]
-    targets: list[str]
-    values: Array
 
 
 def _type(cells: list[str]) -> str:
     sample = [cell for cell in cells[:: max(1, len(cells) // SAMPLE)] if cell]
     if not sample or isinstance(sample[0], tuple):
         return "list" if sample else "empty"
+    sample = [cell for cell in sample if not (isinstance(cell, str) and is_missing(cell))] or sample
     for name, test in (("date", is_date), ("number", is_number)):
         if sum(isinstance(cell, str) and test(cell) for cell in sample) > 0.7 * len(sample):
             return name
     return "words"
 
 
-def table_kind(table: Table, has_text: bool) -> str:
-    types = [_type(cells) for cells in table.cells]
-    if types.count("list") >= 2:
+def column_types(table: Table) -> list[str]:
+    return [_type(cells) for cells in table.cells]
+
+
+def has_text(table: Table) -> bool:
+    """A column of words is no text if it only names periods, series or categories."""
+    types = column_types(table)
+    measured = any(
+        kind == "number" and not repeats(cells) and not is_id(name)
+        for kind, cells, name in zip(types, table.cells, table.columns)
+    )
+    for name, kind, cells in zip(table.columns, types, table.cells):
+        if kind not in ("words", "list") or is_id(name):
+            continue
+        if plain(name) in TEXT_NAMES or (_is_wordy(cells) and not (measured and repeats(cells))):
+            return True
+        if not repeats(cells) and plain(name) not in TIME_NAMES and not (measured and len(table.columns) == 2):
+            return True
+    return False
+
+
+def text_kind(table: Table) -> str:
+    if column_types(table).count("list") >= 2:
         return "tagging"
-    words = [n for n, kind in enumerate(types) if kind in ("words", "list") and not is_id(table.columns[n])]
-    if not has_text and not any(
-        _is_wordy(table.cells[n]) or plain(table.columns[n]) in TEXT_NAMES or not _repeats(table.cells[n])
-        for n in words
-    ):
-        return "forecasting"
     if _varied(table) == [n for n, name in enumerate(table.columns) if not is_id(name)] and len(_varied(table)) == 2:
         return "translation"
     return "text" if len([name for name in table.columns if not is_id(name)]) == 1 else "classification"
@@ -55,21 +58,27 @@ def _varied(table: Table) -> list[int]:
     return [n for n in texts if len(set(table.cells[n])) > max(FEWEST_EXAMPLES - 1, 0.6 * len(table.lines))]
 
 
-def paired_rows(table: Table, source_given: str | None, target_given: str | None) -> tuple[list[Example], list[str]]:
+def source_column(table: Table, given: str | None, targets: list[int]) -> int:
+    texts = [n for n, name in enumerate(table.columns) if not is_id(name)]
+    first = [n for n in texts if n not in targets][:1] if len(texts) == 2 else []
+    return _choose(table, "text", given, SOURCE_NAMES, first)
+
+
+def paired_rows(
+    table: Table, source_given: str | None, target_given: str | None
+) -> tuple[list[Example], list[str], str]:
     texts = [n for n, name in enumerate(table.columns) if not is_id(name)]
     named = [n for n in texts if plain(table.columns[n]) in TARGET_NAMES]
     if target_given is not None:
         named = [column_number(target_given, table.columns)]
-    source = _choose(
-        table, "text", source_given, SOURCE_NAMES, [n for n in texts if n not in named][:1] * (len(texts) == 2)
-    )
+    source = source_column(table, source_given, named)
     target = _choose(table, "label", target_given, TARGET_NAMES, [n for n in texts if n != source])
     pairs = list(zip(table.cells[source], table.cells[target]))
     for line, pair in zip(table.lines, pairs):
         if source == target or not all(isinstance(half, str) and half for half in pair):
             raise ValueError(f"{table.name}, line {line}: expected a source and a target, as two texts")
     note = f"The source is in {table.columns[source]!r} and the target in {table.columns[target]!r}."
-    return [Example(text, (right,)) for text, right in pairs], [note]
+    return [Example(text, (right,)) for text, right in pairs], [note], table.columns[source]
 
 
 def _mean_words(cells: list[str]) -> float:
@@ -81,7 +90,7 @@ def _is_wordy(cells: list[str]) -> bool:
     return _mean_words(cells) >= 3 and len(set(cells)) > 1
 
 
-def _repeats(cells: list[str]) -> bool:
+def repeats(cells: list[str]) -> bool:
     return len(set(cells)) <= max(2, len(cells) / 2)
 
 
@@ -105,14 +114,14 @@ def text_column(table: Table, given: str | None) -> int:
     words = [
         n for n, cells in enumerate(table.cells) if _type(cells) in ("words", "list") and not is_id(table.columns[n])
     ]
-    wordy, varied = [n for n in words if _is_wordy(table.cells[n])], [n for n in words if not _repeats(table.cells[n])]
+    wordy, varied = [n for n in words if _is_wordy(table.cells[n])], [n for n in words if not repeats(table.cells[n])]
     lists = [n for n in words if _type(table.cells[n]) == "list"]
     return _choose(table, "text", given, TEXT_NAMES, [n for n in wordy if n in varied], wordy, varied, lists[:1])
 
 
 def labelled_rows(
     table: Table, kind: str, text_given: str | None, label_given: str | None
-) -> tuple[list[Example], list[str]]:
+) -> tuple[list[Example], list[str], str]:
     text = text_column(table, text_given)
     others = [
         n for n, name in enumerate(table.columns) if n != text and not is_id(name) and len(set(table.cells[n])) > 1
@@ -120,7 +129,7 @@ def labelled_rows(
     few = (
         [n for n in others if _type(table.cells[n]) == "list"]
         if kind == "tagging"
-        else [n for n in others if _repeats(table.cells[n])]
+        else [n for n in others if repeats(table.cells[n])]
     )
     label = _choose(table, "label", label_given, LABEL_NAMES, few, others if len(table.columns) == 2 else [])
     if label == text:
@@ -144,66 +153,15 @@ def labelled_rows(
         )
     if empty := sum(not example.text for example in examples):
         notes.append(f"{empty:,} rows have no text, and are kept.")
-    return examples, notes
-
-
-def series_rows(table: Table, target: str | None, decimal: str | None) -> tuple[Numbers, list[str]]:
-    types = [_type(cells) for cells in table.cells]
-
-    def numbers(n: int) -> Array:
-        return read_numbers(f"{table.name}, {table.columns[n]!r}", table.cells[n], table.lines, decimal)
-
-    def counts_rows(n: int) -> bool:
-        """A first column of whole numbers that only rise or only fall in equal steps, beside other series."""
-        if n or types.count("number") < 2 or not all(cell.isdecimal() for cell in table.cells[n]):
-            return False
-        steps = Counter(np.diff(numbers(n)).tolist())
-        return len(steps) == 1 or (
-            table.columns[n] == "column 1" and min(steps) > 0 and min(map(len, table.cells[n])) > 4
-        )
-
-    wanted = None if target is None else column_number(target, table.columns)
-    numeric = [n for n, kind in enumerate(types) if kind == "number" or n == wanted]
-    clocks = [
-        n
-        for n in numeric
-        if n != wanted and (plain(table.columns[n]) in TIME_NAMES or is_id(table.columns[n]) or counts_rows(n))
-    ]
-    series = [n for n in numeric if n not in clocks]
-    if not series:
-        listed = ", ".join(map(repr, table.columns))
-        raise ValueError(f"{table.name}: no column holds texts or a series ({listed}); name one with --text-column")
-    if len(series) > MOST_SERIES:
-        raise ValueError(f"{table.name} has {len(series):,} columns of numbers; the limit is {MOST_SERIES:,}")
-    if wanted is None and (
-        classes := [
-            n
-            for n, name in enumerate(table.columns)
-            if n not in clocks and plain(name) in LABEL_NAMES - {"y", "target"}
-        ]
+    if kind == "tagging":
+        check_span_tags(table.name, ((line, tag) for line, e in zip(table.lines, examples) for tag in e.label))
+    elif (
+        label_given is None
+        and len(examples) >= 2 * FEWEST_EXAMPLES
+        and len(set(table.cells[label])) > 0.8 * len(examples)
     ):
         raise ValueError(
-            f"{table.name} has labels in {table.columns[classes[0]]!r} but no text; "
-            "to forecast a column instead, name it with --label-column"
+            f"{table.name}: nearly every row has a different {table.columns[label]!r}, so those are hardly classes; "
+            "name the job with --kind, or the labels with --label-column"
         )
-
-    order, notes = np.arange(len(table.lines)), []
-    dates = [n for n, kind in enumerate(types) if kind == "date" and n != wanted]
-    timed = [n for n in clocks if not is_id(table.columns[n])]
-    if dates or len(timed) == 1:
-        time = (dates or timed)[0]
-        cells = [
-            " ".join(parts)
-            for parts in zip(*(table.cells[n] for n in dates if n == time or plain(table.columns[n]) == "time"))
-        ] or table.cells[time]
-        order = time_order(
-            f"{table.name}, {table.columns[time]!r}", cells, table.lines, None if dates else numbers(time)
-        )
-        moved = "" if (np.diff(order) == 1).all() else "; the rows were sorted by it"
-        notes.append(f"Time is in {table.columns[time]!r}{moved}.")
-    if unused := [repr(name) for n, name in enumerate(table.columns) if n not in (*series, *dates, *timed)]:
-        notes.append(f"Not used: {', '.join(unused)}.")
-    names = [name if table.columns.count(name) == 1 else f"{name} ({n + 1})" for n, name in enumerate(table.columns)]
-    targets = [names[n] for n in series if wanted in (None, n)]
-    notes.append(f"The series to forecast: {', '.join(map(repr, targets))}.")
-    return Numbers([names[n] for n in series], targets, np.column_stack([numbers(n) for n in series])[order]), notes
+    return examples, notes, table.columns[text]

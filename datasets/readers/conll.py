@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from seqlab.datasets.metrics.spans import marks_spans
+from seqlab.datasets.metrics.spans import check_span_tags, marks_spans
 from seqlab.datasets.readers.table import column_number
 from seqlab.datasets.text.labelled import Example
 
@@ -60,6 +60,7 @@ def read_conll(
     tag = (3 if conllu else width - 1) if tag_column is None else column_number(tag_column, names)
 
     sentences, skipped = [], Counter[str]()
+    first_lines: dict[str, int] = {}
     rows: list[tuple[str, str]] = []
     for number, line in enumerate([*text.split("\n"), ""], 1):
         fields = _fields(line, tabs)
@@ -76,7 +77,9 @@ def read_conll(
             skipped["multiword or empty-node lines"] += 1
         else:
             rows.append((fields[word], fields[tag]))
+            first_lines.setdefault(fields[tag], number)
     if width < 2 or not sentences:
         raise ValueError(f"{name} has no lines with a word and a tag")
-    notes = [f"Read as CoNLL{'-U' * conllu}: words from {names[word]}, tags from {names[tag]}."]
+    check_span_tags(name, ((number, tag) for tag, number in first_lines.items()))
+    notes = [f"Read as {'CoNLL-U' if conllu else 'CoNLL'}: words from {names[word]}, tags from {names[tag]}."]
     return sentences, notes + [f"Passed over {count:,} {what}." for what, count in skipped.items() if count]

@@ -1,25 +1,59 @@
 """Users' files as text."""
 
+import lzma
+import tarfile
 import unicodedata
+import zipfile
+import zlib
 from pathlib import Path
 
 import charset_normalizer
 
-LARGEST_FILE = 2**30  # bytes
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+LARGEST_FILE = 2**30  # bytes, unpacked
+COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
+# These show in the bytes themselves. Any bytes at all are valid in most others, so those are the user's to name.
+UNICODE = ["utf_8", "utf_16", "utf_32"]
 
 
-def read_text(path: Path) -> str:
-    """The file's text, with `\\n` line ends, composed accents and no byte order mark."""
+def suffix_of(path: Path) -> str:
+    """Of the file within, if it is compressed."""
+    return (Path(path.stem) if path.suffix.lower() in COMPRESSED else path).suffix.lower()
+
+
+def check_file(path: Path) -> None:
     if not path.is_file():
         raise ValueError(f"{path} is a folder, not a file" if path.is_dir() else f"there is no file {path}")
     if (size := path.stat().st_size) > LARGEST_FILE:
         raise ValueError(f"{path} has {size / 2**30:.1f} GiB; the limit is {LARGEST_FILE / 2**30:.0f} GiB")
-    match = charset_normalizer.from_path(
-        path, cp_isolation=ENCODINGS, threshold=10.0, preemptive_behaviour=False
+
+
+def _unpacked(path: Path) -> bytes:
+    from pandas.io.common import get_handle  # slow to import
+
+    try:
+        with get_handle(path, "rb", compression="infer", is_text=False) as opened:
+            content = opened.handle.read(LARGEST_FILE + 1)
+    except (OSError, EOFError, ValueError, zipfile.BadZipFile, tarfile.TarError, lzma.LZMAError, zlib.error) as error:
+        raise ValueError(f"{path} cannot be unpacked: {error}") from None
+    if len(content) > LARGEST_FILE:
+        raise ValueError(f"{path} unpacks to more than the limit of {LARGEST_FILE / 2**30:.0f} GiB")
+    return content
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """The file's text, with `\\n` line ends, composed accents and no byte order mark."""
+    check_file(path)
+    content = _unpacked(path) if path.suffix.lower() in COMPRESSED else path.read_bytes()
+    encodings = [encoding] if encoding else UNICODE
+    match = charset_normalizer.from_bytes(
+        content, cp_isolation=encodings, threshold=10.0, preemptive_behaviour=False
     ).best()
     if match is None or (text := str(match)).count("\0") > len(text) / 100:
-        raise ValueError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8 text")
+        line = content.decode(encodings[0], "replace").partition("\ufffd")[0].count("\n") + 1
+        raise ValueError(
+            f"{path}, line {line}: this is not {encoding or 'UTF-8'} text; save the file as UTF-8, or name its "
+            "encoding, as in --set encoding=cp1252 or --set encoding=shift_jis"
+        )
     if not text.strip():
         raise ValueError(f"{path} is empty")
     return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", ""))

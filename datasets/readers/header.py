@@ -2,7 +2,7 @@
 
 import re
 
-from seqlab.datasets.readers.numbers import is_number
+from seqlab.datasets.readers.numbers import is_missing, is_number
 
 TEXT_NAMES = {"text", "sentence", "review", "message", "body", "content", "document", "tweet", "comment", "question"}
 TEXT_NAMES |= {"tokens", "words", "utterance"}
@@ -11,7 +11,21 @@ LABEL_NAMES |= {"ner tags", "polarity"}
 SOURCE_NAMES = {"source", "src", "input", "from", "prompt", "article", "document", "text", "question"}
 TARGET_NAMES = {"target", "tgt", "output", "to", "summary", "translation", "answer", "response"}
 ID_NAMES = {"id", "index", "idx", "row", "no", "uid", "uuid", "unnamed 0"}
-TIME_NAMES = {"date", "time", "timestamp", "datetime", "year", "month", "week", "day", "period", "t", "step", "ds"}
+TIME_NAMES = {
+    "date",
+    "time",
+    "timestamp",
+    "datetime",
+    "year",
+    "month",
+    "week",
+    "day",
+    "period",
+    "quarter",
+    "t",
+    "step",
+    "ds",
+}
 MOST_NAME_WORDS = 4
 
 
@@ -30,8 +44,9 @@ def has_header(first: list[str], columns: list[list[str]]) -> bool:
     votes = []
     for cell, column in zip(first, columns):
         sample = [value for value in column[:1000] if value]
-        if sample and 2 * sum(map(is_number, sample)) > len(sample):
-            votes.append(bool(cell) and not is_number(cell) if cell else None)
+        given = [value for value in sample if not is_missing(value)]
+        if given and 2 * sum(map(is_number, given)) > len(given):
+            votes.append(None if is_missing(cell) else not is_number(cell))
         elif sample and 2 * len(set(sample)) <= len(sample):  # a column of labels: is this one of them?
             again = 2 * column.count(cell) > len(column) / len(set(sample)) or cell.casefold() in map(
                 str.casefold, column

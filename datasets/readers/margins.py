@@ -1,7 +1,7 @@
 """Rows round a spreadsheet's numbers that are not data: a second row of headings or of units, and totals."""
 
 from seqlab.datasets.readers.header import TIME_NAMES, plain
-from seqlab.datasets.readers.numbers import is_number
+from seqlab.datasets.readers.numbers import is_missing, is_number
 from seqlab.datasets.readers.table import Table
 from seqlab.datasets.readers.times import is_date
 
@@ -20,7 +20,11 @@ def without_margins(table: Table) -> Table:
     columns, notes, start, stop = table.columns, [], 0, len(table.lines)
     # In a lone column, this could as well be a missing value.
     may_be_names = stop > 1 and len(columns) > 1 and not table.headless
-    if may_be_names and not any(is_number(cell) or is_date(cell) for cell in row(0)):
+    if (
+        may_be_names
+        and not any(is_number(cell) or is_date(cell) for cell in row(0))
+        and not all(map(is_missing, row(0)))
+    ):
         if names(row(0)) > names(columns):
             columns = [name or above for name, above in zip(row(0), columns)]
         notes.append(f"Line {table.lines[0]} is read as a second row of the header.")

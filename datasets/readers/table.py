@@ -10,8 +10,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from seqlab.datasets.readers.header import has_header
+from seqlab.datasets.readers.hints import Hints
 
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
+NO_DELIMITER, DELIMITED = "\x1f", ("header", "separator", "quote", "encoding")
 SAMPLE_ROWS, MOST_TITLE_ROWS = 500, 10
 QUOTED = re.compile(r'"(?:[^"]|"")*"')
 
@@ -24,7 +26,7 @@ class Table(NamedTuple):
     cells: list[list[Any]]  # column by column; only JSON has anything but strings
     lines: list[int]
     notes: list[str]
-    delimited: bool = True  # rather than JSON, whose columns always have names
+    hints_used: tuple[str, ...] = ()  # those that said, or could have said, how it is laid out
     headless: bool = False  # the user has said that the first row is data
 
 
@@ -38,16 +40,35 @@ def column_number(wanted: str, columns: list[str]) -> int:
     raise ValueError(f"there is no column {wanted!r}; give a number from 1, or one of {', '.join(map(repr, columns))}")
 
 
-def _quoted_rows(text: str, delimiter: str) -> Iterator[Row]:
+def chosen_columns(table: Table, hints: Hints) -> Table:
+    """Without those that the user left out. The columns with a role stay."""
+    if not (hints.columns or hints.ignore):
+        return table
+    roles = list(filter(None, (hints.text_column, hints.label_column, hints.id_column, hints.time_column)))
+    if numbered := [role for role in roles if role not in table.columns and role.isdecimal()]:
+        raise ValueError(f"with columns or ignore, give a column's name, not its number: {numbered[0]}")
+    wanted = {column_number(name, table.columns) for name in (*hints.columns, *roles)}
+    ignored = {column_number(name, table.columns) for name in hints.ignore}
+    if both := wanted & ignored:
+        raise ValueError(f"{table.columns[min(both)]!r} is both asked for and ignored")
+    kept = [n for n in range(len(table.columns)) if n not in ignored and (n in wanted or not hints.columns)]
+    if not kept:
+        raise ValueError(f"every column of {table.name} is ignored")
+    return table._replace(columns=[table.columns[n] for n in kept], cells=[table.cells[n] for n in kept])
+
+
+def _quoted_rows(text: str, delimiter: str, quote: str = '"') -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    reader, line = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True, skipinitialspace=True), 1
+    quoting: dict[str, Any] = {"quoting": csv.QUOTE_NONE} if quote == "none" else {"quotechar": quote}
+    reader, line = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True, skipinitialspace=True, **quoting), 1
     try:
         for row in reader:
             yield line, row
             line = reader.line_num + 1
     except csv.Error:
         raise ValueError(
-            f'line {line}: a quote (") is not closed where its cell ends; write one inside a cell as ""'
+            f"line {line}: a quote ({quote}) is not closed where its cell ends; write one inside a cell as "
+            f"{quote}{quote}, or say what quotes cells with --set quote=single or --set quote=none"
         ) from None
 
 
@@ -60,10 +81,10 @@ def _filled(rows: Iterator[Row] | list[Row]) -> Iterator[Row]:
     return ((line, row) for line, row in stripped if any(row))
 
 
-def _rows(text: str, delimiter: str) -> list[Row]:
+def _rows(text: str, delimiter: str, quote: str | None) -> list[Row]:
     """In a TSV, a quote is ordinary text unless the whole file quotes as spreadsheets do."""
-    if delimiter != "\t":
-        return list(_filled(_quoted_rows(text, delimiter)))
+    if delimiter != "\t" or quote:
+        return list(_filled(_quoted_rows(text, delimiter, quote or '"')))
     literal = list(_filled(_literal_rows(text)))
     below_titles = itertools.dropwhile(
         lambda row: len(row) == 1 and row[0].count('"') % 2 == 0, (r for _, r in literal)
@@ -77,12 +98,14 @@ def _rows(text: str, delimiter: str) -> list[Row]:
         return literal
 
 
-def find_delimiter(text: str) -> tuple[str, float]:
-    """The delimiter that gives the most rows one width, and the share of rows that have it."""
+def regularities(text: str, quote: str | None = None) -> dict[str, float]:
+    """For each delimiter, the largest share of rows to which it gives one width."""
 
     def regularity(delimiter: str) -> float:
         sample = text[: 2**20]
-        quoted = csv.reader(io.StringIO(sample), delimiter=delimiter, skipinitialspace=True)
+        quoted = csv.reader(
+            io.StringIO(sample), delimiter=delimiter, skipinitialspace=True, quotechar="'" if quote == "'" else '"'
+        )
         readings: list[Iterator[list[str]]] = [quoted]
         if delimiter == "\t":
             readings.append(line.split("\t") for line in sample.split("\n"))
@@ -93,18 +116,39 @@ def find_delimiter(text: str) -> tuple[str, float]:
         return max(shares)
 
     csv.field_size_limit(max(csv.field_size_limit(), 2**20))
-    shares = {delimiter: regularity(delimiter) for delimiter in DELIMITERS}
+    return {delimiter: regularity(delimiter) for delimiter in DELIMITERS}
+
+
+def find_delimiter(shares: dict[str, float]) -> tuple[str, float]:
     # With decimal commas, commas are regular too; so the rarer delimiters come first and need only be nearly as good.
     best = next(delimiter for delimiter, share in shares.items() if share >= 0.9 * max(shares.values()))
     return best, shares[best]
 
 
-def read_delimited(name: str, text: str, header: bool | None) -> Table:
-    delimiter, regularity = find_delimiter(text)
+def _sure_delimiter(name: str, text: str, quote: str | None) -> str:
+    shares = regularities(text, quote)
+    delimiter, regularity = find_delimiter(shares)
+    for rival in itertools.takewhile(delimiter.__ne__, DELIMITERS):
+        if shares[rival] > 0.5 and rival in text.lstrip().partition("\n")[0]:
+            raise ValueError(
+                f"{name} may be separated by {DELIMITERS[rival]} or by {DELIMITERS[delimiter]}; say which, as in "
+                f"--set separator={DELIMITERS[rival][:-1]}, with --set quote=single if its cells are in single quotes"
+            )
+    return delimiter if regularity > 0.3 else NO_DELIMITER
+
+
+def read_delimited(name: str, text: str, hints: Hints) -> Table:
+    delimiter = hints.separator or _sure_delimiter(name, text, hints.quote)
     try:
-        rows = _rows(text, delimiter if regularity > 0.3 else "\x1f")  # or there is a single column
+        rows = _rows(text, delimiter, hints.quote)
     except ValueError as error:
         raise ValueError(f"{name}, {error}") from None
+    return table_of_rows(name, rows, hints.header, delimiter)
+
+
+def table_of_rows(name: str, rows: list[Row], header: bool | None, delimiter: str | None) -> Table:
+    """Find the titles and the header among rows that are not empty. A spreadsheet has no `delimiter`."""
+    separators = DELIMITERS.get(delimiter or "", repr(delimiter))
     if not rows:
         raise ValueError(f"{name} has only empty cells")
     width = Counter(len(row) for _, row in rows).most_common(1)[0][0]
@@ -112,7 +156,7 @@ def read_delimited(name: str, text: str, header: bool | None) -> Table:
     titles = len(list(itertools.takewhile(lambda row: _is_title(row[1], width, usual), rows[:MOST_TITLE_ROWS])))
     if titles and not (titles < len(rows) and header is not False and _has_header(rows[titles:], width)):
         titles = sum(1 for _ in itertools.takewhile(lambda row: len(row[1]) == 1 < width, rows[:titles]))
-    notes = [f"Passed over {titles} line{'s' * (titles > 1)} above the table."] if titles else []
+    notes = [f"Passed over {titles} {'line' if titles == 1 else 'lines'} above the table."] if titles else []
     rows = rows[titles:]
     if len(rows[0][1]) > width and len(rows) > 1 and not any(rows[0][1][width:]):
         rows[0] = rows[0][0], rows[0][1][:width]
@@ -120,7 +164,7 @@ def read_delimited(name: str, text: str, header: bool | None) -> Table:
         rows[0][1].append("")
     for line, row in rows:
         if len(row) < width or any(row[width:]):
-            hint = f"; a cell that holds {DELIMITERS[delimiter]} needs quotes round it" * (len(row) > width)
+            hint = f"; a cell that holds {separators} needs quotes round it" if len(row) > width else ""
             raise ValueError(f"{name}, line {line}: expected {width} cells and found {len(row)}{hint}")
 
     named = _has_header(rows, width) if header is None else header
@@ -134,9 +178,17 @@ def read_delimited(name: str, text: str, header: bool | None) -> Table:
     while not first[len(cells) - 1] and not any(cells[-1]):
         cells.pop()
     columns = [first[n] or f"column {n + 1}" for n in range(len(cells))]
-    layout = f"separated by {DELIMITERS[delimiter]}" if width > 1 else "of one column"
+    layout = "of one column" if width == 1 else f"separated by {separators}" if delimiter else "from the first sheet"
     notes.insert(0, f"Read as a table {layout}, {'with a' if named else 'with no'} header.")
-    return Table(name, columns, cells, [line for line, _ in rows], notes, headless=header is False)
+    return Table(
+        name,
+        columns,
+        cells,
+        [line for line, _ in rows],
+        notes,
+        headless=header is False,
+        hints_used=DELIMITED if delimiter else ("header",),
+    )
 
 
 def _is_title(row: list[str], width: int, usual: int) -> bool:
@@ -163,13 +215,13 @@ def read_json(name: str, text: str) -> Table:
         if not isinstance(record, dict):
             raise ValueError(f'{name}, line {number}: expected an object such as {{"text": "...", "label": "..."}}')
     columns = list(dict.fromkeys(key for _, record in records for key in record))
-    cells = [[_cell(record.get(column)) for _, record in records] for column in columns]
-    return Table(name, columns, cells, [number for number, _ in records], ["Read as JSON."], delimited=False)
+    cells = [[as_cell(record.get(column)) for _, record in records] for column in columns]
+    return Table(name, columns, cells, [number for number, _ in records], ["Read as JSON."], hints_used=("encoding",))
 
 
-def _cell(value: Any) -> Any:
+def as_cell(value: Any) -> Any:
     if isinstance(value, list):
-        return tuple(map(_cell, value))
+        return tuple(map(as_cell, value))
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return "" if value is None else value.strip() if isinstance(value, str) else json.dumps(value)

@@ -1,4 +1,4 @@
-"""Put a table's rows in time order. Only the order matters, so 01/02/2024 need not be settled if the rows settle it."""
+"""Read a column of times. 01/02/2024 is settled by the other rows, or else refused."""
 
 import re
 import warnings
@@ -16,10 +16,12 @@ DATE = re.compile(
 # Arguments for pandas, strictest first. A later group is tried only if no reading in the earlier ones fits every row.
 FORMATS: list[list[dict[str, Any]]] = [
     [{"format": "ISO8601"}],
+    [{"format": "%Y%m"}],
     [{"format": "%b-%y"}, {"format": "%b %y"}],
     [{"dayfirst": False}, {"dayfirst": True}],
     [{"format": "mixed", "dayfirst": False}, {"format": "mixed", "dayfirst": True}],
 ]
+COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?")  # 202401 or 20240131
 
 
 def is_date(cell: str) -> bool:
@@ -36,7 +38,7 @@ def _readings(cells: list[str]) -> tuple[list[Array], int]:
             with warnings.catch_warnings(action="ignore"):
                 times = pd.to_datetime(pd.Series(cells), errors="coerce", utc=True, **options)
             if times.notna().all():
-                readings.append(times.astype("int64").to_numpy())
+                readings.append((times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy())
             else:
                 unread = int(times.isna().argmax())
         if readings:
@@ -44,25 +46,24 @@ def _readings(cells: list[str]) -> tuple[list[Array], int]:
     return readings, unread
 
 
-def time_order(where: str, cells: list[str], lines: list[int], numbers: Array | None) -> Array:
-    """The rows from earliest to latest. `numbers` is the column's value, if it is numeric."""
-    readings, unread = ([numbers], 0) if numbers is not None else _readings(cells)
+def _unevenness(times: Array) -> float:
+    steps = np.abs(np.diff(np.unique(times)))
+    return float(steps.max() / steps.min()) if len(steps) else 1.0
+
+
+def read_times(where: str, cells: list[str], lines: list[int], groups: list[Array]) -> Array:
+    """In seconds. `groups` has the rows of each series."""
+    readings, unread = _readings(cells)
     if not readings:
         raise ValueError(f"{where}, line {lines[unread]}: {cells[unread]!r} is not a date")
-    rows = np.arange(len(cells))
-    for order in (rows, rows[::-1]):
-        if any((np.diff(times[order]) > 0).all() for times in readings):
-            return order
-    order = np.argsort(readings[0], kind="stable")
-    if len(repeats := np.flatnonzero(np.diff(readings[0][order]) == 0)):
-        first, second = order[repeats[0]], order[repeats[0] + 1]
-        raise ValueError(
-            f"{where}: lines {lines[first]} and {lines[second]} are both {cells[first]!r}; "
-            "a series has one row for each time"
-        )
-    if not np.array_equal(order, np.argsort(readings[-1], kind="stable")):
+
+    def in_order(times: Array) -> bool:
+        return all(len(set(np.sign(np.diff(times[rows])).tolist())) < 2 for rows in groups)
+
+    ordered = [times for times in readings if in_order(times)]
+    if not ordered and not np.array_equal(*(np.argsort(readings[n], kind="stable") for n in (0, -1))):
         raise ValueError(
             f"{where}: the rows are not in time order and day and month are ambiguous; "
             "sort them, or write dates as 2024-01-31"
         )
-    return order
+    return min(ordered or readings, key=_unevenness)  # the first of each month, rather than twelve days a year

@@ -7,7 +7,7 @@ answer                           1.1        answer                           0.6
 
 import numpy as np
 
-from seqlab.datasets.metrics import MSE
+from seqlab.datasets.metrics import MSE, Array
 from seqlab.datasets.synthetic.base import SyntheticTask
 from seqlab.datasets.task import Batch
 
@@ -20,6 +20,10 @@ class Adding(SyntheticTask):
     metric, threshold = MSE, 0.01
     baseline, baseline_name = 1 / 6, "always answer 1"
     combine: np.ufunc = np.add
+
+    @staticmethod
+    def in_words(step: Array) -> str:
+        return f"{step[0]:.2f} marked" if step[1] else f"{step[0]:.2f}"
 
     def sample(self, rng: np.random.Generator, batch_size: int) -> Batch:
         half, sequences = self.length // 2, np.arange(batch_size)

@@ -44,8 +44,9 @@ class SyntheticTask(Task):
         self.length = length
 
     @classmethod
-    def shortest_with(cls, **arguments: Any) -> int:
-        return cls.shortest
+    def possible_length(cls, **arguments: Any) -> int:
+        """One that it can have with these arguments, for loading it before its defaults are known."""
+        return max(50, cls.shortest)
 
     @abstractmethod
     def sample(self, rng: np.random.Generator, batch_size: int) -> Batch: ...

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -87,6 +87,10 @@ class ChomskyTask(LongerInTest):
             f"It trains on lengths up to {length}, validates on {length + 1} to {3 * length}, and is tested on "
             f"{len(test)} lengths from {test[0]} to {test[-1]}, with {EXAMPLES} examples of each.",
         )
+
+    @classmethod
+    def possible_length(cls, **arguments: Any) -> int:
+        return cls.shortest
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, length: int, batch_size: int) -> tuple[Array, Array]:

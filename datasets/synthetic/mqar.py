@@ -49,7 +49,7 @@ class MQAR(SyntheticTask):
             raise ValueError(
                 f"mqar needs a pair or more, a growth from 0, and from {2 * max(pairs, 1)} to a million tokens"
             )
-        self.shortest = self.shortest_with(pairs=pairs)
+        self.shortest = self.possible_length(pairs=pairs)
         self.pairs = self.answered = pairs
         self.vocabulary = self.outputs = tokens
         self.growth = growth
@@ -63,7 +63,7 @@ class MQAR(SyntheticTask):
             self.notes += (f"Training starts with 2 pairs, and doubles them after every {growth:,} batches.",)
 
     @classmethod
-    def shortest_with(cls, **arguments: Any) -> int:
+    def possible_length(cls, **arguments: Any) -> int:
         return 4 * arguments["pairs"]
 
     def sample(self, rng: np.random.Generator, batch_size: int) -> Batch:

@@ -28,6 +28,7 @@ class Labelled:
     tokeniser: str
     notes: tuple[str, ...] = ()
     summaries: bool = False  # whether targets are summaries, which need not match exactly
+    text_column: str | None = None  # of the table that they were read from
 
     @cached_property
     def checksum(self) -> str:
@@ -44,7 +45,7 @@ def _identity(example: Example) -> Hashable:
 
 
 def complete_split(
-    name: str, given: Mapping[Split, Sequence[Example]], seed: int = 0
+    name: str, given: Mapping[Split, Sequence[Example]], seed: int = 0, share: float = HELD_OUT_SHARE
 ) -> tuple[dict[Split, Sequence[Example]], tuple[str, ...]]:
     """Take the held-out parts that were not given out of the training part, with each class in proportion.
 
@@ -61,7 +62,7 @@ def complete_split(
     for identity in sorted(copies, key=str):
         label = min(example.label for example in copies[identity])
         strata[label if isinstance(label, str) else ""].append(sorted(copies[identity]))
-    share, rng = min(HELD_OUT_SHARE, MOST_HELD_OUT / len(copies)), np.random.default_rng(seed)
+    share, rng = min(share, MOST_HELD_OUT / len(copies)), np.random.default_rng(seed)
     drawn: dict[Split, list[Example]] = {split: [] for split in ("train", *missing)}
     owed = 0.5  # fractions of an example add up, so that many small classes still fill the held-out parts
     for _, groups in sorted(strata.items()):

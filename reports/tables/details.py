@@ -13,7 +13,19 @@ from seqlab.reports.text import counted
 NOT_SHOWN = {"arch", "task", "seed", "hidden", "params", "init", "learning_rate", "epochs", "recompute_above", *SHARED}
 NOT_SHOWN |= {"data", "valid_data", "test_data", "split_seed", "kind", "text_column", "label_column", "header"}
 NOT_SHOWN |= {"decimal", "unit", "horizon", "test_lengths", "symbols", "solved_at", "pairs", "tokens"}
-NOT_SHOWN |= {"longest_test", "test_every", "test_factor", "growth"}
+NOT_SHOWN |= {
+    "longest_test",
+    "test_every",
+    "id_column",
+    "time_column",
+    "columns",
+    "ignore",
+    "separator",
+    "quote",
+    "encoding",
+    "test_factor",
+    "growth",
+}
 
 
 def lag_table(results: Results) -> Table:

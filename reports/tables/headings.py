@@ -44,6 +44,11 @@ def _phrase(key: str, values: list[Any]) -> str:
     return f"{values[0]} layers" if key == "layers" else setting_text(key, values[0])
 
 
+def _tied(runs: pd.DataFrame) -> bool:
+    """Then the embedding's size is only the hidden size again."""
+    return all(settings.get("tied") for settings in runs["settings"])
+
+
 def _differences(runs: pd.DataFrame, has_lags: bool) -> dict[str, list[str]]:
     """On one task. What tuning chose is no difference in treatment."""
     networks = {label: own for label, own in runs.groupby("label") if own["hidden"].notna().any()}
@@ -56,7 +61,9 @@ def _differences(runs: pd.DataFrame, has_lags: bool) -> dict[str, list[str]]:
         values = {
             label: sorted({s.get(key, plain) for s in own.loc[own["role"] == "final", "settings"]} - {None})
             for label, own in networks.items()
-            if key not in tuned[label] and not (key == "length" and has_lags)
+            if key not in tuned[label]
+            and not (key == "length" and has_lags)
+            and not (key == "embedding" and _tied(own))
         }
         if len({tuple(own) for own in values.values() if own}) > 1 or (key == "vectors" and not all(values.values())):
             for label, own in values.items():

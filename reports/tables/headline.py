@@ -12,6 +12,7 @@ from seqlab.reports.text import listed
 from seqlab.reports.verdicts import compare, verb, verdict
 
 MEMORY, QUALITY = "Long-term memory", "Expressiveness"
+MANY = 4  # leaders, beyond which it is shorter to name the others
 STILL_IMPROVING = "†"
 
 
@@ -82,6 +83,8 @@ def _score_row(results: Results, task: TaskFacts) -> Row:
 
     def won(leaders: list[str], follower: str) -> str:
         lead = verb(leaders, "is best", "are ahead of the rest")
+        if len(leaders) > MANY and len(rest := comparison.ranked[len(leaders) :]) < len(leaders):
+            return f"No single winner; {verb(rest, 'is', 'are')} clearly behind all the others."
         if follower in comparison.cannot_win:
             return f"{lead}; no other beats the trivial baseline."
         return f"{lead}; {follower} follows with {entries[follower].value}."

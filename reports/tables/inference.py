@@ -10,7 +10,7 @@ from seqlab.reports.results import Results, TaskFacts
 from seqlab.reports.statistics import MOST_SEEDS, SIGNIFICANCE, Comparison, mean_interval
 from seqlab.reports.tables.entries import NOT_RUN, score_text
 from seqlab.reports.text import counted, slug
-from seqlab.reports.verdicts import compare, seed_scores
+from seqlab.reports.verdicts import block_scores, compare, seed_scores
 
 
 def share_interval(passed: int, seeds: int) -> tuple[float, float]:
@@ -25,7 +25,7 @@ def _interval_entry(runs: pd.DataFrame, task: TaskFacts) -> Entry:
     if task.threshold is None:
         if len(scores := seed_scores(runs, task)) < 2:
             return Entry(score_text(scores.mean(), metric), "one seed")
-        low, high = np.clip(mean_interval(scores), 0, 1 if metric.scale == "percent" else np.inf)
+        low, high = np.clip(mean_interval(scores, block_scores(runs)), 0, 1 if metric.scale == "percent" else np.inf)
         return Entry(score_text(scores.mean(), metric), f"{score_text(low, metric)} to {score_text(high, metric)}")
     horizon = Horizon.of(runs)
     lag = horizon.lag or min(horizon.counts)
@@ -42,6 +42,8 @@ def interval_table(results: Results) -> Table:
         rows.append(Row(name, [entries.get(label, NOT_RUN) for label in results.labels]))
     caption = "Student's t interval for a mean score; Clopper and Pearson's for the success rate at the horizon."
     title = f"{1 - SIGNIFICANCE:.0%} confidence intervals over seeds"
+    if any(map(len, results.runs.get("block_scores", ()))):
+        title += " and the test set"
     return Table("intervals", title, ["", *results.labels], rows, caption)
 
 
@@ -54,6 +56,8 @@ def _pair_entry(comparison: Comparison, a: str, b: str) -> Entry:
     detail = "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
     if comparison.ahead(a, b) or comparison.ahead(b, a):
         return Entry("better" if comparison.ahead(a, b) else "worse", detail)
+    if comparison.limited_by_test_set(a, b):
+        return Entry("unclear", f"{detail}; needs more test data")
     more = comparison.more_seeds(a, b)
     return Entry("unclear", f"{detail}; " + (counted(more, "more seed") if more else f"over {MOST_SEEDS} seeds"))
 

@@ -73,6 +73,8 @@ def _test(results: Results) -> str:
         f"p < {SIGNIFICANCE} after Holm's correction for the number of pairs. Times must also differ by "
         f"{TIMING_NOISE:.0%}. Seeds vary the initial weights and the batches, not the test data."
     )
+    if any(map(len, results.runs.get("block_scores", ()))):
+        return text + " So the test set's own uncertainty is added, from how each difference varies over blocks of it."
     seeds, pairs = results.table("final")["seed"].nunique(), math.comb(len(results.labels), 2)
     if seeds > 1 and pairs:
         text += (

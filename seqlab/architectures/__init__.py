@@ -29,6 +29,7 @@ FILES = (
     "encoder_decoder",
     "rnn_lu",
     "hlbl",
+    "linear",
     "kn5",
     "hmm",
     "majority",

@@ -1,4 +1,4 @@
-"""The base of architectures that are fitted by counting."""
+"""The base of architectures that are fitted by counting or by a solver, not by gradient descent."""
 
 from abc import abstractmethod
 
@@ -18,7 +18,7 @@ class CountedArchitecture(Architecture):
     def outline(self, task: TaskInterface, backend: str) -> Counted: ...
 
     def unused_on(self, task: Task) -> Reasons:
-        return dict.fromkeys([*Training.descriptions(), "length"], f"{self.name} is fitted by counting, in one pass")
+        return dict.fromkeys([*Training.descriptions(), "length"], f"{self.name} is not trained by gradient descent")
 
     def learner(self, task: Task, training: Training, seed: int) -> CountingLearner:
         return CountingLearner(self.outline(task, "cpu"), task)

@@ -25,7 +25,6 @@ class FFNN(NetworkArchitecture):
         "word": {"activation": "tanh", "window": 4},
         "classification": {"bag": "tfidf"},
         "tagging": {"activation": "relu", "window": 7},
-        "forecasting": {"window": 32},
         "frames": {"activation": "relu", "window": 8},
     }
     suggested = {
@@ -46,8 +45,8 @@ class FFNN(NetworkArchitecture):
     )
 
     def completed(self, task: Task) -> Self:
-        """Unless it is told otherwise, it sees the whole of a sequence that it is to classify."""
-        window = self.window or (task.length if task.kind == "sequences" else USUAL_WINDOW)
+        """Unless it is told otherwise, it sees the whole of a sequence to classify, or of a series' window."""
+        window = self.window or (task.length if task.kind in ("sequences", "forecasting") else USUAL_WINDOW)
         return super(FFNN, self.but(window=window)).completed(task)
 
     def view(self, task: Task) -> Task:

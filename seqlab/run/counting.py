@@ -1,12 +1,16 @@
 """A learner that is fitted by counting: its one step reads all the training data."""
 
 from collections.abc import Mapping
+from importlib import import_module
+
+import numpy as np
 
 from seqlab.arch.backends import Array
 from seqlab.arch.backends.peak import traced_peak
 from seqlab.arch.baselines import Counted
+from seqlab.arch.baselines.linear import Linear
 from seqlab.datasets import Batch, Task
-from seqlab.run.learner import Learner
+from seqlab.run.learner import Learner, score
 
 
 class CountingLearner(Learner):
@@ -22,9 +26,24 @@ class CountingLearner(Learner):
         return self._fitted
 
     def step(self) -> float:
-        self.peak_bytes = traced_peak(lambda: self.model, lambda model: model.fit(self.task.read("train")))
+        self.peak_bytes = traced_peak(lambda: self.model, lambda _: self._fit())
         self._fitted = True
         return 0.0
+
+    def _fit(self) -> None:
+        """If it can be fitted in several ways, validation data choose."""
+        if not isinstance(self.model, Linear):
+            return self.model.fit(self.task.read("train"))
+        metric, fits = self.task.metric, []
+        for _ in self.model.fits(self.task.read("train")):
+            scores, answers = score(self, self.task, "valid")
+            error = -scores[metric.name] if metric.higher_is_better else scores[metric.name]
+            fits.append((np.nan_to_num(error, nan=np.inf), answers.losses.sum(), self.weights()))
+        self.model.load(min(fits, key=lambda fit: fit[:2])[2])
+
+    def warm_up(self) -> None:
+        if isinstance(self.model, Linear):
+            import_module("sklearn.linear_model")  # whose time and memory are not the model's
 
     def evaluate(self, batch: Batch) -> tuple[Array, Array]:
         return self.model.evaluate(batch)

@@ -61,11 +61,11 @@ class Learner(ABC):
         return None
 
 
-def score(learner: Learner, task: Task, split: Split) -> tuple[dict[str, float], Array]:
-    """The task's metrics over the whole split, NaN if any loss is not finite; and each answer's loss."""
+def score(learner: Learner, task: Task, split: Split) -> tuple[dict[str, float], Answers]:
+    """The task's metrics over the whole split, NaN if any loss is not finite; and the answers."""
     with np.errstate(all="ignore"):
         parts = [(*learner.evaluate(batch), batch.targets) for batch in task.read(split)]
         answers = Answers(*map(np.concatenate, zip(*parts)))
         scores = task.measure(split, answers)
     finite = np.isfinite(answers.losses).all() and np.isfinite(list(scores.values())).all()
-    return scores if finite else dict.fromkeys(scores, math.nan), answers.losses
+    return scores if finite else dict.fromkeys(scores, math.nan), answers

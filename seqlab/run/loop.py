@@ -45,9 +45,12 @@ def run(settings: Settings, test: bool = True, control: Control = UNWATCHED) -> 
     task = learner.task
     losses = {"valid": _train(learner, check_interval(settings, task), progress, control)}
 
-    scores: dict[str, float] = {}
+    scores, blocks = dict[str, float](), list[float]()
     if test and progress.valid_score is not None:
-        scores, losses["test"] = score(learner, task, "test")
+        scores, answers = score(learner, task, "test")
+        losses["test"] = answers.losses
+        if settings.task.data and not math.isnan(scores[task.metric.name]):
+            blocks = task.block_scores(answers)
         for length in settings.task.test_lengths:
             longer = score(learner, settings.but(length=length).load_task(), "test")[0][task.metric.name]
             scores |= {} if math.isnan(longer) else {f"at_{length}": longer}
@@ -65,6 +68,7 @@ def run(settings: Settings, test: bool = True, control: Control = UNWATCHED) -> 
         status=status,
         test_score=final if test else None,
         other_scores=scores,
+        block_scores=blocks,
         params=learner.size,
         steps=learner.steps,
         tokens=learner.tokens,
@@ -142,7 +146,7 @@ def _is_done(task: Task, score: float | None) -> bool:
 def _validate(learner: Learner, best: Best, progress: Progress) -> bool:
     """Score the model and keep it if it is the best so far. False if it has diverged."""
     task = learner.task
-    scores, losses = score(learner, task, "valid")
+    scores, (losses, _, _) = score(learner, task, "valid")
     if math.isnan(valid := scores[task.metric.name]):
         return False
     if learner.steps:

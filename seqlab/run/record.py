@@ -39,6 +39,7 @@ class Record(BaseModel):
     test_score: float | None
     train_loss: float | None = None  # the mean over the last steps
     other_scores: dict[str, float] = {}  # on test data, by metric
+    block_scores: list[float] = []  # on a user's file: the test score on each of some blocks of the test set
     params: int
     steps: int = 0
     solved_step: int | None  # the first check at which the validation score met the threshold
@@ -62,7 +63,7 @@ class Record(BaseModel):
         settings = self.settings.model_dump(exclude={"task", "length", "test_lengths"})
         row = {"arch": settings.pop("arch"), "task": self.task, "length": self.length, "seed": settings.pop("seed")}
         row["backend"] = settings.pop("backend", "cpu")
-        row |= self.model_dump(exclude={"settings", "curve", "alignment", "other_scores"})
+        row |= self.model_dump(exclude={"settings", "curve", "alignment", "other_scores", "block_scores"})
         row |= {f"test_{name}": score for name, score in self.other_scores.items()}
         row |= dict.fromkeys(RENAMED.values())
         for key, value in settings.items():

@@ -9,10 +9,10 @@ from seqlab.datasets import SYNTHETIC, Classification, Corpus, Forecasting, Lang
 from seqlab.datasets.corpora import CORPORA, load_corpus
 from seqlab.datasets.corpora.errands import errands
 from seqlab.datasets.corpora.manual import manual_text
-from seqlab.datasets.jobs.forecasting import Series
 from seqlab.datasets.jobs.multi_label import Frames, NextFrame
 from seqlab.datasets.jobs.number_sequences import SequenceClassification, Sequences
 from seqlab.datasets.jobs.pairs import Pairs
+from seqlab.datasets.jobs.series import Series
 from seqlab.datasets.readers import Hints, Reading, load_files, read_file
 from seqlab.datasets.synthetic.base import SyntheticTask
 from seqlab.datasets.synthetic.checks import checked_task, task_checksum
@@ -63,10 +63,8 @@ def find_task(given: Values) -> TaskSettings:
     if make is None:
         return settings.with_fields({key: value for key, value in given.items() if key != "task"})
     settings = settings.but(arguments=arguments_of(make, after=1)).with_arguments(given)
-    shortest = make.shortest_with(**settings.argument_values())
-    return settings.with_fields(
-        {"length": given.get("length", max(settings.length, shortest)), "solved_at": given.get("solved_at")}
-    )
+    length = given.get("length", make.possible_length(**settings.argument_values()))
+    return settings.with_fields({"length": length, "solved_at": given.get("solved_at")})
 
 
 def load_task(settings: TaskSettings) -> Task:
@@ -87,7 +85,7 @@ def _load_task(settings: TaskSettings) -> Task:
         if isinstance(data, Labelled | Sequences | Frames):
             task = _labelled(data)
         elif isinstance(data, Series):
-            task = Forecasting(data, settings.length, settings.horizon)
+            task = _forecasting(data, settings.horizon).with_window(settings.length)
         else:
             task = LanguageModelling(data, settings.length)
     task.built_in = settings.task is not None
@@ -187,6 +185,11 @@ def _built_in(name: str, unit: str | None) -> Data:
     if name == "pydoc":
         return Corpus.from_texts(name, {"train": manual_text()}, unit or "char")
     return errands() if name == "errands" else load_corpus(name, unit)
+
+
+@lru_cache(maxsize=4)
+def _forecasting(data: Series, horizon: int) -> Forecasting:
+    return Forecasting(data, 1, horizon)
 
 
 @lru_cache(maxsize=8)

@@ -8,63 +8,33 @@ import numpy as np
 from seqlab.arch import EncoderDecoder, Model, RecurrentBody
 from seqlab.arch.backends import Array
 from seqlab.arch.bodies.residual import ResidualBody
-from seqlab.arch.models.inside import attention_weights, cell_values, matrix_values
+from seqlab.arch.models.inside import attention_weights, cell_values, matrix_values, meanings
 from seqlab.arch.models.network import Examples, Network
 from seqlab.architectures.network import NetworkArchitecture
-from seqlab.datasets import SYNTHETIC, Batch
+from seqlab.datasets import Batch
+from seqlab.datasets.jobs.sentences import Ragged
 from seqlab.datasets.task import TaskInterface
-from seqlab.datasets.text.vocabulary import TOKENISERS
 from seqlab.reports.explanation import Explanation
-from seqlab.run.tasks import find_task, load_task
 from seqlab.saved.checkpoint import Checkpoint, read_checkpoint
+from seqlab.saved.examples import Example, example_of, numbers_text
 
-MOST_STEPS = 10_000
+MOST_STEPS, MOST_HIDDEN = 10_000, 1000  # of an input; and of its last steps, hidden one at a time
 NO_TARGETS = np.empty(0)
 
 
-def _example(checkpoint: Checkpoint, given: Any) -> tuple[list[str], Array]:
-    """One sequence's tokens as text, and as the model's input (time, 1, ...)."""
-    header, task, _ = checkpoint
-    codec, settings = task.codec, header.settings.model_dump()
-    if codec is None or task.kind == "forecasting":
-        if isinstance(given, str):
-            instead = ", and give its series with --data" if codec else ""
-            raise ValueError(f"this model reads no text; leave the text out{instead}")
-        if codec is not None and given is not None:
-            values = np.asarray(given, float).reshape(-1, len(codec.columns))
-            inputs = codec.windows(values, np.array([len(values) - 1]))
-        elif given is not None:
-            inputs = np.asarray(given)[:, None]
-        elif settings.get("task") in SYNTHETIC and not header.own_task:
-            inputs = next(load_task(find_task(settings)).read("test")).inputs[:, :1]
-        else:
-            raise ValueError(
-                "give the series with --data" if codec else "pass one sequence of your task's inputs to seqlab.explain"
-            )
-        return [" ".join(f"{value:.2g}" for value in np.ravel(step)) for step in inputs], inputs
-    if not isinstance(given, str) or not given.strip():
-        raise ValueError("give a text for the model to read")
-    if task.kind == "text":
-        ids = codec.encode(given)
-        return [codec.tokens[n] for n in ids], ids[:, None]
-    if task.kind == "translation":
-        return codec.split(given), codec.sources([given]).values[:, None]
-    words = given.split() if task.kind == "tagging" else TOKENISERS[codec.tokeniser](given)
-    return words, codec.encode([words if task.kind == "tagging" else given]).values[:, None]
+def _in_words(answer: Array, task: TaskInterface, example: Example) -> str:
+    if task.kind == "forecasting":
+        return numbers_text(example.last_value + task.codec.in_own_units(answer)[0, -1, 0])
+    names = getattr(task.codec, "labels", None) or getattr(task.codec, "tokens", None)
+    return names[answer.item()] if names and answer.size == 1 else numbers_text(answer)
 
 
-def _last_answer(model: Model, task: TaskInterface, inputs: Array) -> tuple[Examples, str]:
-    """A batch whose loss is that of the model's own last answer, and that answer as text."""
+def _last_answer(model: Model, task: TaskInterface, inputs: Array) -> tuple[Examples, Array]:
+    """A batch whose loss is that of the model's own last answer, and that answer."""
     due = (np.arange(len(inputs)) == len(inputs) - 1)[:, None] if model.readout == "steps" else None
     answer = model.predict(Batch(inputs, NO_TARGETS, due=due))
-    if task.loss == "squared":  # half a unit off, so that the loss's gradient is the answer's own
-        return Batch(inputs, answer - 0.5, due=due), "" if task.codec else ", ".join(
-            f"{value:.3g}" for value in answer[0]
-        )
-    names = getattr(task.codec, "labels", None) or getattr(task.codec, "tokens", None)
-    return Batch(inputs, answer, due=due), names[answer.item()] if names and answer.size == 1 else str(
-        answer.ravel()[0]
-    )
+    # Half a unit off, the squared error's gradient is the answer's own.
+    return Batch(inputs, answer - 0.5 if task.loss == "squared" else answer, due=due), answer
 
 
 def _influence(model: Network, batch: Examples) -> Array:
@@ -72,18 +42,47 @@ def _influence(model: Network, batch: Examples) -> Array:
         return np.linalg.norm(model.input_gradient(batch)[:, 0], axis=1)
 
 
-def explain(path: Path, given: Any = None, unit: int | None = None, arch: Any = None) -> Explanation:
-    checkpoint = header, task, weights = read_checkpoint(path)
-    architecture = checkpoint.architecture(arch)
-    if not isinstance(architecture, NetworkArchitecture):
-        raise ValueError(f"this {architecture.name} was fitted by counting, so it has no steps to look inside")
-    if getattr(task.codec, "bag", None):
-        raise ValueError(
-            f"this {architecture.name} reads a bag of words, with no order, so it has no steps to look inside"
-        )
-    tokens, inputs = _example(checkpoint, given)
-    if len(tokens) > MOST_STEPS:
-        raise ValueError(f"the input has {len(tokens):,} steps; the limit for an explanation is {MOST_STEPS:,}")
+def _by_hiding(model: Any, task: TaskInterface, inputs: Array) -> tuple[Array, Array]:
+    """For a model with no steps to follow: its last answer, and how far that moves when each input is hidden."""
+
+    def outputs(inputs: Array) -> Array:
+        batch = Batch(inputs, NO_TARGETS)
+        if task.kind == "classification":
+            batch = task.codec.batch(Ragged.of([inputs[:, 0]]), np.zeros(1, int), NO_TARGETS)
+        if task.kind == "tagging":
+            return np.eye(task.outputs)[model.predict(batch)[-1]]
+        return (model.predict if task.loss == "squared" else model.probabilities)(batch)[-1]
+
+    whole, influence = outputs(inputs), np.zeros(len(inputs))
+    for step in range(max(0, len(inputs) - MOST_HIDDEN), len(inputs)):
+        hidden = inputs.copy()
+        hidden[step] = task.codec.vocabulary.unknown if task.vocabulary else 0
+        influence[step] = np.abs(outputs(hidden) - whole).sum()
+    return whole[None] if task.loss == "squared" else whole.argmax(keepdims=True), influence
+
+
+def explain(
+    path: Path, given: Any = None, unit: int | None = None, arch: Any = None, right: str | None = None
+) -> Explanation:
+    checkpoint = _, task, weights = read_checkpoint(path)
+    architecture, example = checkpoint.architecture(arch), example_of(checkpoint, given)
+    if len(example.tokens) > MOST_STEPS:
+        raise ValueError(f"the input has {len(example.tokens):,} steps; the limit for an explanation is {MOST_STEPS:,}")
+    title, example = f"Inside {path.name}: {architecture.name}", example._replace(right=right or example.right)
+    if isinstance(architecture, NetworkArchitecture) and not getattr(task.codec, "bag", None):
+        return _of_network(title, checkpoint, architecture, example, unit)
+    if unit is not None:
+        raise ValueError(f"unit would do nothing: this {architecture.name} has no units that follow the steps")
+    model = architecture.outline(task, "numpy")
+    model.load(weights)
+    answer, influence = _by_hiding(model, task, example.inputs)
+    return Explanation(title, example.tokens, _in_words(answer, task, example), example.right, influence)
+
+
+def _of_network(
+    title: str, checkpoint: Checkpoint, architecture: NetworkArchitecture, example: Example, unit: int | None
+) -> Explanation:
+    (header, task, weights), (tokens, inputs, right) = checkpoint, example[:3]
     whole = architecture.with_fields({"recompute_above": 2**62})  # the gates are read from the tape
     model, untrained = whole.outline(task, "numpy"), whole.build(task, "numpy", header.settings.seed)
     model.load(weights)
@@ -92,13 +91,13 @@ def explain(path: Path, given: Any = None, unit: int | None = None, arch: Any = 
     if isinstance(model, EncoderDecoder):
         asked = Batch(inputs, model.predict(Batch(inputs, NO_TARGETS)))
         (written,) = asked.targets
-        words = task.codec.words(written, given) if task.codec else list(map(str, written))
+        words = task.codec.words(written, example.text) if task.codec else list(map(str, written))
         answer, looks = " ".join(words), model.alignment(asked, written)
         attention = {} if looks is None or not len(looks) else {"the decoder": (words, looks)}
     else:
-        asked, answer = _last_answer(model, task, inputs)
+        asked, last = _last_answer(model, task, inputs)
         found = attention_weights(model.body) if isinstance(model.body, ResidualBody) else {}
-        attention = {name: (tokens, matrix) for name, matrix in found.items()}
+        answer, attention = _in_words(last, task, example), {name: (tokens, matrix) for name, matrix in found.items()}
     before, influence = _influence(untrained, asked), _influence(model, asked)
 
     values = cell_values(model.body) if isinstance(model.body, RecurrentBody) else {}
@@ -111,7 +110,15 @@ def explain(path: Path, given: Any = None, unit: int | None = None, arch: Any = 
     units = values["h"].shape[1]
     if unit is not None and not 0 <= unit < units:
         raise ValueError(f"unit {unit} is out of range; this model's are 0 to {units - 1}")
-    chosen = int(values["h"].std(axis=0).argmax()) if unit is None else unit
     return Explanation(
-        f"Inside {path.name}: {architecture.name}", tokens, answer, values, chosen, attention, influence, before
+        title,
+        tokens,
+        answer,
+        right,
+        influence,
+        influence_untrained=before,
+        values=values,
+        meanings=meanings(model.body),
+        unit=int(values["h"].std(axis=0).argmax()) if unit is None else unit,
+        attention=attention,
     )

@@ -1,6 +1,15 @@
 """Read a model of format 2 as format 3."""
 
+from typing import Any
+
 from seqlab.arch.backends import Array
+
+
+def header(old: dict[str, Any]) -> dict[str, Any]:
+    """A forecaster gave only the value at its horizon, and read only values relative to the last."""
+    if (old["codec"] or {}).get("kind") != "forecasting":
+        return old
+    return old | {"codec": old["codec"] | {"ahead": [old["settings"].get("horizon", 1)]}}
 
 
 def weights(origin: str, arch: str, old: dict[str, Array]) -> dict[str, Array]:

@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from seqlab.reports import REPORT_FILES, REPORT_FOLDERS
+from seqlab.reports import KEPT_FILE, REPORT_FILES, REPORT_FOLDERS
 from seqlab.study.file import Source, Study
 from seqlab.study.store import MANIFEST, Manifest, read_stored
 from seqlab.system.folder import OutputFolder
@@ -62,9 +62,9 @@ def claim(out: Path, study: Study) -> None:
     except ValueError:
         if not folder.wrote(MANIFEST):
             folder.check_free([MANIFEST])
-        folder.set_aside(f"{out / MANIFEST} is damaged", [MANIFEST, *REPORT_FILES, *REPORT_FOLDERS])
+        folder.set_aside(f"{out / MANIFEST} is damaged", [MANIFEST, KEPT_FILE, *REPORT_FILES, *REPORT_FOLDERS])
         other = None
     if other:
         raise FileExistsError(f"{out} holds the results of {other}; choose another --out for {study.name!r}")
-    folder.recover([*REPORT_FILES, *REPORT_FOLDERS])
+    folder.recover([KEPT_FILE, *REPORT_FILES, *REPORT_FOLDERS])
     folder.check_free(REPORT_FILES)

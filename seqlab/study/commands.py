@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from seqlab.arch.checks import positive
-from seqlab.reports import REPORT_FILES, REPORT_FOLDERS
+from seqlab.reports import KEPT_FILE, REPORT_FILES, REPORT_FOLDERS
 from seqlab.reports.document import Document, Table
 from seqlab.reports.results import Results
 from seqlab.study.claims import claim, default_folder
@@ -49,9 +49,11 @@ def run_study(study: Study, out: Path, *, workers: int | None, address: str | No
     with folder.locked():
         claim(out, study)
         runner = Runner(study, entries, out, on_scores=LiveTable())
+        folder.check_free([KEPT_FILE] if runner.keeps_a_model else [])
         with cluster_workers(address, largest) if address else local_workers(workers, largest) as pool:
             manifest = runner.run(pool)
-        folder.write({MANIFEST: manifest.model_dump_json().encode()}, ours_already=[MANIFEST])
+        model = {KEPT_FILE: runner.kept_model} if runner.kept_model else {}
+        folder.write(model | {MANIFEST: manifest.model_dump_json().encode()}, ours_already=[MANIFEST])
         return _write_report(_load([out]), out)
 
 

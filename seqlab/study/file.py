@@ -11,6 +11,7 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from seqlab.arch.checks import known
+from seqlab.datasets import Forecasting
 from seqlab.datasets.readers.files import read_text
 from seqlab.own.files import names_a_file
 from seqlab.reports.formats.mathematics import check_formulas
@@ -232,6 +233,8 @@ def study_of_data(path: Path, given: Values) -> Study:
     if "hidden" in (*said.settings, *said.searched, *said.sweep):
         del table["size_of"]  # the user did not ask for it, so `hidden` means every architecture's
     table["data"] = str(path)
-    study = Study.model_validate(template | {"name": path.name, "title": f"Architectures compared on {path.name}"})
+    if isinstance(task, Forecasting) and "length" not in (*said.settings, *said.sweep):
+        table["length"] = task.fitting_window()
+    study = Study.model_validate(template | {"name": task.name, "title": f"Architectures compared on {task.name}"})
     study._source = Source(str(path), str(task.checksum))
     return study

@@ -23,13 +23,15 @@ class Job(NamedTuple):
     test: bool  # a scored run; otherwise a tuning trial
     give_up_at: int | None = None  # a step at which the run is cut off
     shortened_to: int | None = None  # or steps into which its whole schedule is squeezed
+    same_as: Record | None = None  # a run with another seed, of a model that draws nothing at random
 
     def run(self, resume_file: Path | None = None) -> Finished:
         settings = self.settings
         if self.shortened_to:
             settings = settings.but(steps=self.shortened_to, check_every=self.shortened_to)
         try:
-            record, _, losses = run(settings, self.test, Control(give_up_at=self.give_up_at, resume_file=resume_file))
+            control = Control(give_up_at=self.give_up_at, resume_file=resume_file)
+            record, _, losses = (self.same_as, None, {}) if self.same_as else run(settings, self.test, control)
         except MemoryError as error:
             record, losses = failure(settings, error), {}
         record = record.model_copy(update={"settings": UsedSettings(**self.settings.used())})

@@ -19,7 +19,7 @@ ALWAYS_THERE = (
 )  # columns that a report reads, even where no run has them
 
 
-def _manifest(folder: Path) -> Manifest:
+def read_manifest(folder: Path) -> Manifest:
     if not (folder / MANIFEST).is_file():
         unfinished = (folder / "runs").is_dir()
         cause = "holds an unfinished study; run `seqlab compare` again" if unfinished else f"has no {MANIFEST}"
@@ -36,7 +36,12 @@ def _run_keys(manifest: Manifest) -> dict[tuple[str, str], set[str]]:
 
 def _row(run: RunEntry, stored: StoredRun) -> dict[str, Any]:
     record = stored.record
-    more = {"curve": record.curve, "alignment": record.alignment, "settings": record.settings.model_dump()}
+    more: dict[str, Any] = {
+        "curve": record.curve,
+        "alignment": record.alignment,
+        "settings": record.settings.model_dump(),
+    }
+    more["block_scores"] = record.block_scores
     facts = {"role": run.role, "key": run.key, "tuning_budget": run.trials, "machine": stored.machine["machine"]}
     return {"label": run.label} | record.row() | facts | more
 
@@ -52,7 +57,7 @@ def _check_no_copies(store: RunStore, manifest: Manifest) -> None:
 
 
 def load_results(folders: Sequence[Path]) -> Results:
-    return merged([(folder, _manifest(folder)) for folder in folders])
+    return merged([(folder, read_manifest(folder)) for folder in folders])
 
 
 def merged(studies: Sequence[tuple[Path, Manifest]]) -> Results:
@@ -85,5 +90,8 @@ def merged(studies: Sequence[tuple[Path, Manifest]]) -> Results:
         titles.append(manifest.title)
     runs, math_labels = pd.DataFrame(rows), tuple(label for _, manifest in studies for label in manifest.math_labels)
     runs = runs.assign(**{key: None for key in ALWAYS_THERE if key not in runs})
+    kept = studies[0][1].kept if len(studies) == 1 else None
     notes = tuple(dict.fromkeys(note for _, manifest in studies for note in manifest.study.get("notes", ())))
-    return replace(results, title="; ".join(dict.fromkeys(titles)), runs=runs, math_labels=math_labels, notes=notes)
+    return replace(
+        results, title="; ".join(dict.fromkeys(titles)), runs=runs, math_labels=math_labels, notes=notes, kept=kept
+    )

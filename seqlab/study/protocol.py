@@ -24,7 +24,12 @@ def run_entry(entry: Entry, study: Study) -> Jobs[None]:
     earlier, solved = list[Candidate](), dict[int, bool]()
     while (lag := next_lag(study.ladder, len(entry.lags), solved)) is not None:
         best, ranked = yield from tune(entry.lags[lag], earlier)
-        records = yield [Job(best.but(seed=seed), test=True) for seed in sorted(set(study.seeds))]
+        jobs = [Job(best.but(seed=seed), test=True) for seed in sorted(set(study.seeds))]
+        if best.architecture.descends or best.load_task().kind == "text" or len(jobs) == 1:
+            records = yield jobs
+        else:  # seeds make no difference, so one fit serves them all. A language model's run is more than its record
+            records = yield jobs[:1]
+            records = records + (yield [job._replace(same_as=records[0]) for job in jobs[1:]])
         solved[lag] = 2 * sum(record.solved_step is not None for record in records) > len(records)  # on validation data
         if solved[lag]:
             earlier = ranked

@@ -7,11 +7,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 from seqlab.datasets.metrics import Metric
-from seqlab.reports.results import MetricFacts, TaskFacts
+from seqlab.reports.results import KeptModel, MetricFacts, TaskFacts
 from seqlab.study.claims import source_in
 from seqlab.study.entries import Entry
 from seqlab.study.file import Study
 from seqlab.study.job import Job, Jobs
+from seqlab.study.keeping import keep
 from seqlab.study.mixtures import member_jobs, mix
 from seqlab.study.probes import Scored, time_all, trace_all
 from seqlab.study.protocol import most_scored_runs, run_entry
@@ -34,6 +35,7 @@ class Runner:
             for entry in entries
         }
         self.bar = Bar(study.name, sum(most_scored_runs(entry, study) for entry in entries), "scored runs")
+        self.kept_model: bytes | None = None
         self._counted = dict.fromkeys(self.chains, 0)
 
     def run(self, pool: Workers) -> Manifest:
@@ -47,9 +49,10 @@ class Runner:
                 if job.test
             ]
             mixtures = self._mix(scored, scheduler)
+            kept = self._keep(scored, pool)
             self.bar.advance(0, "timing each architecture alone")
             timings, gradients = time_all(scored, self.study, pool), trace_all(scored, self.study.seeds, pool)
-        return self.manifest(mixtures).model_copy(update={"timings": timings, "gradients": gradients})
+        return self.manifest(mixtures).model_copy(update={"timings": timings, "gradients": gradients, "kept": kept})
 
     def manifest(self, mixtures: list[RunEntry] | None = None) -> Manifest:
         """Of the entries that have finished."""
@@ -79,6 +82,28 @@ class Runner:
             tasks=self.tasks,
             runs=runs,
         )
+
+    @property
+    def keeps_a_model(self) -> bool:
+        """A study of one row on a user's data does."""
+        return len(self.tasks) == 1 and self.entries[0].first.task.data is not None
+
+    def _keep(self, scored: list[Scored], pool: Workers) -> KeptModel | None:
+        if not self.keeps_a_model:
+            return None
+        from seqlab.reports.decision import best_on_validation  # with pandas, which the first runs need not wait for
+        from seqlab.study.loading import merged
+
+        (task,) = self.tasks
+        finals = merged([(self.out, self.manifest())]).finals(task)
+        if (label := best_on_validation(finals, task)) is None:
+            return None
+        scores = finals[label].set_index("seed")["valid_score"].astype(float)
+        seed = scores.idxmax() if task.higher_is_better else scores.idxmin()
+        settings = next(run.settings for run in scored if (run.entry.label, run.settings.seed) == (label, seed))
+        self.bar.advance(0, f"keeping {label}")
+        kept, self.kept_model = pool.submit(keep, settings, label, task.name).result()
+        return kept
 
     def unfinished(self) -> list[tuple[str, str]]:
         """The label and the row of each entry that is still running."""

@@ -14,7 +14,7 @@ from safetensors.numpy import save
 import seqlab
 from seqlab import arch, datasets
 from seqlab.datasets.metrics import BITS_PER_CHARACTER, PERPLEXITY, Array
-from seqlab.reports.results import Gradient, TaskFacts, Timing
+from seqlab.reports.results import Gradient, KeptModel, TaskFacts, Timing
 from seqlab.run.record import Record
 from seqlab.saved import format1
 from seqlab.settings.options import FILES
@@ -65,6 +65,7 @@ class Manifest(Stored):
     runs: list[RunEntry]
     timings: list[Timing] = []
     gradients: list[Gradient] = []
+    kept: KeptModel | None = None
 
 
 Kind = TypeVar("Kind", bound=Stored)

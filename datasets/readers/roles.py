@@ -1,0 +1,188 @@
+"""In a table of numbers: which column is the time, which tells the series apart, and which holds labels."""
+
+import re
+from collections import Counter, defaultdict
+from functools import cached_property
+from itertools import groupby
+
+import numpy as np
+
+from seqlab.datasets.metrics import Array
+from seqlab.datasets.readers.columns import column_types, repeats
+from seqlab.datasets.readers.header import LABEL_NAMES, TIME_NAMES, is_id, plain
+from seqlab.datasets.readers.hints import Hints
+from seqlab.datasets.readers.numbers import read_numbers
+from seqlab.datasets.readers.table import Table, column_number
+from seqlab.datasets.readers.times import COMPACT, read_times
+
+FEWEST_STEPS = 4  # numbers in a row, for it to be a sequence
+FEWEST_UCR_STEPS, MANY_SEQUENCES = 12, 20
+CYCLES = {"weekday", "day of week", "dow", "season", "shift", "hour"}  # names of categories that come round in turn
+
+
+class Roles:
+    def __init__(self, table: Table, hints: Hints) -> None:
+        self.table, self.hints, self.types = table, hints, column_types(table)
+        self.label_given, self.id_given, self.time_given = (
+            None if name is None else column_number(name, table.columns)
+            for name in (hints.label_column, hints.id_column, hints.time_column)
+        )
+        self.free = [
+            n for n in range(len(table.columns)) if n not in (self.label_given, self.id_given, self.time_given)
+        ]
+        self.dates = [n for n in self.free if self.types[n] == "date"]
+        self.clocks = [n for n in self.free if self.types[n] == "number" and self._is_clock(n)]
+        self.numeric = [n for n in self.free if self.types[n] == "number" and n not in self.clocks]
+        self.categories = [
+            n
+            for n in self.free
+            if self.types[n] == "words" and repeats(table.cells[n]) and len(set(table.cells[n])) > 1
+        ]
+
+    def name(self, n: int) -> str:
+        return plain(self.table.columns[n])
+
+    def where(self, n: int) -> str:
+        return f"{self.table.name}, {self.table.columns[n]!r}"
+
+    def numbers(self, n: int) -> Array:
+        cells = [str(cell) for cell in self.table.cells[n]]
+        return read_numbers(self.where(n), cells, self.table.lines, self.hints.decimal)
+
+    def _is_clock(self, n: int) -> bool:
+        """By its name; or a first column of whole numbers that only rise or only fall in equal steps, beside others."""
+        cells = self.table.cells[n]
+        if self.name(n) in TIME_NAMES or is_id(self.table.columns[n]):
+            return True
+        if n or self.types.count("number") < 2 or not all(cell.isdecimal() for cell in cells):
+            return False
+        steps = Counter(np.diff(self.numbers(n)).tolist())
+        rising = self.table.columns[n] == "column 1" and min(steps, default=0) > 0 and min(map(len, cells)) > 4
+        return (len(steps) == 1 and 0 not in steps) or rising
+
+    @cached_property
+    def time(self) -> int | None:
+        timed = [n for n in self.clocks if not is_id(self.table.columns[n])]
+        if self.time_given is not None:
+            return self.time_given
+        return self.dates[0] if self.dates else timed[0] if len(timed) == 1 else None
+
+    @cached_property
+    def time_cells(self) -> list[str]:
+        """With the time of day, if that has a column of its own."""
+        own = [n for n in self.dates if n != self.time and self.name(n) == "time"]
+        assert self.time is not None
+        return [" ".join(parts) for parts in zip(*(self.table.cells[n] for n in (self.time, *own)))]
+
+    @cached_property
+    def dated(self) -> bool:
+        return self.time is not None and (
+            self.types[self.time] != "number" or all(map(COMPACT.fullmatch, self.time_cells))
+        )
+
+    def times(self, groups: list[Array]) -> Array:
+        assert self.time is not None
+        if self.dated:
+            return read_times(self.where(self.time), self.time_cells, self.table.lines, groups)
+        if np.isnan(times := self.numbers(self.time)).any():
+            raise ValueError(
+                f"{self.where(self.time)}, line {self.table.lines[np.isnan(times).argmax()]}: the time is missing"
+            )
+        return times
+
+    def in_time_order(self, rows: Array, times: Array) -> Array:
+        assert self.time is not None
+        rows = rows[np.argsort(times[rows], kind="stable")]
+        if len(same := np.flatnonzero(np.diff(times[rows]) == 0)):
+            first, second = (self.table.lines[row] for row in rows[same[0] : same[0] + 2])
+            raise ValueError(
+                f"{self.where(self.time)}: lines {first} and {second} are both {self.time_cells[rows[same[0]]]!r}; "
+                "a series has one row for each time. If there are several, name their column with --set id_column=NAME"
+            )
+        return rows
+
+    def _in_blocks(self, n: int) -> bool:
+        return sum(1 for _ in groupby(self.table.cells[n])) == len(set(self.table.cells[n]))
+
+    @cached_property
+    def id(self) -> int | None:
+        """The column that tells several series apart."""
+        if self.id_given is not None:
+            return self.id_given
+        cells = self.table.cells
+        named = [n for n in self.free if is_id(self.table.columns[n]) and 1 < len(set(cells[n])) <= len(cells[n]) / 2]
+        candidates = [n for n in dict.fromkeys([*named, *self.categories]) if self.name(n) not in LABEL_NAMES]
+        if self.time is not None:
+            if len(set(self.time_cells)) == len(self.time_cells):
+                return next((n for n in named if self._in_blocks(n)), None)
+            numbered = [
+                n
+                for n in self.numeric
+                if repeats(cells[n]) and len(set(cells[n])) <= 1.5 * len(cells[n]) / len(set(self.time_cells))
+            ]
+            return next(
+                (n for n in (*candidates, *numbered) if len(set(zip(cells[n], self.time_cells))) == len(cells[n])), None
+            )
+        for n in candidates:
+            if self.name(n) in TIME_NAMES | CYCLES:
+                continue
+            if n in named or self._in_blocks(n):
+                return n
+            if cells[n][(count := len(set(cells[n]))) :] == cells[n][:-count]:
+                raise ValueError(
+                    f"{self.where(n)} goes round in turn, so it may name several series or be a category of one; "
+                    "say which with --set id_column=NAME or --set ignore=NAME, or add a column of times"
+                )
+        return None
+
+    def groups(self) -> dict[str, Array]:
+        """The rows of each series, as the file has them."""
+        if self.id is None:
+            return {"": np.arange(len(self.table.lines))}
+        rows = defaultdict(list)
+        for row, name in enumerate(self.table.cells[self.id]):
+            if not name:
+                raise ValueError(f"{self.where(self.id)}, line {self.table.lines[row]}: the id is missing")
+            rows[name].append(row)
+        return {name: np.array(own) for name, own in rows.items()}
+
+    @cached_property
+    def class_label(self) -> int | None:
+        """The column of labels, if these are labelled sequences and not series to forecast."""
+        cells, asked = self.table.cells, self.hints.kind == "sequences"
+        if self.label_given is not None and (asked or self.types[self.label_given] == "words"):
+            return self.label_given
+        in_rows = self._numbered_columns() and self.time is None
+        if self.label_given is not None:
+            return self.label_given if in_rows and repeats(cells[self.label_given]) else None
+        names = LABEL_NAMES if asked or in_rows else LABEL_NAMES - {"y", "target"}
+        if named := [n for n in self.free if self.name(n) in names and repeats(cells[n])]:
+            return named[0]
+        if len(self.categories) == 1 and (asked or in_rows):
+            return self.categories[0]
+        first = self.numbers(0) if self.types[0] == "number" and repeats(cells[0]) else np.array([0.5])
+        is_ucr = len(self.numeric) > FEWEST_UCR_STEPS and self.table.columns[0] == "column 1" and not repeats(cells[1])
+        if (asked or is_ucr) and not (first % 1).any():
+            return 0
+        self._check_no_doubt()
+        return None
+
+    def _numbered_columns(self) -> bool:
+        """Such as t0, t1, t2 and t3."""
+        stems = Counter(re.sub(r"\d+", "", self.name(n)) for n in self.numeric if re.search(r"\d", self.name(n)))
+        return max(stems.values(), default=0) >= max(FEWEST_STEPS, len(self.numeric) - 1)
+
+    def _check_no_doubt(self) -> None:
+        for n in self.categories:
+            if n == self.id or self.name(n) in TIME_NAMES | CYCLES:
+                continue
+            if self.id is None:
+                doubtful = self.time is None and len(self.numeric) >= FEWEST_STEPS
+            else:
+                ids = self.table.cells[self.id]
+                doubtful = len(set(zip(ids, self.table.cells[n]))) == len(set(ids)) >= MANY_SEQUENCES
+            if doubtful or self.hints.kind == "sequences":
+                raise ValueError(
+                    f"{self.where(n)} may hold labels to learn, or a category beside series to forecast; "
+                    "say which with --label-column NAME or --kind forecasting"
+                )

@@ -1,0 +1,139 @@
+"""A table as series over time. A missing value, row or date keeps its place, as NaN."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from seqlab.datasets.jobs.calendar import Calendar, find_calendar
+from seqlab.datasets.jobs.series import SeriesLayout
+from seqlab.datasets.metrics import Array
+from seqlab.datasets.readers.hints import Hints
+from seqlab.datasets.readers.roles import Roles
+from seqlab.datasets.readers.table import Table, column_number
+
+MOST_COLUMNS, MOST_CATEGORIES = 1000, 50
+MOST_MISSING = 10  # rows for each that is there; more is likelier to be a mistyped date
+
+
+class Numbers(NamedTuple):
+    columns: list[str]
+    targets: list[str]
+    layout: SeriesLayout
+    series: dict[str, Array]  # by id: (rows, the columns and then a 0 or 1 for each value of each category)
+    starts: dict[str, int]  # each one's first place on the calendar
+
+    @property
+    def values(self) -> Array:
+        return np.concatenate(list(self.series.values()))[:, : len(self.columns)]
+
+
+def series_rows(table: Table, hints: Hints) -> tuple[Numbers, list[str]]:
+    roles = Roles(table, hints)
+    series = sorted({*roles.numeric, *([] if roles.label_given is None else [roles.label_given])} - {roles.id})
+    if not series:
+        listed = ", ".join(map(repr, table.columns))
+        raise ValueError(f"{table.name}: no column holds texts or a series ({listed}); name one with --text-column")
+    if len(series) > MOST_COLUMNS:
+        raise ValueError(f"{table.name} has {len(series):,} columns of numbers; the limit is {MOST_COLUMNS:,}")
+    names = [name if table.columns.count(name) == 1 else f"{name} ({n + 1})" for n, name in enumerate(table.columns)]
+    categories = [n for n in roles.categories if n != roles.id and len(set(table.cells[n])) <= MOST_CATEGORIES]
+    layout = SeriesLayout(
+        time_column=None if roles.time is None else names[roles.time],
+        id_column=None if roles.id is None else names[roles.id],
+        categories={names[n]: sorted({cell.casefold() for cell in table.cells[n]} - {""}) for n in categories},
+    )
+    targets = [names[n] for n in series if roles.label_given in (None, n)]
+    numbers, notes = _read(roles, Numbers([names[n] for n in series], targets, layout, {}, {}), series)
+    if layout.categories:
+        notes.append(f"Read as categories: {', '.join(map(repr, layout.categories))}.")
+    used = {*series, *categories, *roles.dates, roles.time, roles.id}
+    if unused := [repr(name) for n, name in enumerate(table.columns) if n not in used]:
+        notes.append(f"Not used: {', '.join(unused)}.")
+    return numbers, [*notes, f"The series to forecast: {', '.join(map(repr, targets))}."]
+
+
+def series_like(table: Table, hints: Hints, columns: list[str], layout: SeriesLayout) -> Numbers:
+    """More of the series that a model learnt from. Columns go by name; only a lone one may have another."""
+    folded = [name.casefold() for name in table.columns]
+    own = {
+        key: name
+        for key in ("time_column", "id_column")
+        if (name := getattr(layout, key)) and name.casefold() in folded
+    }
+    roles = Roles(table, replace(hints, kind="forecasting", label_column=None, **own))
+    if len(columns) == 1 and columns[0].casefold() not in folded and len(roles.numeric) == 1:
+        series = roles.numeric
+    else:
+        series = [_numbered(name, table) for name in columns]
+    return _read(roles, Numbers(columns, [], layout, {}, {}), series)[0]
+
+
+def _numbered(name: str, table: Table) -> int:
+    repeated, _, number = name.removesuffix(")").rpartition(" (")
+    if name not in table.columns and table.columns.count(repeated) > 1 and number.isdecimal():
+        return int(number) - 1
+    if name.casefold() not in map(str.casefold, table.columns):
+        raise ValueError(f"{table.name} lacks the column {name!r}; it has {', '.join(map(repr, table.columns))}")
+    return column_number(name, table.columns)
+
+
+def _read(roles: Roles, empty: Numbers, series: list[int]) -> tuple[Numbers, list[str]]:
+    table, layout, groups, notes = roles.table, empty.layout, roles.groups(), []
+    columns = [roles.numbers(n) for n in series]
+    for name, choices in layout.categories.items():
+        cells = np.array([cell.casefold() for cell in table.cells[_numbered(name, table)]])
+        columns += [cells == choice for choice in choices]
+    values, calendar = np.column_stack(columns), None
+    places = {name: np.arange(len(rows)) for name, rows in groups.items()}
+    if roles.id is not None:
+        notes.append(f"There are {len(groups):,} series, by {table.columns[roles.id]!r}.")
+    if roles.time is not None:
+        times = roles.times(list(groups.values()))
+        ordered = {name: roles.in_time_order(rows, times) for name, rows in groups.items()}
+        moved = any((np.diff(rows) < 0).any() for rows in ordered.values())
+        notes.append(f"Time is in {table.columns[roles.time]!r}{'; the rows were sorted by it' if moved else ''}.")
+        groups = dict(sorted(ordered.items()))
+        calendar = _calendar([times[rows] for rows in groups.values()], roles.dated, layout.calendar)
+        if calendar:
+            places = {name: np.asarray(calendar.places(times[rows])) for name, rows in groups.items()}
+        else:
+            notes.append("The times keep no regular step, so the rows are taken as equal steps.")
+    elif len(table.columns) == 1:
+        places[""] = _places_of_lines(np.array(table.lines))
+
+    filled = {}
+    for name, rows in groups.items():
+        own = places[name] - places[name][0]
+        if own[-1] > MOST_MISSING * len(rows) + 100:
+            gap = int(np.diff(own).argmax())
+            raise ValueError(
+                f"{table.name}: {own[gap + 1] - own[gap] - 1:,} steps are missing between lines "
+                f"{table.lines[rows[gap]]} and {table.lines[rows[gap + 1]]}; correct the times, or take the rows as "
+                "equal steps with --set ignore=NAME"
+            )
+        filled[name] = np.full((own[-1] + 1, values.shape[1]), np.nan)
+        filled[name][own] = values[rows]
+    numbers = empty._replace(
+        layout=replace(layout, calendar=calendar), series=filled, starts={name: int(places[name][0]) for name in filled}
+    )
+    if missing := int(np.isnan(numbers.values).sum()):
+        absent = len(numbers.values) - len(values)
+        notes.append(
+            f"{missing:,} values are missing{f', in {absent:,} rows that are absent' if absent else ''}. "
+            "Each keeps its place, is filled from the past, and is never scored."
+        )
+    return numbers, notes
+
+
+def _calendar(times: list[Array], dated: bool, known: Calendar | None) -> Calendar | None:
+    if known and (known.unit != "number") == dated:
+        places = [known.places(own) for own in times]
+        if all(own is not None and np.diff(own).all() for own in places):
+            return known
+    return find_calendar(times, dated)
+
+
+def _places_of_lines(lines: Array) -> Array:
+    """In a lone column, an empty line is a missing value; unless there is one after every value."""
+    return (lines - lines[0]) // max(1, int(np.gcd.reduce(np.diff(lines)))) if len(lines) > 1 else lines - lines[0]

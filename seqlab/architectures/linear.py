@@ -1,0 +1,49 @@
+"""The simple alternatives to a network. They are in `arch/baselines/linear.py`."""
+
+from typing import Self
+
+from pydantic import Field
+
+from seqlab.arch.baselines import linear
+from seqlab.architectures.counted import CountedArchitecture
+from seqlab.datasets import Forecasting, Task
+from seqlab.datasets.jobs.series import WINDOW_SCALE
+from seqlab.datasets.task import TaskInterface
+from seqlab.settings.options import Reasons
+
+
+class Linear(CountedArchitecture):
+    name = "linear"
+    label = "Linear"
+    summary = "logistic regression on TF-IDF or on the numbers, or ridge regression on the window; tuned"
+    jobs = ("classification", "sequences", "forecasting")
+
+    def unused_on(self, task: Task) -> Reasons:
+        return {key: reason for key, reason in super().unused_on(task).items() if key != "length"}
+
+    def outline(self, task: TaskInterface, backend: str) -> linear.Linear:
+        if task.kind == "forecasting":
+            columns = len(task.codec.columns)
+            return linear.Ridge(constant=slice(columns, 2 * columns))
+        if task.vocabulary:
+            return linear.TextLogistic(max(2, task.outputs), task.vocabulary)
+        return linear.SequenceLogistic(max(2, task.outputs), task.length)
+
+
+class Seasonal(CountedArchitecture):
+    name = "seasonal"
+    label = "Seasonal"
+    summary = "the value one season ago"
+    jobs = ("forecasting",)
+
+    season: int | None = Field(None, ge=1, le=100_000, description="steps in a season; by default, found in the data")
+
+    def completed(self, task: Task) -> Self:
+        assert isinstance(task, Forecasting)
+        return self.but(season=self.season or task.likely_season())
+
+    def view(self, task: Task) -> Task:
+        return task.with_window(self.season) if self.season and isinstance(task, Forecasting) else task
+
+    def outline(self, task: TaskInterface, backend: str) -> linear.Seasonal:
+        return linear.Seasonal(task.length, task.codec.ahead, task.codec.targets, WINDOW_SCALE)
