@@ -89,7 +89,7 @@ class HorizonComparison(Comparison):
         return counts if all(parts) else []
 
     def test(self, a: str, b: str) -> float:
-        return fisher_p(*counts) if (counts := self._counts(a, b)) else 1.0
+        return fisher_p(higher=counts[0], lower=counts[1]) if (counts := self._counts(a, b)) else 1.0
 
     def more_seeds(self, a: str, b: str) -> int | None:
         """By the normal approximation to two proportions, with a correction for continuity."""

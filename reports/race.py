@@ -18,20 +18,26 @@ def race_tables(outcome: Mapping[str, Any]) -> list[Table]:
     tables, peak = [], outcome["sgemm_gflops"]
     for kind, cases in _by_kind(outcome).items():
         first, means = cases[0], outcome["summary"].get(kind, {})
-        header = [first["axes"], *(f"{library} (ms)" for library in first["seconds"]), *["ratio"] * bool(means)]
-        header += ["GFLOP/s"] * bool(first["gflops"])
-        caption = "The ratio is the fastest other time over ours. Geometric means: " * bool(means)
-        caption += ", ".join(f"{group} {mean:.2f}×" for group, mean in means.items()) + "." * bool(means)
-        ratios = [case["ratio"] for case in cases]
-        caption += f" The ratios range from {min(ratios):.2f}× to {max(ratios):.2f}×." if means else ""
-        caption += (
-            f" In brackets, the share of the best measured sgemm, {peak:.0f} GFLOP/s."
-            if peak and first["gflops"]
-            else ""
-        )
+        header = [first["axes"], *(f"{library} (ms)" for library in first["seconds"])]
+        sentences = []
+        if means:
+            ratios, listed = (
+                [case["ratio"] for case in cases],
+                ", ".join(f"{group} {mean:.2f}×" for group, mean in means.items()),
+            )
+            header.append("ratio")
+            sentences.append(f"The ratio is the fastest other time over ours. Geometric means: {listed}.")
+            sentences.append(f"The ratios range from {min(ratios):.2f}× to {max(ratios):.2f}×.")
+        if first["gflops"]:
+            header.append("GFLOP/s")
+        if first["gflops"] and peak:
+            sentences.append(f"In brackets, the share of the best measured sgemm, {peak:.0f} GFLOP/s.")
+        caption = " ".join(sentences)
         tables.append(Table(kind, first["title"], header, [_time_row(case, peak) for case in cases], caption))
         if first["peak_bytes"]:
-            header = [first["axes"], *first["peak_bytes"], *["share of torch's"] * ("torch" in first["peak_bytes"])]
+            header = [first["axes"], *first["peak_bytes"]]
+            if "torch" in first["peak_bytes"]:
+                header.append("share of torch's")
             tables.append(
                 Table(f"{kind}-memory", f"{first['title']}: peak memory", header, list(map(_memory_row, cases)))
             )

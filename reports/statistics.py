@@ -122,7 +122,8 @@ class Comparison:
         if a not in self.blocks or b not in self.blocks:
             return False
         error, freedom = _error_and_freedom([], self.blocks[a] - self.blocks[b], self.resolution)
-        return abs(self.means[a] - self.means[b]) <= error * stdtrit(freedom, 1 - SIGNIFICANCE / len(self.p_values) / 2)
+        reach = error * stdtrit(freedom, 1 - SIGNIFICANCE / len(self.p_values) / 2)
+        return bool(abs(self.means[a] - self.means[b]) <= reach)
 
     @cached_property
     def p_values(self) -> dict[frozenset[str], float]:

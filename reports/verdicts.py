@@ -41,8 +41,8 @@ def compare(results: Results, task: TaskFacts) -> Comparison:
     limit = min((own.lag for own in horizons.values() if own.failed_at is None), default=None)
     shown = {label: min(own.lag, limit or own.lag) for label, own in horizons.items()}
     lags = sorted({0, *(lag for own in horizons.values() for lag in own.counts)})
-    rungs = {label: [lags.index(shown[label])] * runs["seed"].nunique() for label, runs in finals.items()}
-    return HorizonComparison(rungs, shown=shown, horizons=horizons)
+    places = {label: [lags.index(shown[label])] * runs["seed"].nunique() for label, runs in finals.items()}
+    return HorizonComparison(places, shown=shown, horizons=horizons)
 
 
 def verb(subjects: list[str], singular: str, plural: str) -> str:

@@ -313,6 +313,18 @@ def speed(
         print_table(table)
 
 
+@app.command()
+def lessons(
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    solutions: Annotated[bool, Option("--solutions", help="Write the lecturer's edition.")] = False,
+) -> None:
+    """Write the course as Jupyter notebooks, with homework that nbgrader can mark."""
+    from seqlab.teaching.notebooks import write_lessons
+
+    for path in write_lessons(folder, solutions):
+        print(printable(str(path)))
+
+
 @app.command("list")
 def list_names(what: Annotated[str | None, Argument(help="One section, or `settings`.")] = None) -> None:
     """Show the architectures, tasks, corpora and studies."""

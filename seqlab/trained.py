@@ -37,7 +37,8 @@ class TrainedModel:
         return self.checkpoint._replace(weights=self.model.weights()), *self._options
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._build(*state)
+        checkpoint, backend, beam, arch = state
+        self._build(checkpoint, backend, beam, arch)
 
     def _build(self, checkpoint: Checkpoint, backend: str, beam: int | None, arch: Any) -> None:
         self.checkpoint = header, task, weights = checkpoint

@@ -81,7 +81,7 @@ class SegmentedStack:
             self.segments.append(Segment(tokens, own, answers, None if rows is None else rows[answers] - start, seed))
 
         several = len(self.segments) > 1
-        self.starts = self.buffers.get("starts", len(self.segments) * several, *state.shape)
+        self.starts = self.buffers.get("starts", len(self.segments) if several else 0, *state.shape)
         for n, segment in enumerate(self.segments):
             if several:
                 self.starts[n] = state

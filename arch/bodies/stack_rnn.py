@@ -146,9 +146,9 @@ class StackRNNBody(WholeSequenceBody):
             Matmul(dz, U_turned[:, hidden:], d_stack[:, :PLACE], add=True),
         ]
         self.backend.repeat(range(steps - 1, -1, -1), calls)
-        h, dz, tokens = self.h.reshape(-1, hidden), dz.reshape(-1, hidden), steps * batch
-        self.backend.matmul(h[:tokens].T, dz, self.U.gradient[:hidden])
-        self.backend.matmul(tape.reshape(len(h), -1)[:tokens, PLACE : 2 * PLACE].T, dz, self.U.gradient[hidden:])
+        h, rows, tokens = self.h.reshape(-1, hidden), dz.reshape(-1, hidden), steps * batch
+        self.backend.matmul(h[:tokens].T, rows, self.U.gradient[:hidden])
+        self.backend.matmul(tape.reshape(len(h), -1)[:tokens, PLACE : 2 * PLACE].T, rows, self.U.gradient[hidden:])
         self.control.x = h[batch:]
         self.control.backward(d_controls.reshape(tokens, -1), None)
-        self.inputs.backward(dz, dx)
+        self.inputs.backward(rows, dx)

@@ -29,8 +29,9 @@ class ConvolutionMixer(Mixer):
         return prefixed("projection", self.dense.parameters()) | taps
 
     def initialise(self, rng: np.random.Generator, init: str, horizon: int | None) -> None:
-        for part in filter(None, (self.dense, self.convolution)):
-            part.initialise(rng, dense_init(init))
+        self.dense.initialise(rng, dense_init(init))
+        if self.convolution:
+            self.convolution.initialise(rng, init)
 
     def numbers_held(self, steps: int, batch: int) -> int:
         return 2 * batch * (steps * self.output_size + self.carried)

@@ -14,7 +14,7 @@ from seqlab.arch.parts.encoders import Encoder
 class SparseDense(Dense):
     """A dense layer whose input is a SciPy CSR matrix, so that it costs only the words that occur."""
 
-    def forward(self, x: Any) -> Array:
+    def forward(self, x: Any, out: Array | None = None) -> Array:
         self.rows = np.arange(x.shape[0]).repeat(x.indptr[1:] - x.indptr[:-1])
         self.columns = checks.within("token id", x.indices, self.W.shape[0] - 1)
         self.entries = self.buffers.copy("entries", x.data[None])

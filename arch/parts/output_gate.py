@@ -11,7 +11,10 @@ from seqlab.arch.functions import sigmoid, silu, silu_slope
 from seqlab.arch.parameters import Parameter
 from seqlab.arch.parts.dense import Dense
 
-CURVES = {"silu": (silu, silu_slope), "sigmoid": (sigmoid, lambda g: sigmoid(g) * (1 - sigmoid(g)))}
+CURVES: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
+    "silu": (silu, silu_slope),
+    "sigmoid": (sigmoid, lambda g: sigmoid(g) * (1 - sigmoid(g))),
+}
 
 
 @cache

@@ -8,6 +8,7 @@ answer               2  1
 import copy
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -164,7 +165,8 @@ class Forecasting(Task):
         """The scaled error, and errors in the targets' own units."""
         known = ~np.isnan(answers.right)
         errors = np.ma.array(answers.given - answers.right, mask=~known, dtype=np.float64)
-        own, scores = self.codec.in_own_units(errors), {"mse": float(np.mean(errors.compressed() ** 2))}
+        own: Any = self.codec.in_own_units(errors)
+        scores = {"mse": float(np.mean(errors.compressed() ** 2))}
         if len(self.codec.targets) == 1:
             return scores | {"rmse": float(np.mean(own.compressed() ** 2)) ** 0.5, "mae": float(np.abs(own).mean())}
         by_target = np.sqrt((own**2).mean(axis=(0, 1)))

@@ -118,6 +118,7 @@ class SentenceTask(Task):
     def batch_shapes(self, batch_size: int) -> list[tuple[int, int]]:
         shapes = []
         for split, texts in self.texts.items():
-            longest = np.sort(texts.lengths)[-max(HELD_OUT_BATCH, batch_size * (split == "train")) :]
+            size = max(HELD_OUT_BATCH, batch_size) if split == "train" else HELD_OUT_BATCH
+            longest = np.sort(texts.lengths)[-size:]
             shapes += [(int(longest[group].max()), len(group)) for group in similar_lengths(longest)]
         return shapes

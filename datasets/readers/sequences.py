@@ -87,7 +87,7 @@ def is_ts(text: str) -> bool:
 
 def read_ts(name: str, text: str) -> ReadSequences:
     """After lines that begin with # or @, each is a sequence: its features, and then its label, between colons."""
-    sequences, labels, labelled = [], [], "@classlabel false" not in text[:100_000].lower()
+    sequences, labels, labelled = list[Array](), list[str](), "@classlabel false" not in text[:100_000].lower()
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if line and not line.startswith(("#", "@", "%")):
             features = line.split(":")

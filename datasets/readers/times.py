@@ -61,7 +61,7 @@ def read_times(where: str, cells: list[str], lines: list[int], groups: list[Arra
         return all(len(set(np.sign(np.diff(times[rows])).tolist())) < 2 for rows in groups)
 
     ordered = [times for times in readings if in_order(times)]
-    if not ordered and not np.array_equal(*(np.argsort(readings[n], kind="stable") for n in (0, -1))):
+    if not ordered and not np.array_equal(readings[0].argsort(kind="stable"), readings[-1].argsort(kind="stable")):
         raise ValueError(
             f"{where}: the rows are not in time order and day and month are ambiguous; "
             "sort them, or write dates as 2024-01-31"

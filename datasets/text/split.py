@@ -45,7 +45,8 @@ def split_text(text: str) -> TextSplit:
     for passage in passages:
         if len(passage) >= PASSAGE:
             place = first_seen.setdefault(passage.rstrip("\n"), new_text)
-            new_text += len(passage) * (place == new_text)
+            if place == new_text:
+                new_text += len(passage)
         places.append(place)  # a scrap stays with the passage before it
 
     cuts = _cuts(new_text)

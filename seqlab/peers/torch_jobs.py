@@ -61,7 +61,7 @@ class RecurrentModel(nn.Module):
         between, tied = settings.dropout if settings.layers > 1 else 0.0, "head.W" not in w
         sizes = stack.input_size, stack.hidden_size, settings.layers
         self.layers = LAYERS[settings.arch](*sizes, dropout=between, bidirectional=len(stack.ways) > 1)
-        named = (TorchNames(stack.cell, direction).weights() for direction in stack.directions)
+        named = (TorchNames(direction).weights() for direction in stack.directions)
         self.layers.load_state_dict({name: _tensor(array) for own in named for name, array in own.items()})
         self.head = _linear(w["encoder.E"].T if tied else w["head.W"], w["head.b"])
         if tied and self.embedding:

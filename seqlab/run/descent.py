@@ -26,6 +26,11 @@ def _add_share(so_far: Number, gradient: Number, share: Number) -> Number:
     return so_far + share * gradient
 
 
+def _nan_unless_finite(value: Scalar) -> Scalar:
+    """0 if it is finite. An `if` would have to wait for the GPU, and arithmetic does not."""
+    return 0.0 * value
+
+
 class NetworkLearner(Learner):
     def __init__(self, architecture: "NetworkArchitecture", task: Task, training: Training, seed: int) -> None:
         self.architecture, self.task, self.training, self.seed = architecture, task, training, seed
@@ -71,8 +76,7 @@ class NetworkLearner(Learner):
         with np.errstate(all="ignore"):  # divergence is a result, reported by the caller
             loss = self._learn(batch)
             norm = self.optimiser.step(self.learning_rate())
-            # 0 × norm is NaN if the gradient was not finite, and 0 otherwise. A test would have to wait for the GPU.
-            loss = loss + 0.0 * norm
+            loss = loss + _nan_unless_finite(norm)
         self.steps += 1
         self.tokens += batch.tokens
         return loss

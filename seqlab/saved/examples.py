@@ -31,7 +31,7 @@ def example_in(header: Header, path: Path, row: int | None) -> tuple[Any, str | 
         if row is not None:
             raise ValueError(f"--row would do nothing: this model reads the whole of {path.name}")
         return path if kind == "forecasting" else read_text(path), None
-    columns = {key: getattr(header.settings, key, None) for key in ("label_column", "id_column")}
+    columns: dict[str, Any] = {key: getattr(header.settings, key, None) for key in ("label_column", "id_column")}
     content = read_file(path, Hints(kind=kind, text_column=header.text_column, **columns)).content
     examples = list(zip(content.sequences, content.labels)) if kind == "sequences" else content
     if (row or 1) > len(examples):

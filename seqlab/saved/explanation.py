@@ -58,7 +58,7 @@ def _by_hiding(model: Any, task: TaskInterface, inputs: Array) -> tuple[Array, A
         hidden = inputs.copy()
         hidden[step] = task.codec.vocabulary.unknown if task.vocabulary else 0
         influence[step] = np.abs(outputs(hidden) - whole).sum()
-    return whole[None] if task.loss == "squared" else whole.argmax(keepdims=True), influence
+    return whole[None] if task.loss == "squared" else np.array([whole.argmax()]), influence
 
 
 def explain(

@@ -49,6 +49,7 @@ class CpuBackend(Backend):
 
     def repeat(self, steps: range, calls: Sequence[StepCall]) -> None:
         table, rows, numbers = CallTable(), 0, 0
+        operands: Sequence[Array]
         for call in calls:
             if isinstance(call, Matmul):
                 address, operands, width = ADDED_PRODUCT if call.add else PRODUCT, call[:3], call.out.shape[-1]

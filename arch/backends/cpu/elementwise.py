@@ -92,7 +92,9 @@ class Loop:
                     lone.get(n) or [place.load(mask) for place in places(n, count)]
                     for n, count in enumerate(self.parts)
                 ]
-                for operand, vectors in enumerate(self.equations(*inputs, *[numbers] * bool(numbers)), first_output):
+                if numbers:
+                    inputs.append(numbers)
+                for operand, vectors in enumerate(self.equations(*inputs), first_output):
                     if not self.summing:
                         for place, vector in zip(places(operand, len(vectors)), vectors):
                             place.store(vector, mask)

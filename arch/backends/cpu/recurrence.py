@@ -106,7 +106,7 @@ class CpuRecurrence:
             self._rows("carry", groups, members, len(self.cell.states) * hidden),
             ones,
             z[..., gates_end - U.shape[1] : gates_end],
-            self._rows("dx", groups, len(W) * (len(W) <= NARROW), chunk),
+            self._rows("dx", groups, len(W) if len(W) <= NARROW else 0, chunk),
         )
 
     def _plan(self, weights: CellWeights, lengths: Indices) -> Plan:
@@ -130,7 +130,8 @@ class CpuRecurrence:
     def _rows(self, name: str, groups: int, rows: int, columns: int) -> Array:
         """A buffer whose rows start on cache lines, and are not so evenly spaced that a column crowds the cache."""
         lines = -(-columns * FLOAT_BYTES // CACHE_LINE)
-        lines += lines * CACHE_LINE % CROWDING_STRIDE == 0
+        if lines * CACHE_LINE % CROWDING_STRIDE == 0:
+            lines += 1
         return self.buffers.get(name, groups, rows, lines * CACHE_LINE // FLOAT_BYTES)[..., :columns]
 
     def _panels(self, matrix: Array) -> tuple[Array, Callable[[], None]]:

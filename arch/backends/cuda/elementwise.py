@@ -46,17 +46,18 @@ def _kernel(
     """It takes rows, width, a pointer and a pitch for each matrix, and the scalars, some of which are `on_device`."""
     inputs, scalars = len(columns), on_device or ()
     places = [
-        f"(m{n}, row * pitch{n}{' + column' * (not lone)}, width)"
+        f"(m{n}, row * pitch{n}{'' if lone else ' + column'}, width)"
         for n, lone in enumerate(columns + (False,) * outputs)
     ]
     results = [f"(terms, {n}, 0)" for n in range(outputs)] if summing else places[inputs:]
     arguments = [f"m{n}: Floats, pitch{n}: int" for n in range(inputs + outputs)]
     arguments += [f"s{n}: {'Floats' if there else 'Float'}" for n, there in enumerate(scalars)]
+    numbers = [] if on_device is None else ["(numbers, 0, 1)"]
     source = (OPENING + (SUMMING if summing else MAPPING)).format(
         arguments=", ".join(arguments),
         size=max(1, len(scalars)),
-        read_numbers="; ".join(f"numbers[{n}] = s{n}{'[0]' * there}" for n, there in enumerate(scalars)),
-        operands=", ".join([*places[:inputs], *["(numbers, 0, 1)"] * (on_device is not None), *results]),
+        read_numbers="; ".join(f"numbers[{n}] = s{n}{'[0]' if there else ''}" for n, there in enumerate(scalars)),
+        operands=", ".join([*places[:inputs], *numbers, *results]),
         outputs=outputs,
         write_sums="; ".join(f"m{inputs + n}[row * pitch{inputs + n}] = sums[{n}]" for n in range(outputs)),
     )

@@ -1,4 +1,4 @@
-"""What the lessons use besides the product: a way to show its source, to draw, and to check an exercise."""
+"""How a lesson shows source code and draws lines."""
 
 import inspect
 import textwrap
@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import matplotlib.pyplot as plt
-import numpy as np
 from cycler import cycler
 from numpy.typing import ArrayLike
 
@@ -35,8 +34,8 @@ def draw(
     plt.get_backend()  # were a notebook's back end to start inside the context, leaving would undo its settings
     with plt.rc_context(STYLE | {"axes.prop_cycle": cycler(color=COLOURS[2:4] + COLOURS[:2] + COLOURS[4:])}):
         _, panel = plt.subplots(figsize=(8, 3.6), layout="constrained")
-        for label, points in lines.items():
-            panel.plot(*points, label=label, **look)
+        for label, (xs, ys) in lines.items():
+            panel.plot(xs, ys, label=label, **look)
         for name in log:
             panel.set(**{f"{name}scale": "log"})
             getattr(panel, f"{name}axis").set(major_formatter=plain_number, minor_formatter=plt.NullFormatter())
@@ -44,12 +43,3 @@ def draw(
         if len(lines) > 1:
             panel.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
         plt.show()
-
-
-def check(yours: Any, right: ArrayLike, tolerance: float = 1e-4) -> None:
-    """Say whether an answer is right, without giving it away. `...` is no answer yet."""
-    if yours is ...:
-        return print("Not answered yet.")
-    if np.shape(yours) != np.shape(right) or not np.allclose(yours, right, rtol=tolerance, atol=1e-6):
-        raise AssertionError("Not right yet.")
-    print("Right.")
