@@ -5,49 +5,87 @@ import tomllib
 from dataclasses import replace
 from pathlib import Path
 
-from seqlab.reports.document import Document, Section
+from seqlab.reports.document import Document, Entry, Row, Section, Table
+from seqlab.reports.figures.study import figures
 from seqlab.reports.formats.pages import markdown
 from seqlab.reports.results import Results
+from seqlab.reports.sweeps import sweep_section
+from seqlab.reports.tables.entries import NOT_RUN
 from seqlab.reports.tables.headline import headline, task_row
 from seqlab.reports.tables.scores import score_tables
 from seqlab.reports.text import counted, listed
 from seqlab.study.file import STUDIES
 from seqlab.study.loading import load_results
 
-FIRST = ("default", "long-range", "initialisation", "perplexity", "mikolov")
+DOCS = Path(__file__).parent
+FIRST = ("modern", "mqar", "state-tracking", "chomsky", "bai", "pixels", "default", "long-range", "initialisation")
+WITH_COSTS = ("modern",)  # the others show scores alone
+FIGURES = ("score-against-state", "score-against-lag", "scores")  # each study shows the first that it has
 LEAD = (
     "Test scores from the built-in studies, with settings chosen on validation data. A script writes this page from "
-    "their results folders. Each folder's own report adds the speeds, the figures and the method. Bold is clearly "
+    "their results folders. Each folder's own report adds the speeds, more figures and the method. Bold is clearly "
     "ahead of all that are not bold, and ± is the standard deviation over seeds. A horizon is the longest lag that "
     "most seeds solve within the study's steps, not a limit of the architecture; † marks one that was still improving "
     "at the next lag. Chrono initialisation is told the sequence's length."
 )
 
 
-def section(name: str, results: Results) -> Section:
-    if results.pending:
+def score_rows(results: Results) -> list[Row]:
+    return [replace(task_row(results, task), group="") for task in (*results.memory_tasks, *results.scored_tasks)]
+
+
+def section(name: str, whole_results: Results) -> Section:
+    if whole_results.pending:
         raise SystemExit(f"{name} has not finished")
-    whole, runs = headline(results), results.runs
-    rows = [replace(task_row(results, task), group="") for task in (*results.memory_tasks, *results.scored_tasks)]
+    results = whole_results.without_mixtures()
     seeds = results.table("final")["seed"].nunique()
-    facts = f"From seqlab compare {name}: {counted(seeds, 'seed')}, and {len(runs):,} runs with the tuning trials."
+    facts = f"From seqlab compare {name}: {counted(seeds, 'seed')}, and {len(results.runs):,} runs with the trials."
     planned = [
         task if isinstance(task, str) else task["task"]
         for task in tomllib.loads(STUDIES[name].read_text("utf-8"))["tasks"]
     ]
     if left_out := [task for task in planned if task not in {own.task for own in results.tasks}]:
         facts += f" It was run without {listed(left_out)}."
-    tables = [replace(whole, title="", rows=rows, caption="")] if seeds > 1 else []
-    return Section(results.title, [facts], tables + score_tables(results))
+
+    table, tables = replace(headline(results), title="", caption=""), score_tables(whole_results)
+    if name in WITH_COSTS:
+        tables.insert(0, table)
+    elif len(tables) < len(results.tasks):
+        tables.insert(0, replace(table, rows=score_rows(results)))
+    drawn = {picture.name: picture for picture in (*figures(results), *sweep_section(results).pictures)}
+    picture = replace(next(drawn[figure] for figure in FIGURES if figure in drawn), name=name)
+    (DOCS / "figures" / f"{name}.svg").write_bytes(picture.svg)
+    return Section(results.title, [facts, *results.notes], tables, [picture])
+
+
+def overview(studies: dict[str, Results]) -> Section:
+    """A row for each architecture, with all its scores."""
+    found: dict[str, dict[str, list[str]]] = {}
+    for name, whole_results in studies.items():
+        results = whole_results.without_mixtures()
+        for task, row in zip((*results.memory_tasks, *results.scored_tasks), score_rows(results)):
+            for label, entry in zip(results.labels, row.entries):
+                if entry != NOT_RUN:
+                    score = entry.value if task.threshold is None else f"lag {entry.value}"
+                    found.setdefault(label, {}).setdefault(name, []).append(f"{task.name} {score}")
+    rows = [
+        Row(Entry(name), [Entry("; ".join(scores))], group=label)
+        for label in sorted(found, key=str.lower)
+        for name, scores in found[label].items()
+    ]
+    caption = "Sizes and budgets are equal within a study, not between studies."
+    return Section("By architecture", [caption], [Table("overview", "", ["Study", "Scores"], rows)])
 
 
 def main(root: Path) -> None:
-    names = dict.fromkeys([*FIRST, *STUDIES])
+    names = [name for name in dict.fromkeys([*FIRST, *STUDIES]) if name in STUDIES]
     absent = [name for name in names if not (root / name / "results.csv").exists()]
-    sections = [section(name, load_results([root / name])) for name in names if name not in absent]
+    studies = {name: load_results([root / name]) for name in names if name not in absent}
+    (DOCS / "figures").mkdir(exist_ok=True)
+    sections = [section(name, results) for name, results in studies.items()] + [overview(studies)]
     if absent:
         sections.append(Section("Not on this page", [f"Run seqlab compare NAME for {listed(absent)}."]))
-    Path(__file__).with_name("results.md").write_text(markdown(Document("Results", LEAD, sections)), "utf-8")
+    (DOCS / "results.md").write_text(markdown(Document("Results", LEAD, sections)), "utf-8")
 
 
 if __name__ == "__main__":

@@ -58,9 +58,8 @@ def asv_document(folder: Path) -> Document:
                 for key in sorted(run["results"].keys() & benchmarks.keys()):
                     result = dict(zip(run["result_columns"], run["results"][key]))
                     tables[key] = _table(f"{number}-{slug(key)}", key, benchmarks[key], result, run["commit_hash"])
-            sections += [Section(machine.name, tables=[table for table in tables.values() if table.rows])] * bool(
-                tables
-            )
+            if tables:
+                sections.append(Section(machine.name, tables=[table for table in tables.values() if table.rows]))
     except (json.JSONDecodeError, KeyError) as error:
         raise ValueError(f"{folder} does not hold results as asv 0.6 writes them ({error})") from None
     if not sections:

@@ -74,10 +74,9 @@ class TrainedModel:
         if self.kind == "forecasting":
             return forecast(self.model, self.codec, given)
         if self.kind == "sequences":
-            if (features := given.sequences[0].shape[1]) != len(self.codec.means):
-                raise ValueError(
-                    f"the sequences have {features} features, as (time, features); the model has {len(self.codec.means)}"
-                )
+            features, learnt = given.sequences[0].shape[1], len(self.codec.means)
+            if features != learnt:
+                raise ValueError(f"the sequences have {features} features, as (time, features); the model has {learnt}")
             labelled = self._classify(Ragged.of(given.sequences))
             return [{"id": name} | answer for name, answer in zip(given.ids, labelled)] if given.ids else labelled
         if self.kind == "text":

@@ -51,7 +51,7 @@ def test_list_names_everything(run):
         ("train --arch lstm --task adding --hidden 10000000", "GB of memory"),
         ("train --arch lstm --task adding --set learning_rte=1", "did you mean 'learning_rate'?"),
         ("train --arch rnn --task adding --set init=chrono", "does not apply"),
-        ("train --arch lstm --task pydoc --set bidirectional=true", "would read the token"),
+        ("train --arch lstm --task pydoc --set bidirectional=true", "would read the input"),
         ("train --arch lstm --data missing.txt", "there is no file missing.txt"),
         ("compare defualt", "did you mean 'default'?"),
         ("compare --workers 0", "workers must be"),

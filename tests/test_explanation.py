@@ -13,7 +13,7 @@ def saved(tmp_path, arch, task="pydoc", **settings):
 
 def test_a_solved_adding_model_is_swayed_by_the_two_marked_steps(tmp_path):
     inside = seqlab.explain(saved(tmp_path, "lstm", "adding", length=50, hidden=16, steps=1000))
-    marked = [t for t, token in enumerate(inside.tokens) if token.endswith(" 1")]
+    marked = [t for t, token in enumerate(inside.tokens) if token.endswith(" marked")]
     assert float(inside.answer) == pytest.approx(sum(float(inside.tokens[t].split()[0]) for t in marked), abs=0.3)
     assert inside.influence[marked].min() > np.median(inside.influence)
     f, i, g, c = (inside.values[name] for name in "figc")

@@ -223,7 +223,7 @@ def test_a_task_whose_answers_do_not_fit_its_steps_is_told_how_to_give_them():
 
 def test_every_indrnn_unit_has_a_gradient_and_stays_within_its_limits():
     learner = complete({"arch": "indrnn", "task": "adding", "layers": 1, "learning_rate": 0.01}).learner()
-    b = learner.model.body.stack.directions[0].b
+    b = learner.model.body.stack.directions[0].parameters()["b"]
     learner.step()
     (d_bias, d_u), u = b.gradient.reshape(2, -1), b.value.reshape(2, -1)[1]
     assert np.all((d_u != 0) >= (d_bias != 0)) and (u > 0.98).sum() > 5

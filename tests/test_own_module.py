@@ -26,7 +26,7 @@ def test_a_wrapped_lstm_with_our_weights_gives_our_loss_and_gradients(task):
     )
     ours = complete(shared | {"arch": "lstm"})
     model, wrapped = build(ours, "cpu"), build(complete(shared | {"arch": Recurrent}), "cpu")
-    names, weights = TorchNames(model.body.stack.cell, model.body.stack.directions[0]), wrapped.weights()
+    names, weights = TorchNames(model.body.stack.directions[0]), wrapped.weights()
     weights |= {f"body.lstm.{name}": array.reshape(1, -1) for name, array in names.weights().items()}
     wrapped.set_weights(
         weights | {name: array for name, array in model.weights().items() if not name.startswith("body")}

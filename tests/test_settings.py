@@ -27,6 +27,28 @@ VALUES = {
     "header": (True, False),
     "decimal": (".", ","),
     "symbols": (2, 3),
+    "solved_at": (0.0, 1e-9),
+    "id_column": ("shop", "town"),
+    "time_column": ("week", "month"),
+    "columns": (["1", "2"], ["2", "3"]),
+    "ignore": (["3"], ["4"]),
+    "separator": (",", ";"),
+    "quote": ('"', "none"),
+    "encoding": ("utf-8", "cp1252"),
+    "pairs": (2, 3),
+    "tokens": (16, 32),
+    "growth": (1, 2),
+    "test_factor": (2, 3),
+    "longest_test": (45, 150),
+    "test_every": (7, 300),
+    "stack_depth": (1, 3),
+    "key_size": (3, 5),
+    "convolution": (2, 3),
+    "output_gate": ("silu", "sigmoid"),
+    "widening": (0, 1),
+    "negative_eigenvalues": (True, False),
+    "mixers": (["lstm"], ["convolution"]),
+    "season": (2, 3),
     "hidden": (5, 6),
     "params": (1500, 3000),
     "init": ("uniform", "orthogonal"),
@@ -71,11 +93,15 @@ TASKS = (
     "copy",
     "mackey-glass",
     "reversal",
+    "mqar",
+    "permutations",
+    "cycle",
     "text.txt",
     "labels.csv",
     "tags.conll",
     "series.csv",
     "pairs.csv",
+    "shops.csv",
 )
 
 
@@ -93,6 +119,8 @@ def folder(tmp_path_factory):
                 "".join(f"{w} {w[0]} {w[::-1]} {len(w)}\n" for w in text.split()) for text in texts
             ),
             "series.csv": "a,b,c,d\n" + "\n".join(",".join(map(str, row)) for row in rng.normal(size=(60, 4)).round(2)),
+            "shops.csv": "shop,town,week,month,sold\n"
+            + "".join(f"s{n % 2},t{n % 3},{n},{200 - n},{rng.normal():.2f}\n" for n in range(120)),
             "pairs.csv": "source,target\n" + "".join(f"{text},{text[::-1]} {n}\n" for n, text in enumerate(texts)),
         }
         for file, content in contents.items():
@@ -135,7 +163,7 @@ def test_a_study_uses_a_setting_in_every_run_or_refuses_it_by_name(folder, key, 
     try:
         entries = plan(load_study(study | varied).overridden(places["set"]))
     except ValueError as refusal:
-        words = (key, key.split("_")[0], "column", "label", "vector", "line", "attention")
+        words = (key, key.split("_")[0], "column", "label", "vector", "line", "attention", "length")
         assert any(word in str(refusal) for word in words)
         return
     runs = [run for entry in entries for choices in entry.lags for run in choices.settings]
@@ -144,7 +172,7 @@ def test_a_study_uses_a_setting_in_every_run_or_refuses_it_by_name(folder, key, 
 
 
 # These change how a result is reached, or are used only where a file or a model gives them something to decide.
-SAME_RESULT = {"recompute_above", "decimal", "beam"}
+SAME_RESULT = {"recompute_above", "decimal", "beam", "separator", "quote", "encoding", "ignore", "solved_at"}
 
 
 @pytest.mark.parametrize("key", VALUES)
@@ -159,7 +187,8 @@ def test_a_setting_that_is_accepted_changes_the_run_and_is_recorded(folder, key)
         accepted += 1
         if accepted > 2 and (n + len(key)) % 17:  # a sample of the rest
             continue
-        small = {"hidden": 6, "steps": 3, "batch": 4, "length": 8, "embedding": 4}
+        small = {"hidden": 6, "steps": 3, "batch": 4, "length": 12, "embedding": 4, "layers": 2}
+        small |= {"tokens": 16, "pairs": 3, "symbols": 3, "longest_test": 250, "test_every": 100}
         outcomes = [run(resolve([small, named | {key: value}], alone=True)) for value in values]
         assert [own.used()[key] for own in pair] == list(map(plain, values))
         assert [getattr(outcome.record.settings, key) for outcome in outcomes] == list(map(plain, values))
@@ -178,12 +207,12 @@ def test_a_setting_that_is_accepted_changes_the_run_and_is_recorded(folder, key)
     ("given", "reason"),
     [
         ({"arch": "lstm", "task": "adding", "activation": "relu"}, "activation would do nothing"),
-        ({"arch": "lstm", "task": "adding", "heads": 2}, "it is a setting of transformer, not of lstm"),
+        ({"arch": "lstm", "task": "adding", "heads": 2}, "it is a setting of transformer, .* not of lstm"),
         ({"arch": "lstm", "task": "adding", "order": 2}, "it is a setting of kn5, not of lstm"),
         ({"arch": "lstm", "task": "adding", "symbols": 2}, "not of adding"),
         ({"arch": "lstm", "task": "mackey-glass", "horizon": 2}, "it is for a series in a data file"),
         ({"arch": "lstm", "task": "pydoc", "tied": True, "embedding": 5}, "tied weights decide that size"),
-        ({"arch": "kn5", "task": "pydoc", "steps": 5}, "fitted by counting"),
+        ({"arch": "kn5", "task": "pydoc", "steps": 5}, "not trained by gradient descent"),
     ],
 )
 def test_train_says_why_a_setting_would_do_nothing(given, reason):

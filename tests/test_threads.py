@@ -140,7 +140,8 @@ def test_a_loaded_model_predicts_alike_in_threads_as_a_copy_and_beside_long_text
     with ThreadPoolExecutor(4) as pool:
         assert [answer for (answer,) in pool.map(model.predict, texts)] == alone
     for copier in COPIERS:
-        assert copier(model).predict(texts) == [pytest.approx(answer, abs=1e-5) for answer in alone]
+        together = [answer["probabilities"] for answer in copier(model).predict(texts)]
+        assert together == [pytest.approx(answer["probabilities"], abs=1e-5) for answer in alone]
 
 
 @pytest.mark.parametrize("arch", ["lstm", "transformer"])

@@ -18,7 +18,8 @@ class SparseDense(Dense):
         self.rows = np.arange(x.shape[0]).repeat(x.indptr[1:] - x.indptr[:-1])
         self.columns = checks.within("token id", x.indices, self.W.shape[0] - 1)
         self.entries = self.buffers.copy("entries", x.data[None])
-        self.y = self.buffers.zeros("y", x.shape[0], self.W.shape[1])
+        self.y = self.buffers.get("y", x.shape[0], self.W.shape[1]) if out is None else out
+        self.backend.clear(self.y)
         self.backend.sparse_matmul(self.rows, self.columns, self.entries, self.W.value, self.y)
         self.backend.map(self.activate, (self.y, self.b.value), (self.y,))
         return self.y

@@ -91,8 +91,8 @@ class Corpus:
             note = f"{CUT_FROM_THE_END} {note}".strip()
             texts = {"train": train, "valid": texts.get("valid", valid), "test": texts.get("test", test)}
         # Words seen once stand in for those never seen, so that the model learns how likely an unknown word is.
-        limits = (1, None) if unit == "char" or closed else (2, MOST_WORDS)
-        codec = TextCodec(Vocabulary.count(tokenise(texts["train"], unit), *limits).tokens, unit)
+        fewest, most = (1, None) if unit == "char" or closed else (2, MOST_WORDS)
+        codec = TextCodec(Vocabulary.count(tokenise(texts["train"], unit), fewest, most).tokens, unit)
         parts = {split: codec.encode(texts[split]) for split in SPLITS}
         if min(map(len, parts.values())) == 0 or len(codec.tokens) < 3:
             raise ValueError(f"{name} has too few different {UNITS[unit]}s to model")

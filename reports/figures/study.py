@@ -9,6 +9,7 @@ from matplotlib.ticker import EngFormatter, LogLocator
 from seqlab.reports.document import Picture
 from seqlab.reports.figures.alignment import alignments
 from seqlab.reports.figures.canvas import BAND, Canvas, styled
+from seqlab.reports.figures.scores import scores_by_seed
 from seqlab.reports.figures.trade_offs import TRADE_OFFS
 from seqlab.reports.horizons import telling_lag
 from seqlab.reports.results import Results
@@ -19,7 +20,7 @@ FAINTEST_GRADIENT = 1e-24
 
 def figures(results: Results) -> list[Picture]:
     with styled():
-        drawings = score_against_lag, learning_curves, gradient_decay, cost_against_length
+        drawings = score_against_lag, scores_by_seed, learning_curves, gradient_decay, cost_against_length
         pictures = [draw(results) for draw in (*drawings, *TRADE_OFFS, alignments)]
     return [picture for picture in pictures if picture]
 

@@ -108,6 +108,8 @@ class NetworkArchitecture(Architecture):
         if self.classes and task.prior is not None:
             head = arch.ClassSoftmaxHead(chosen, body.output_size, task.prior, self.classes)
         else:
+            if self.tied and body.output_size == 2 * encoder.size:
+                raise ValueError("bidirectional outputs are twice as wide as the embeddings; set tied = false")
             tied = encoder.parameters()["E"] if self.tied else None
             head = HEADS[task.loss](chosen, body.output_size, task.outputs, tied=tied)
         return Model(encoder, body, head, readout=self.readout or task.readout, dropout=self.dropout)

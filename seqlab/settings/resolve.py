@@ -129,7 +129,7 @@ def why_unused(key: str, settings: Settings, other_keys: Collection[str] = ()) -
     if key in settings.unused:
         return settings.unused[key]
     if owners := [name for name, architecture in ARCHITECTURES.items() if key in architecture.descriptions()]:
-        if len(owners) > len(ARCHITECTURES) / 4:
+        if len(owners) > len(ARCHITECTURES) / 3:
             return f"{settings.architecture.name} has no such setting"
         return f"it is a setting of {listed(owners)}, not of {settings.architecture.name}"
     if owners := [name for name, arguments in TASK_ARGUMENTS.items() if key in arguments]:

@@ -75,10 +75,8 @@ def _check_one_step(errors: Mapping[str, Array], parts: Sequence[str]) -> None:
         raise AssertionError(
             "On one step, only the output gate is right. The other three come from dc: look at how dh reaches it."
         )
-    require(
-        not wrong,
-        f"Even on one step, the gradient of {' and '.join(f'the {part}' for part in wrong)} is wrong. Look at its slope.",
-    )
+    named = " and ".join(f"the {part}" for part in wrong)
+    require(not wrong, f"Even on one step, the gradient of {named} is wrong. Look at its slope.")
     require(not errors["dW"].any(), "On one step, db is right and dW is not. What does W multiply?")
     require(not errors["dU"].any(), "On one step, db is right and dU is not. Which step's state does U multiply?")
     require(

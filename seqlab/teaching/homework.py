@@ -181,7 +181,7 @@ def _linear_parity(transition: Any, rng: np.random.Generator) -> None:
     steps = [named_results(transition(bit), {"a": (), "b": ()}) for bit in (0, 1)]
     state, ones = 0.0, 0
     for length, bit in enumerate([1, 0, 1, *rng.integers(0, 2, 10_000)], 1):
-        state, ones = steps[bit]["a"] * state + steps[bit]["b"], ones + bit
+        state, ones = float(steps[bit]["a"] * state + steps[bit]["b"]), ones + bit
         hint = (
             " With no negative a, each input moves the state only one way."
             if min(step["a"] for step in steps) >= 0

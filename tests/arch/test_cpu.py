@@ -43,6 +43,7 @@ def has_denormals(array):
 
 
 def test_no_denormal_is_made_so_time_cannot_depend_on_the_values():
+    tiny = np.float32(1e-38) / np.float32(10)  # 0 if the caller flushes denormals itself
     layer, dy = LSTM(8, 64), np.zeros((900, 32, 64), np.float32)
     layer.parameters.values[...], dy[-1] = -0.1, 1
     layer.forward(np.full((900, 32, 8), -0.1))
@@ -54,7 +55,7 @@ def test_no_denormal_is_made_so_time_cannot_depend_on_the_values():
         optimiser.step(1e-3)
         layer.parameters.gradients.fill(0)
         assert not has_denormals(optimiser.moments[0])
-    assert np.float32(1e-38) / np.float32(10) > 0  # the caller's mode is as it was
+    assert np.float32(1e-38) / np.float32(10) == tiny  # the caller's mode is as it was
 
 
 CHECK = """

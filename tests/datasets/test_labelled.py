@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
-from seqlab.datasets import Classification, Forecasting, Tagging
-from seqlab.datasets.jobs.forecasting import Series, split_series
+from seqlab.datasets import Classification, Tagging
 from seqlab.datasets.metrics import ACCURACY, Answers, macro_f1
 from seqlab.datasets.metrics.spans import span_f1, spans
 from seqlab.datasets.text.labelled import Example, Labelled, complete_split
@@ -81,11 +80,3 @@ def test_tags_find_their_way_back_from_batches_to_sentences():
     task = Tagging(Labelled("file", complete_split("file", {"train": sentences})[0], "spaces"))
     right = np.concatenate([batch.targets for batch in task.read("test")])
     assert task.measure("test", Answers(np.empty(0), right, right)) == {"accuracy": 1, "f1": 1}
-
-
-def test_a_series_is_split_in_time_scaled_by_training_rows_and_never_sees_its_answer():
-    values = np.concatenate([2 * np.arange(70.0), 138 + 6 * np.arange(1.0, 31)])[:, None]
-    task = Forecasting(Series("file", ["x"], ["x"], split_series("file", {"train": values})), length=4)
-    assert task.codec.scales == [2] and task.baseline == 9
-    first = next(task.read("valid"))
-    assert (first.inputs[:, 0, 0] * 8).tolist() == [-6, -4, -2, 0] and first.targets[0] == 3

@@ -59,10 +59,10 @@ def test_a_score_is_total_loss_over_total_tokens_however_they_are_batched(arch, 
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, line_end):
     text = "Déjà vu, said the naïve café owner – twice.\nAnd “again”.\n"
     (tmp_path / "text").write_bytes(text.replace("\n", line_end).encode(encoding))
-    assert read_text(tmp_path / "text") == text
+    assert read_text(tmp_path / "text", None if "utf" in encoding else encoding) == text
 
 
-@pytest.mark.parametrize(("content", "message"), [(b" \n", "is empty"), (bytes(range(256)) * 3, "is not text")])
+@pytest.mark.parametrize(("content", "message"), [(b" \n", "is empty"), (bytes(range(256)) * 3, "is not UTF-8 text")])
 def test_a_file_with_no_text_is_refused(tmp_path, content, message):
     (tmp_path / "text").write_bytes(content)
     with pytest.raises(ValueError, match=message):

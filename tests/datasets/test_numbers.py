@@ -181,3 +181,11 @@ def test_a_damaged_file_is_named(tmp_path, name):
     (tmp_path / name).write_bytes(gzip.compress(b"text,label\n" * 99)[:25])
     with pytest.raises(ValueError, match=f"{name} cannot be"):
         read(tmp_path / name)
+
+
+def test_a_series_is_scaled_by_its_training_rows_and_a_window_ends_before_its_answer():
+    values = np.concatenate([2 * np.arange(70.0), 138 + 6 * np.arange(1.0, 31)])
+    task = task_of(pd.DataFrame({"load": values}), length=4)
+    assert task.codec.scales == [2] and task.baseline == 9
+    first = next(task.read("valid"))
+    assert (first.inputs[:, 0, 0] * 8).tolist() == [-6, -4, -2, 0] and first.targets[0] == 3

@@ -9,6 +9,7 @@ TEXT = TaskFacts("book", "text", "", MetricFacts("bpc", "bits per character", Fa
 COMMON = {"role": "final", "init": "uniform", "params": 9, "hidden": 3, "peak_bytes": 9, "steps": 50, "max_steps": 100}
 COMMON |= {
     "length": 10,
+    "state_size": None,
     "curve": [],
     "settings": {},
     "library": "seqlab",

@@ -1,3 +1,5 @@
+import math
+
 import pytest
 from helpers import corpus
 
@@ -98,10 +100,12 @@ def test_with_a_data_file_hidden_is_everyones_and_size_of_is_obeyed(tmp_path):
     (tmp_path / "a.csv").write_text("\n".join(str(n % 7) for n in range(50)))
 
     def planned(**settings):
-        return plan(choose_study(None, tmp_path, data=tmp_path / "a.csv", settings=settings)[0])
+        entries = plan(choose_study(None, tmp_path, data=tmp_path / "a.csv", settings=settings)[0])
+        return [entry for entry in entries if entry.label not in ("Linear", "Seasonal")]
 
     assert {entry.first.architecture.hidden for entry in planned(hidden=5)} == {5}
-    assert {entry.first.architecture.params for entry in planned(size_of="rnn", hidden=5)} == {41}
+    # W for the window and its level, U, b, and the head
+    assert {entry.first.architecture.params for entry in planned(size_of="rnn", hidden=9)} == {18 + 81 + 9 + 10}
     with pytest.raises(ValueError, match="lengths would do nothing"):
         planned(lengths=[3, 4])
 
@@ -122,4 +126,5 @@ def test_every_built_in_study_plans_as_it_is_written(name):
     for task in study.tasks:
         if task.settings["task"] in CORPORA:
             corpus(task.settings["task"])
-    assert len(plan(study)) == len(study.tasks) * len(study.architectures)
+    points = sum(math.prod(map(len, task.sweep.values())) for task in study.tasks)
+    assert len(plan(study)) == points * len(study.architectures)

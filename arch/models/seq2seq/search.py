@@ -1,4 +1,4 @@
-"""Beam search: keep the few likeliest beginnings, and extend each by every word. A beam of one is greedy decoding."""
+"""Beam search: keep the few likeliest hypotheses, and extend each by every word. A beam of one is greedy decoding."""
 
 from collections.abc import Callable
 
@@ -12,9 +12,9 @@ def beam_search(
 ) -> list[Array]:
     """The likeliest output for each sequence, without its end token. Each has its own `longest`.
 
-    Row b × beam + k is sequence b's k-th beginning. `next_words(parents, words)` makes each row a copy of its parent
-    with one more word, and returns the probabilities of the word after that. Beginnings compete on their mean log
-    probability, since the total would favour stopping early.
+    Row b × beam + k is sequence b's k-th hypothesis, a partial output. `next_words(parents, words)` makes each row a
+    copy of its parent with one more word, and returns the probabilities of the word after that. Hypotheses compete on
+    their mean log probability, since the total would favour stopping early.
     """
     rows = np.arange(batch * beam)
     parents, written = rows, np.full((len(rows), 1), end)
