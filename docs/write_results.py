@@ -18,7 +18,18 @@ from seqlab.study.file import STUDIES
 from seqlab.study.loading import load_results
 
 DOCS = Path(__file__).parent
-FIRST = ("modern", "mqar", "state-tracking", "chomsky", "bai", "pixels", "default", "long-range", "initialisation")
+FIRST = (
+    "modern",
+    "mqar",
+    "mqar-8192",
+    "state-tracking",
+    "chomsky",
+    "bai",
+    "pixels",
+    "default",
+    "long-range",
+    "initialisation",
+)
 WITH_COSTS = ("modern",)  # the others show scores alone
 FIGURES = ("score-against-state", "score-against-lag", "scores")  # each study shows the first that it has
 LEAD = (

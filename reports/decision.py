@@ -35,6 +35,10 @@ def _own_units(task: TaskFacts) -> list[MetricFacts]:
     return list(task.other_metrics) if task.kind == "forecasting" else []
 
 
+def _score_name(task: TaskFacts) -> str:
+    return f"scaled {task.metric.label}" if _own_units(task) else task.metric.label
+
+
 def _table(results: Results, task: TaskFacts, kept: KeptModel) -> Table:
     own, rows = _own_units(task), []
     trivial = [
@@ -55,8 +59,7 @@ def _table(results: Results, task: TaskFacts, kept: KeptModel) -> Table:
         entries += [main, NOT_RUN if np.isnan(valid) else Entry(score_text(valid, task.metric))]
         notes = ["baseline"] if _is_simple(runs) else []
         rows.append(Row(Entry(label, ", ".join([*notes, "kept"] if label == kept.label else notes)), entries))
-    name = f"scaled {task.metric.label}" if own else task.metric.label
-    header = ["", *(f"Test {metric.label}" for metric in own), f"Test {name}", "Validation"]
+    header = ["", *(f"Test {metric.label}" for metric in own), f"Test {_score_name(task)}", "Validation"]
     caption = (
         f"Means over seeds. A range is the {1 - SIGNIFICANCE:.0%} interval, for the seeds and the test set together."
     )
@@ -90,7 +93,7 @@ def decision(results: Results) -> Section:
     task = next(task for task in results.tasks if task.name == kept.task)
     seed = "" if _is_simple(results.finals(task)[kept.label]) else f" with seed {kept.seed}"
     said = (
-        f"{_verdict(results, task)} Validation chose {kept.label}{seed}, whose test {task.metric.label} is "
+        f"{_verdict(results, task)} Validation chose {kept.label}{seed}, whose test {_score_name(task)} is "
         f"{score_text(kept.test_score, task.metric)}. It is saved as {KEPT_FILE}."
     )
     return Section("The decision", tables=[_table(results, task, kept)], closing=[said])

@@ -19,10 +19,12 @@ from seqlab.reports.results import Published
 from seqlab.run.tasks import find_task, load_task
 from seqlab.settings.options import FILES, Frozen, Size, Values, one_line_errors, one_of
 from seqlab.settings.resolve import rivals_of, without
+from seqlab.settings.training import Training
 
 LADDERS = ("all", "climb", "search")
 PLANNING_KEYS = ("search", "trials", "lengths", "size_of")
 MOST_TRIALS = MOST_SEEDS = 10_000
+MOST_STEPS = 20_000  # that a comparison on a user's data chooses by itself
 MOST_POINTS = 1000  # of a sweep
 STUDIES = {Path(file.name).stem: file for file in sorted(files("seqlab").joinpath("studies").iterdir(), key=str)}
 
@@ -233,6 +235,8 @@ def study_of_data(path: Path, given: Values) -> Study:
     if "hidden" in (*said.settings, *said.searched, *said.sweep):
         del table["size_of"]  # the user did not ask for it, so `hidden` means every architecture's
     table["data"] = str(path)
+    if passes := table.pop("passes", 0):
+        table["steps"] = min(MOST_STEPS, max(table["steps"], passes * (task.epoch_steps(Training().batch) or 0)))
     if isinstance(task, Forecasting) and "length" not in (*said.settings, *said.sweep):
         table["length"] = task.fitting_window()
     study = Study.model_validate(template | {"name": task.name, "title": f"Architectures compared on {task.name}"})
