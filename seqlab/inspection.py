@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from seqlab.datasets.readers import Hints, merge_spellings, pair_style, read_file
+from seqlab.datasets.readers import Hints, pair_style, read_file
 from seqlab.datasets.readers.sequences import as_examples
+from seqlab.datasets.readers.spellings import merge_spellings
 from seqlab.datasets.text.vocabulary import END_OF_LINE, TOKENISERS, tokenise
 from seqlab.run.tasks import unused_hints
 from seqlab.settings.options import Values, refuse_unused

@@ -31,6 +31,7 @@ from seqlab.datasets.readers.sequences import (
     split_sequences,
 )
 from seqlab.datasets.readers.series import Numbers, series_like, series_rows
+from seqlab.datasets.readers.spellings import merge_spellings, with_usual_spellings
 from seqlab.datasets.readers.table import (
     Table,
     chosen_columns,
@@ -149,9 +150,7 @@ def _read_text(path: Path, text: str, hints: Hints) -> Reading:
 def _read_table(table: Table, hints: Hints) -> Reading:
     table, layout = chosen_columns(table, hints), (*table.hints_used, "columns", "ignore")
     if hints.kind in ("forecasting", "sequences") or not (hints.kind or hints.text_column or has_text(table)):
-        return _read_numbers(
-            without_margins(table), hints, (*layout, "label_column", "id_column", "time_column", "decimal")
-        )
+        return _read_numbers(tidied(table), hints, (*layout, "label_column", "id_column", "time_column", "decimal"))
     if (kind := hints.kind or text_kind(table)) == "text":
         column = text_column(table, hints.text_column)
         lines = (cell if isinstance(cell, str) else " ".join(cell) for cell in table.cells[column])
@@ -164,6 +163,11 @@ def _read_table(table: Table, hints: Hints) -> Reading:
     return Reading(kind, examples, table.notes + notes, ("text_column", "label_column", *layout), name)
 
 
+def tidied(table: Table) -> Table:
+    """A table of numbers, ready to be read."""
+    return with_usual_spellings(without_margins(table))
+
+
 def _read_numbers(table: Table, hints: Hints, hints_used: tuple[str, ...]) -> Reading:
     roles = Roles(table, hints)
     if hints.kind != "forecasting" and roles.class_label is not None:
@@ -173,22 +177,6 @@ def _read_numbers(table: Table, hints: Hints, hints_used: tuple[str, ...]) -> Re
         raise ValueError(f"{table.name}: cannot tell which column holds the label; name it with --label-column")
     numbers, notes = series_rows(table, hints)
     return Reading("forecasting", numbers, table.notes + notes, hints_used)
-
-
-def merge_spellings(parts: Mapping[Split, list[Example]]) -> tuple[dict[Split, list[Example]], list[str]]:
-    """Class labels that differ only in letter case, a full stop, or as 1 and 1.0 do, take their commonest spelling.
-
-    Single letters are left alone, since A and a may well be two classes.
-    """
-
-    def folded(label: str) -> str:
-        return label if len(label) == 1 else re.sub(r"(?<=\d)\.0+$|(?<=\w)\.$", "", plain_spelling(label)).casefold()
-
-    counts = Counter(example.label for examples in parts.values() for example in examples)
-    usual = {folded(label): label for label, _ in reversed(counts.most_common())}
-    renamed = {label: usual[folded(label)] for label in counts if usual[folded(label)] != label}
-    merged = {split: [e._replace(label=renamed.get(e.label, e.label)) for e in part] for split, part in parts.items()}
-    return merged, [f"The label {old!r} ({counts[old]:,} rows) is read as {new!r}." for old, new in renamed.items()]
 
 
 def load_files(
@@ -222,7 +210,7 @@ def _more_like(reading: Reading, path: Path, hints: Hints) -> Any:
     if reading.kind == "forecasting":
         table = open_table(path, hints)
         assert table
-        return series_like(without_margins(table), hints, first.columns, first.layout)
+        return series_like(tidied(table), hints, first.columns, first.layout)
     own = read_file(path, replace(hints, kind=reading.kind)).content
     if reading.kind == "sequences" and own.columns != first.columns and own.columns and first.columns:
         order = [column_number(name, own.columns) for name in first.columns]

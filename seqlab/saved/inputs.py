@@ -9,13 +9,12 @@ import numpy as np
 
 from seqlab.arch import checks
 from seqlab.datasets.jobs.series import SeriesCodec, SeriesLayout
-from seqlab.datasets.readers import FRAMES, Hints, open_table
+from seqlab.datasets.readers import FRAMES, Hints, open_table, tidied
 from seqlab.datasets.readers.columns import column_types, text_column
 from seqlab.datasets.readers.conll import looks_like_conll, read_conll
 from seqlab.datasets.readers.files import read_text, suffix_of
 from seqlab.datasets.readers.frames import table_of_frame
 from seqlab.datasets.readers.header import is_id
-from seqlab.datasets.readers.margins import without_margins
 from seqlab.datasets.readers.roles import Roles
 from seqlab.datasets.readers.sequences import ReadSequences, is_ts, read_ts, sequence_rows, sequences_of_arrays
 from seqlab.datasets.readers.series import Numbers, series_like
@@ -68,11 +67,11 @@ def _read(header: Header, path: Path, hints: Hints) -> tuple[Any, tuple[str, ...
 def _from_table(header: Header, table: Table, hints: Hints) -> Any:
     codec: Any = header.codec
     if header.interface.kind == "forecasting":
-        return series_like(without_margins(table), hints, codec.columns, codec.layout)
+        return series_like(tidied(table), hints, codec.columns, codec.layout)
     if header.interface.kind == "sequences":
         trained_with = getattr(header.settings, "id_column", None)
         hints = replace(hints, id_column=hints.id_column or (trained_with if trained_with in table.columns else None))
-        roles = Roles(without_margins(table), hints)
+        roles = Roles(tidied(table), hints)
         named = codec.columns or (codec.steps and not codec.steps[0].startswith("column "))
         return sequence_rows(roles, None if named else roles.class_label, codec.columns, codec.steps)[0]
     cells = table.cells[text_column(table, hints.text_column or _trained_column(header, table))]

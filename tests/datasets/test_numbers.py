@@ -189,3 +189,13 @@ def test_a_series_is_scaled_by_its_training_rows_and_a_window_ends_before_its_an
     assert task.codec.scales == [2] and task.baseline == 9
     first = next(task.read("valid"))
     assert (first.inputs[:, 0, 0] * 8).tolist() == [-6, -4, -2, 0] and first.targets[0] == 3
+
+
+@pytest.mark.parametrize("respell", [str.upper, "{}.".format])
+def test_an_id_or_a_label_spelt_another_way_is_the_same_one(respell):
+    rows = [(f"shop {n}", day, day * n / 7, ["up", "down"][n % 2]) for n in range(4) for day in range(30)]
+    clean = pd.DataFrame(rows, columns=["id", "time", "sold", "label"])
+    typed = clean.copy()
+    typed.loc[3, "id"], typed.loc[40, "label"] = respell("shop 0"), respell("down")
+    assert read(typed).content.labels == ["up", "down", "up", "down"]
+    assert list(read(typed.drop(columns="label")).content.series) == [f"shop {n}" for n in range(4)]
