@@ -15,12 +15,12 @@ from seqlab.reports.text import printable
 
 Array = NDArray[Any]
 
-MOST_TICKS, MOST_SHADED, MOST_ROWS = 40, 3000, 8
+MOST_TICKS, LONGEST_TICK, MOST_SHADED, MOST_ROWS = 40, 14, 3000, 8
 FAINTEST = 1e-30
 
 
 def _name_steps(axis: Any, tokens: list[str]) -> None:
-    if len(tokens) <= MOST_TICKS:
+    if len(tokens) <= MOST_TICKS and max(map(len, tokens), default=0) <= LONGEST_TICK:
         upright = axis.axis_name == "y" or max(map(len, tokens)) == 1
         axis.set_ticks(range(len(tokens)), list(map(printable, tokens)), fontsize=8, rotation=0 if upright else 90)
 

@@ -59,3 +59,12 @@ def test_the_command_writes_a_page_or_says_what_it_needs(tmp_path):
     assert command("explain", path, "some text", cwd=tmp_path).returncode == 0
     assert (tmp_path / "results" / "inside-model" / "report.html").read_text().count("<img") == 2
     assert command("explain", path).stderr == "error: give a text for the model to read\n"
+
+
+@pytest.mark.parametrize("arch", ["deltanet", "mamba", "lru", "lstm", "transformer"])
+def test_the_values_shown_at_a_step_do_not_depend_on_later_steps(tmp_path, arch):
+    path = saved(tmp_path, arch, hidden=8)
+    whole, start = (seqlab.explain(path, text).values for text in ("the list is empty", "the list"))
+    for name, values in start.items():
+        assert values.any(axis=1).all()
+        assert_close(whole[name][:8], values, 1e-9)

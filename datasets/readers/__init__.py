@@ -1,7 +1,6 @@
 """Users' files: work out what job a file is for, read it, and say what was decided."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -43,9 +42,8 @@ from seqlab.datasets.readers.table import (
 )
 from seqlab.datasets.task import SPLITS, Split
 from seqlab.datasets.text.labelled import Example, Labelled, complete_split
-from seqlab.datasets.text.vocabulary import plain_spelling
 
-__all__ = ["KINDS", "Hints", "Reading", "load_files", "read_file"]
+__all__ = ["KINDS", "Hints", "Reading", "load_files", "read_file", "tidied"]
 
 FRAMES = (*PARQUET, *EXCEL, HELD_FRAME)
 LEADING_LABEL = re.compile(r"[-+]?\d{1,2}|[A-Z]+:[a-z]+")  # a class number, or TREC's

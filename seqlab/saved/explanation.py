@@ -101,12 +101,12 @@ def _of_network(
     before, influence = _influence(untrained, asked), _influence(model, asked)
 
     values = cell_values(model.body) if isinstance(model.body, RecurrentBody) else {}
-    if isinstance(model.body, ResidualBody):
-        values = matrix_values(model.body)
     if "h" not in values:
         layout = model.layout._replace(rows=None, last=False)
         x = model.encoder.forward(np.minimum(inputs, task.vocabulary - 1) if task.vocabulary else inputs, None)
         values = {"h": model.body.forward(x, layout, np.zeros(model.body.state_shape(1)), None).copy()}
+        if isinstance(model.body, ResidualBody):  # after a fresh forward pass, since a backward one overwrites the gates
+            values = matrix_values(model.body) or values
     units = values["h"].shape[1]
     if unit is not None and not 0 <= unit < units:
         raise ValueError(f"unit {unit} is out of range; this model's are 0 to {units - 1}")
