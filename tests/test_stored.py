@@ -75,3 +75,10 @@ def test_a_deep_rnn_and_a_forecaster_of_format_2_give_the_answers_that_they_gave
     ] == pytest.approx(expected["bpc"])
     (answer,) = seqlab.load(STORED / "models-2" / "forecaster.safetensors").predict([n % 7 + n / 10 for n in range(40)])
     assert answer == pytest.approx({"steps_ahead": 3, "level": expected["level"]})
+
+
+@pytest.mark.parametrize("name", ["hybrid", "linear", "forecaster"])
+def test_a_model_of_format_3_gives_the_answer_that_it_gave(name):
+    stored = json.loads((STORED / "models-3" / "answers.json").read_bytes())[name]
+    answer = seqlab.load(STORED / "models-3" / f"{name}.safetensors").predict(stored["given"])[-1]
+    assert {key: answer[key] for key in stored["answer"]} == pytest.approx(stored["answer"], abs=1e-4)

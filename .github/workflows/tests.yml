@@ -28,7 +28,7 @@ jobs:
           python-version: ${{ matrix.python }}
           cache: pip
       - run: pip install -e ".[test]"
-      - run: pytest
+      - run: pytest -n auto
 
   lint:
     runs-on: ubuntu-latest

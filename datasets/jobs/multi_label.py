@@ -36,7 +36,7 @@ class NextFrame(SentenceTask):
 
     def __init__(self, data: Frames) -> None:
         self.texts = {split: Ragged.of(piece[:-1] for piece in part) for split, part in data.parts.items()}
-        self.answers = {split: np.concatenate([piece[1:] for piece in part]) for split, part in data.parts.items()}
+        self.answers = {split: Ragged.of(piece[1:] for piece in part).values for split, part in data.parts.items()}
         train = self.answers["train"]
         self.features = self.outputs = train.shape[1]
         yes = (train.sum(axis=0) + 1) / (len(train) + 2)

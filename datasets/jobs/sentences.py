@@ -36,7 +36,8 @@ class Ragged(NamedTuple):
     def of(cls, sequences: Iterable[Array]) -> "Ragged":
         listed = list(sequences)
         lengths = np.fromiter(map(len, listed), np.intp)
-        return cls(np.concatenate(listed), np.cumsum(lengths) - lengths, lengths)
+        values = np.ascontiguousarray(np.concatenate(listed))  # or picking rows would copy them all each time
+        return cls(values, np.cumsum(lengths) - lengths, lengths)
 
     def places(self, chosen: Array) -> tuple[Array, Array]:
         """(time, batch): where each step is in `values`, and whether it is real."""
