@@ -59,8 +59,13 @@ class RecurrentModel(nn.Module):
         )
         self.dropout = nn.Dropout(settings.dropout)
         between, tied = settings.dropout if settings.layers > 1 else 0.0, "head.W" not in w
-        sizes = stack.input_size, stack.hidden_size, settings.layers
-        self.layers = LAYERS[settings.arch](*sizes, dropout=between, bidirectional=len(stack.ways) > 1)
+        self.layers = LAYERS[settings.arch](
+            stack.input_size,
+            stack.hidden_size,
+            num_layers=settings.layers,
+            dropout=between,
+            bidirectional=len(stack.ways) > 1,
+        )
         named = (TorchNames(direction).weights() for direction in stack.directions)
         self.layers.load_state_dict({name: _tensor(array) for own in named for name, array in own.items()})
         self.head = _linear(w["encoder.E"].T if tied else w["head.W"], w["head.b"])

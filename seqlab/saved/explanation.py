@@ -105,7 +105,9 @@ def _of_network(
         layout = model.layout._replace(rows=None, last=False)
         x = model.encoder.forward(np.minimum(inputs, task.vocabulary - 1) if task.vocabulary else inputs, None)
         values = {"h": model.body.forward(x, layout, np.zeros(model.body.state_shape(1)), None).copy()}
-        if isinstance(model.body, ResidualBody):  # after a fresh forward pass, since a backward one overwrites the gates
+        if isinstance(
+            model.body, ResidualBody
+        ):  # after a fresh forward pass, since a backward one overwrites the gates
             values = matrix_values(model.body) or values
     units = values["h"].shape[1]
     if unit is not None and not 0 <= unit < units:

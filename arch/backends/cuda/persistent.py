@@ -4,7 +4,7 @@ A step's product with U is gates × hidden dot products of length hidden, forwar
 takes one and keeps its weights throughout: in registers as far as they go, and the rest in shared memory.
 """
 
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from numba import cuda
@@ -178,5 +178,7 @@ def persistent_kernels(cell: Cell, layout: Plan) -> tuple[Kernel, Kernel]:
             own[0] += dh[1]
             copy_states((own, 0, 1), own_state)
 
-    shape = layout.threads, layout.shared_bytes(gates), f"{layout}{source}"
-    return Kernel(forward, *shape), Kernel(backward, *shape)
+    kernel = partial(
+        Kernel, threads=layout.threads, shared_bytes=layout.shared_bytes(gates), variant=f"{layout}{source}"
+    )
+    return kernel(forward), kernel(backward)

@@ -36,7 +36,16 @@ def units(cell: Cell) -> Units:
 
     sizes = len(cell.reading_input), gates, len(cell.biased), states
     forwards, backwards = trace(advance, sizes), trace(retreat, (kept + states, states, 1, 1))
-    return Units(forwards.function, backwards.function, forwards.source + backwards.source, *sizes, kept + states)
+    return Units(
+        advance=forwards.function,
+        retreat=backwards.function,
+        source=forwards.source + backwards.source,
+        inputs=len(cell.reading_input),
+        gates=gates,
+        biases=len(cell.biased),
+        states=states,
+        taped=kept + states,
+    )
 
 
 @device_function

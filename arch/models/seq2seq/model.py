@@ -115,7 +115,8 @@ class EncoderDecoder(Network):
     def evaluate(self, batch: Examples) -> tuple[Array, Array]:
         """What it writes unaided; and no losses, but for a NaN if it has diverged."""
         written = self.predict(batch)
-        return np.array([0.0 * float(self.decoder.states.sum())]), written
+        diverged = not np.isfinite(float(self.decoder.states.sum()))
+        return np.array([np.nan if diverged else 0.0]), written
 
     def predict(self, batch: Examples) -> Array:
         """An array of ids for each sequence."""
