@@ -158,8 +158,11 @@ def _timed_groups(scored: list[Scored], study: Study) -> Iterator[TimedGroup]:
     if not groups:
         return
 
-    # Sizes and lengths are varied on real data, where the study has any.
-    row, lag = min((group for group in groups if group[0] in last_rows.values()), key=lambda group: bool(group[1]))
+    # Sizes and lengths are varied on a text, if the study has one; and on a task with lags only if it has no other.
+    def unsuitable(group: tuple[str, int]) -> tuple[bool, bool]:
+        return bool(group[1]), next(iter(groups[group].values())).load_task().kind != "text"
+
+    row, lag = min((group for group in groups if group[0] in last_rows.values()), key=unsuitable)
     networks = groups[row, lag]
 
     def all_with(**changes: int) -> dict[str, Settings]:

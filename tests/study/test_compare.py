@@ -121,3 +121,10 @@ def test_the_table_fills_in_as_results_arrive(tmp_path, monkeypatch, capsys):
     seqlab.compare(study, tmp_path, length=5, steps=50, speed_lengths=[], workers=1)
     assert "not finished" in pages[0] and pages[0].count("…") > pages[-2].count("…") > pages[-1].count("…") == 0
     assert "Horizon on order: RNN ≥ 5, GRU ≥ 5." in capsys.readouterr().err
+
+
+def test_one_more_token_is_timed_wherever_the_text_stands_among_the_tasks(tmp_path):
+    tasks = [{"task": "mqar", "tokens": 16, "length": 16}, "pydoc"]
+    study = {"name": "two", "architectures": ["gru"], "tasks": tasks, "speed_lengths": []}
+    seqlab.compare(study, tmp_path, workers=1, hidden=4, steps=2, trials=1, seeds=1)
+    assert "Time for one more token (pydoc" in (tmp_path / "report.md").read_text("utf-8")
