@@ -60,6 +60,11 @@ def test_the_cpu_matches_the_reference_on_ragged_batches_of_odd_sizes(make):
     assert_layers_agree(make(), "cpu", (37, 4, 3, 2 * 51), heads=2, key_size=19, bidirectional=make is Odd)
 
 
+@pytest.mark.parametrize("values", [40, 67, 80, 100])
+def test_a_last_strip_that_reaches_past_the_last_column_changes_nothing(values):
+    assert_layers_agree(Odd(), "cpu", (35, 2, 3, 2 * values), heads=2, key_size=5)
+
+
 def test_a_layer_that_recomputes_gives_the_same():
     assert_layers_agree(MATRIX_CELLS["gla"](), "cpu", (300, 2, 3, 8), num_layers=2, recompute_above=0)
 

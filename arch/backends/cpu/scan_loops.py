@@ -23,10 +23,16 @@ from seqlab.arch.cells.matrix_parts import Part, Sizes, parts_of
 from seqlab.arch.cells.terms import Program
 
 SEGMENT = 32  # steps. With fewer, moving saved states to and from memory takes longer than a tape in L2 does
-WIDEST_STRIP = 2  # vectors; a wider strip's tape would crowd L2
+WIDEST_STRIP = 3  # vectors; a wider strip's tape would crowd L2
+STRIP_COST = 0.8  # of a strip's sums over its lanes, in vectors of its own work
 
 # The loop's operands. The gates follow; and on the way back, their gradients and those of the prepared weights.
 SCRATCH, LENGTHS, SAVED, PREPARED, STATE, OUTPUT, GATES = range(7)
+
+
+def strip_width(vectors: int) -> int:
+    """The last strip may reach past the last column, which can cost less than more strips would."""
+    return min(range(1, WIDEST_STRIP + 1), key=lambda width: -(-vectors // width) * (width + STRIP_COST))
 
 
 class ScanLoops:
@@ -35,8 +41,8 @@ class ScanLoops:
         self.parts = parts = parts_of(equations, sizes.keys)
         self.span = SEGMENT
         vectors = -(-sizes.values // LANES)
-        self.width = max(width for width in range(1, WIDEST_STRIP + 1) if vectors % width == 0)
-        self.strips, self.key_vectors = vectors // self.width, -(-sizes.keys // LANES)
+        self.width = strip_width(vectors)
+        self.strips, self.key_vectors = -(-vectors // self.width), -(-sizes.keys // LANES)
         self.shared = Slots(parts.shared, flat=1, along=self.key_vectors)
         self.column = Slots(parts.column, flat=self.width, along=self.width * sizes.keys)
         self.saved_size = (self.shared.state_bytes + self.strips * self.column.state_bytes) // FLOAT_BYTES

@@ -106,8 +106,9 @@ class Columns(KeyLoops):
         self.builder, self.sizes, self.width = builder, sizes, width
         self.first = builder.mul(strip, INT64(width * LANES))
         self.masks: list[Value | None] = [None] * width
-        if sizes.values % LANES:
-            self.masks[-1] = first_lanes(builder, builder.sub(INT64(sizes.values - (width - 1) * LANES), self.first))
+        if in_last_strip := sizes.values % (width * LANES):
+            for n in range(in_last_strip // LANES, width):
+                self.masks[n] = first_lanes(builder, builder.sub(INT64(sizes.values - n * LANES), self.first))
 
     def zeros(self) -> Numbers:
         return [constant(self.builder, 0)] * self.width
