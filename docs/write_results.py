@@ -1,5 +1,6 @@
-"""Write results.md from the results folders of the built-in studies: `python docs/write_results.py results`."""
+"""Write results.md and the README's table from the built-in studies: `python docs/write_results.py results`."""
 
+import re
 import sys
 import tomllib
 from dataclasses import replace
@@ -32,6 +33,15 @@ FIRST = (
 )
 WITH_COSTS = ("modern",)  # the others show scores alone
 FIGURES = ("score-against-state", "score-against-lag", "scores")  # each study shows the first that it has
+# The README's columns, and the words that begin their rows in the study `modern`. Of several rows, the last is taken.
+README_COLUMNS = {
+    "Longest lag solved": "Horizon on order",
+    "Recall": "Accuracy on mqar",
+    "Bits per character": "Bits per character",
+    "Tokens a second in training": "Tokens a second tinyshakespeare, equal parameters",
+    "Numbers in the state": "Numbers in the state tinyshakespeare",
+    "Time for one more token": "Time for one more token",
+}
 LEAD = (
     "Test scores from the built-in studies, with settings chosen on validation data. A script writes this page from "
     "their results folders. Each folder's own report adds the speeds, more figures and the method. Bold is clearly "
@@ -88,8 +98,24 @@ def overview(studies: dict[str, Results]) -> Section:
     return Section("By architecture", [caption], [Table("overview", "", ["Study", "Scores"], rows)])
 
 
+def write_readme_table(results: Results) -> None:
+    """The study's table on its side, with a line for each architecture."""
+    rows = headline(results).rows
+    columns = [
+        [row for row in rows if f"{row.title.value} {row.title.detail}".startswith(words)][-1]
+        for words in README_COLUMNS.values()
+    ]
+    lines = [["", *README_COLUMNS], ["---", *["---:"] * len(columns)]]
+    for n, label in enumerate(results.labels):
+        entries = [column.entries[n] for column in columns]
+        lines.append([label, *(f"**{entry.value}**" if entry.best else entry.value for entry in entries)])
+    table, readme = "".join(f"| {' | '.join(line)} |\n" for line in lines), DOCS.parent / "README.md"
+    first_table = re.compile(r"(?:^\|.*\n)+", re.MULTILINE)
+    readme.write_text(first_table.sub(lambda _: table, readme.read_text("utf-8"), count=1), "utf-8")
+
+
 def main(root: Path) -> None:
-    names = [name for name in dict.fromkeys([*FIRST, *STUDIES]) if name in STUDIES]
+    names = dict.fromkeys([*FIRST, *STUDIES])
     absent = [name for name in names if not (root / name / "results.csv").exists()]
     studies = {name: load_results([root / name]) for name in names if name not in absent}
     (DOCS / "figures").mkdir(exist_ok=True)
@@ -97,6 +123,7 @@ def main(root: Path) -> None:
     if absent:
         sections.append(Section("Not on this page", [f"Run seqlab compare NAME for {listed(absent)}."]))
     (DOCS / "results.md").write_text(markdown(Document("Results", LEAD, sections)), "utf-8")
+    write_readme_table(studies["modern"])
 
 
 if __name__ == "__main__":
