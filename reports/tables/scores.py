@@ -87,11 +87,15 @@ def _passes(task: TaskFacts, best: dict[str, float]) -> str:
 def _gaps(task: TaskFacts, means: dict[str, float]) -> str:
     """Where our score departs from the published one by more than a little."""
     gaps: dict[str, list[str]] = {"better": [], "worse": []}
+    trivial = [label for label, mean in means.items() if abs(mean - task.baseline) <= CLOSE * abs(task.baseline)]
     for entry in task.published:
         if entry.label in means and abs(gap := means[entry.label] - entry.score) > CLOSE * abs(entry.score):
             gaps["better" if (gap > 0) == task.higher_is_better else "worse"].append(entry.label)
     said = [f"{verb(labels, 'does', 'do')} {way} than published" for way, labels in gaps.items() if labels]
-    return f"Here {'; '.join(said)}, by over {CLOSE:.0%}." if said else ""
+    sentence = f"Here {'; '.join(said)}, by over {CLOSE:.0%}." if said else ""
+    if unlearnt := [label for label in gaps["better"] if label in trivial]:
+        sentence += f" But {verb(unlearnt, 'only matches', 'only match')} the trivial baseline."
+    return sentence
 
 
 def _order(task: TaskFacts, means: dict[str, float], comparison: Comparison) -> str:
