@@ -88,7 +88,7 @@ def overview(studies: dict[str, Results]) -> Section:
             for label, entry in zip(results.labels, row.entries):
                 if entry != NOT_RUN:
                     score = entry.value if task.threshold is None else f"lag {entry.value}"
-                    found.setdefault(label, {}).setdefault(name, []).append(f"{task.name} {score}")
+                    found.setdefault(label, {}).setdefault(name, []).append(f"{task.name}: {score}")
     rows = [
         Row(Entry(name), [Entry("; ".join(scores))], group=label)
         for label in sorted(found, key=str.lower)
