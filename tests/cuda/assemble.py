@@ -1,4 +1,4 @@
-"""Compile every kernel for three GPUs and print what ptxas says of each, as JSON. It needs no GPU, and no simulator."""
+"""Compile every kernel for the GPUs named (75, 80, 90) and print what ptxas says of each, as JSON."""
 
 import json
 import re
@@ -100,7 +100,8 @@ if __name__ == "__main__":
     dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=(7, 5))  # for device functions
     facts = {}
     with tempfile.TemporaryDirectory() as folder:
-        for sm, limit in SHARED_LIMITS.items():
+        for sm in map(int, sys.argv[1:]):
+            limit = SHARED_LIMITS[sm]
             facts[sm] = {
                 name: assemble(kernel, divmod(sm, 10), Path(folder)) | {"limit": limit}
                 for name, kernel in kernels(limit)

@@ -1,15 +1,16 @@
 import json
 from pathlib import Path
 
+import pytest
 from helpers import python
 
 
-def test_every_kernel_assembles_in_float32_without_spills_and_fits(tmp_path):
-    done = python(Path(__file__).with_name("assemble.py"), NUMBA_ENABLE_CUDASIM="0", XDG_CACHE_HOME=str(tmp_path))
+@pytest.mark.parametrize(("sm", "tightest"), [("75", "gru 128 back"), ("80", "lstm 128"), ("90", "lstm 96 back")])
+def test_every_kernel_assembles_in_float32_without_spills_and_fits(tmp_path, sm, tightest):
+    done = python(Path(__file__).with_name("assemble.py"), sm, NUMBA_ENABLE_CUDASIM="0", XDG_CACHE_HOME=str(tmp_path))
     assert done.returncode == 0, done.stderr
-    devices = json.loads(done.stdout)
-    assert "gru 128 back" in devices["75"] and "lstm 128" in devices["80"] and "lstm 96 back" in devices["90"]
-    for sm, kernels in devices.items():
-        for name, facts in kernels.items():
-            assert (facts["float64"], facts["local_bytes"], facts["parameters"]) == (False, 0, 0), (sm, name)
-            assert facts["shared_bytes"] <= facts["limit"] and 0 < facts["registers"] * facts["threads"] <= 65_536
+    kernels = json.loads(done.stdout)[sm]
+    assert tightest in kernels
+    for name, facts in kernels.items():
+        assert (facts["float64"], facts["local_bytes"], facts["parameters"]) == (False, 0, 0), name
+        assert facts["shared_bytes"] <= facts["limit"] and 0 < facts["registers"] * facts["threads"] <= 65_536

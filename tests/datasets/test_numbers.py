@@ -119,7 +119,7 @@ LABELS = [n % 3 for n in range(30)]
 
 def test_labelled_sequences_read_the_same_in_every_layout(tmp_path):
     ragged = [row[: 13 - n % 4] for n, row in enumerate(SEQUENCES)]
-    wide = pd.DataFrame(ragged).add_prefix("t")
+    wide = pd.DataFrame(map(pd.Series, ragged)).add_prefix("t")
     long = pd.DataFrame(
         [(f"s{n}", t, x, LABELS[n]) for n, row in enumerate(ragged) for t, x in enumerate(row)],
         columns=["id", "step", "x", "label"],

@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from numba import cuda
+from numba.cuda.simulator import kernelapi
 from numpy.lib.stride_tricks import as_strided
 
 from seqlab.arch.backends import Array
@@ -74,12 +76,24 @@ class Pointer:
         self.memory[index] = value
 
 
+class SharedMemory(kernelapi.FakeCUDAShared):
+    """In Numba's own, two threads that ask at the same moment can each get a different array."""
+
+    def array(self, shape: int, dtype: Any, alignment: None = None) -> Array:
+        if shape == 0:
+            return super().array(shape, dtype)
+        return self._allocations.setdefault(sys._getframe(1).f_lineno, np.full(shape, np.nan, np.float32))
+
+
 @contextmanager
 def _simulating() -> Iterator[None]:
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1e-5)  # every barrier waits for Python to change threads
     try:
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a GPU overflows in silence
+        with (
+            warnings.catch_warnings(action="ignore", category=RuntimeWarning),  # a GPU overflows in silence
+            patch.object(kernelapi, "FakeCUDAShared", SharedMemory),
+        ):
             yield
     finally:
         sys.setswitchinterval(interval)
