@@ -1,4 +1,7 @@
-"""Write results.md and the README's table from the built-in studies: `python docs/write_results.py results`."""
+"""Update results.md and the README's table: `python docs/write_results.py results`.
+
+All the studies together take hours, so one that is not in that folder keeps what the page has.
+"""
 
 import re
 import sys
@@ -18,7 +21,10 @@ from seqlab.reports.text import counted, listed
 from seqlab.study.file import STUDIES
 from seqlab.study.loading import load_results
 
+Scores = dict[str, dict[str, str]]  # by study, then by architecture
+
 DOCS = Path(__file__).parent
+PAGE = DOCS / "results.md"
 FIRST = (
     "modern",
     "mqar",
@@ -60,7 +66,7 @@ def section(name: str, whole_results: Results) -> Section:
         raise SystemExit(f"{name} has not finished")
     results = whole_results.without_mixtures()
     seeds = results.table("final")["seed"].nunique()
-    facts = f"From seqlab compare {name}: {counted(seeds, 'seed')}, and {len(results.runs):,} runs with the trials."
+    facts = f"From seqlab compare {name}: {counted(seeds, 'seed')}, and {counted(len(results.runs), 'run')} with the trials."
     planned = [
         task if isinstance(task, str) else task["task"]
         for task in tomllib.loads(STUDIES[name].read_text("utf-8"))["tasks"]
@@ -79,20 +85,44 @@ def section(name: str, whole_results: Results) -> Section:
     return Section(results.title, [facts, *results.notes], tables, [picture])
 
 
-def overview(studies: dict[str, Results]) -> Section:
-    """A row for each architecture, with all its scores."""
-    found: dict[str, dict[str, list[str]]] = {}
-    for name, whole_results in studies.items():
-        results = whole_results.without_mixtures()
-        for task, row in zip((*results.memory_tasks, *results.scored_tasks), score_rows(results)):
-            for label, entry in zip(results.labels, row.entries):
-                if entry != NOT_RUN:
-                    score = entry.value if task.threshold is None else f"lag {entry.value}"
-                    found.setdefault(label, {}).setdefault(name, []).append(f"{task.name}: {score}")
+def rendered(part: Section) -> str:
+    page = markdown(Document("", "", [part]))
+    return page[page.index("## ") :].strip()
+
+
+def scores_by_architecture(results: Results) -> dict[str, str]:
+    results = results.without_mixtures()
+    found: dict[str, list[str]] = {}
+    for task, row in zip((*results.memory_tasks, *results.scored_tasks), score_rows(results)):
+        for label, entry in zip(results.labels, row.entries):
+            if entry != NOT_RUN:
+                score = entry.value if task.threshold is None else f"lag {entry.value}"
+                found.setdefault(label, []).append(f"{task.name}: {score}")
+    return {label: "; ".join(scores) for label, scores in found.items()}
+
+
+def read_page() -> tuple[dict[str, str], Scores]:
+    """Each study's section and scores, as the page has them now."""
+    *parts, overview_text = re.split(r"\n\n(?=## )", PAGE.read_text("utf-8"))[1:]
+    sections = {re.findall(r"From seqlab compare (\S+):", part)[0]: part for part in parts}
+    scores: Scores = {name: {} for name in sections}
+    label = ""
+    for first, second in re.findall(r"^\| (.+?) \|(.*)\|$", overview_text.replace("\\", ""), re.MULTILINE):
+        if first.startswith("**"):
+            label = first.strip("*")
+        elif first in scores:
+            scores[first][label] = second.strip()
+    return sections, scores
+
+
+def overview(scores: Scores) -> Section:
+    """A group of rows for each architecture, with all its scores."""
+    labels = sorted({label for found in scores.values() for label in found}, key=str.lower)
     rows = [
-        Row(Entry(name), [Entry("; ".join(scores))], group=label)
-        for label in sorted(found, key=str.lower)
-        for name, scores in found[label].items()
+        Row(Entry(name), [Entry(found[label])], group=label)
+        for label in labels
+        for name, found in scores.items()
+        if label in found
     ]
     caption = "Sizes and budgets are equal within a study, not between studies."
     return Section("By architecture", [caption], [Table("overview", "", ["Study", "Scores"], rows)])
@@ -115,15 +145,16 @@ def write_readme_table(results: Results) -> None:
 
 
 def main(root: Path) -> None:
-    names = dict.fromkeys([*FIRST, *STUDIES])
-    absent = [name for name in names if not (root / name / "results.csv").exists()]
-    studies = {name: load_results([root / name]) for name in names if name not in absent}
-    (DOCS / "figures").mkdir(exist_ok=True)
-    sections = [section(name, results) for name, results in studies.items()] + [overview(studies)]
-    if absent:
-        sections.append(Section("Not on this page", [f"Run seqlab compare NAME for {listed(absent)}."]))
-    (DOCS / "results.md").write_text(markdown(Document("Results", LEAD, sections)), "utf-8")
-    write_readme_table(studies["modern"])
+    sections, scores = read_page()
+    for name in STUDIES:
+        if (root / name / "results.csv").exists():
+            results = load_results([root / name])
+            sections[name], scores[name] = rendered(section(name, results)), scores_by_architecture(results)
+            if name == "modern":
+                write_readme_table(results)
+    names = [name for name in dict.fromkeys([*FIRST, *STUDIES]) if name in sections]
+    ending = rendered(overview({name: scores[name] for name in names}))
+    PAGE.write_text("\n\n".join(["# Results", LEAD, *(sections[name] for name in names), ending]) + "\n", "utf-8")
 
 
 if __name__ == "__main__":
