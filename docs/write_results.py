@@ -66,7 +66,8 @@ def section(name: str, whole_results: Results) -> Section:
         raise SystemExit(f"{name} has not finished")
     results = whole_results.without_mixtures()
     seeds = results.table("final")["seed"].nunique()
-    facts = f"From seqlab compare {name}: {counted(seeds, 'seed')}, and {counted(len(results.runs), 'run')} with the trials."
+    runs = counted(len(results.runs), "run")
+    facts = f"From seqlab compare {name}: {counted(seeds, 'seed')}, and {runs} with the trials."
     planned = [
         task if isinstance(task, str) else task["task"]
         for task in tomllib.loads(STUDIES[name].read_text("utf-8"))["tasks"]

@@ -1,7 +1,6 @@
 """A table as LaTeX floats that can be read in a paper of two columns. A large table is split, not shrunk."""
 
 import itertools
-import math
 import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ import numpy as np
 from seqlab.reports.document import Entry, Row, Table
 from seqlab.reports.formats.mathematics import typeset
 from seqlab.reports.formats.pages import template
+from seqlab.reports.formats.splitting import even_parts
 from seqlab.reports.text import printable
 
 SYMBOLS = {
@@ -85,23 +85,14 @@ def _line(row: Row) -> Line:
     return Line(row.group, [Cell.of(row.title, TITLE_CELL), *(Cell.of(entry, CELL) for entry in row.entries)])
 
 
-def _even_parts(sizes: Sequence[float], room: float) -> list[range]:
-    """The fewest runs of about equal length, each of which fits in `room`."""
-    for count in range(1, len(sizes)):
-        stops = [math.ceil(len(sizes) * part / count) for part in range(count + 1)]
-        if all(sum(sizes[start:stop]) <= room for start, stop in itertools.pairwise(stops)):
-            return [range(start, stop) for start, stop in itertools.pairwise(stops)]
-    return [range(n, n + 1) for n in range(len(sizes))]
-
-
 def floats(table: Table) -> Iterator[Float]:
     headings = [Entry(name, table.header_details.get(name, "")) for name in table.header]
     header, *lines = map(_line, [Row(headings[0], headings[1:]), *table.rows])
     titles, *widths = (max(cell.width for cell in column) + GAP for column in zip(*(n.cells for n in (header, *lines))))
     heights = [line.height + 0.5 for line in lines]
-    for columns in _even_parts(widths, PAGE - titles):
+    for columns in even_parts(widths, PAGE - titles):
         chosen = [0, *(column + 1 for column in columns)]
-        for rows in _even_parts(heights, MOST_LINES - header.height):
+        for rows in even_parts(heights, MOST_LINES - header.height):
             yield Float(
                 wide=titles + sum(widths[column] for column in columns) > COLUMN,
                 header=[header.cells[n] for n in chosen],

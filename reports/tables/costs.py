@@ -85,9 +85,10 @@ def _rate_row(results: Results, title: Entry, timings: Mapping[str, Timing], gro
 
     def won(leaders: list[str], _: str) -> str:
         slowest = comparison.ranked[-1]
-        return (
-            f"{verb(leaders, 'is', 'are')} fastest; {slowest} takes {shown[leaders[0]] / shown[slowest]:.2f}× as long."
-        )
+        ratio = f"{shown[leaders[0]] / shown[slowest]:.2f}×"
+        if comparison.ahead(leaders[0], leaders[-1]):  # all that they share is that the rest are far behind
+            return f"{slowest} takes {ratio} as long as {leaders[0]}."
+        return f"{verb(leaders, 'is', 'are')} fastest; {slowest} takes {ratio} as long."
 
     said = _ranking(comparison, verdict(comparison, won, by_seed=False))
     return verdict_row(results, title, _unranked(results, entries), best=comparison.leaders, verdict=said, group=group)

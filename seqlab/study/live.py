@@ -17,7 +17,7 @@ class LiveTable:
     def __call__(self, runner: Runner) -> None:
         # Imported here, so that the first runs do not wait for pandas.
         from seqlab.reports.formats.pages import html
-        from seqlab.reports.formats.terminal import grid_of
+        from seqlab.reports.formats.terminal import Grid
         from seqlab.reports.tables.headline import headline, task_row
         from seqlab.study.loading import merged
 
@@ -36,6 +36,6 @@ class LiveTable:
         for row in (task_row(results, task) for task in results.tasks if task.name in complete - self.complete):
             cells = ", ".join(f"{label} {entry.value}" for label, entry in zip(results.labels, row.entries))
             lines.append(f"{row.title.value}: {cells}. {row.verdict}")
-        runner.bar.show(grid_of(table), lines)
+        runner.bar.show(Grid(table), lines)
         # Drawing takes longer as a study grows, and may have only a small share of the time.
         self.complete, self.drawn_at = complete, time.monotonic() + 10 * (time.monotonic() - started)

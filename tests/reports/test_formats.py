@@ -7,10 +7,12 @@ import unicodedata
 
 import pandas as pd
 import pytest
+from rich.console import Console
 
 import seqlab
 from seqlab.reports.document import Entry, Row, Table
 from seqlab.reports.formats.latex import floats, latex
+from seqlab.reports.formats.terminal import Grid
 
 LABELS = ["Память", "記憶 (ą)", "bell\a\x1b[2J\x00", "cost $5 or $6"]
 MATH = r"GRU, $\alpha_{1}<2$"
@@ -83,3 +85,15 @@ def test_many_architectures_are_split_over_floats_and_not_shrunk(tmp_path, colum
     boxes = subprocess.check_output([tool("pdftotext"), "-bbox", tmp_path / "paper.pdf", "-"], text=True)
     heights = [float(b) - float(a) for a, b in re.findall(r'yMin="([\d.]+)".*yMax="([\d.]+)">5,000', boxes)]
     assert len(heights) == 30 * columns and min(heights) > 6.5  # points; 8 at the full small size
+
+
+@pytest.mark.parametrize("width", [50, 80, 133, 300])
+@pytest.mark.parametrize("columns", [1, 4, 13])
+def test_a_terminal_shows_every_name_and_value_whole(width, columns):
+    labels = [f"Transformer{n}x" for n in range(columns)]
+    entries = [Entry(f"≥ {n},000", "3 of 3 seeds") for n in range(columns)]
+    row = Row(Entry("Bits per character on tinyshakespeare", "lower is better"), entries, group="Expressiveness")
+    console = Console(width=width)
+    with console.capture() as shown:
+        console.print(Grid(Table("t", "Title", ["", *labels], [row], header_details={labels[0]: "2 layers " * 9})))
+    assert all(text in shown.get() for text in (*labels, *(entry.value for entry in entries), "tinyshakespeare"))

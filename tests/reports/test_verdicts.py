@@ -174,3 +174,7 @@ def test_a_small_gap_in_speed_names_no_winner_and_a_ratio_is_the_winners():
         verdict(A=100, B=104).startswith("No winner")
         and verdict(A=100, B=300, C=104) == "B is fastest; A takes 3.00× as long."
     )
+    rates = {"A": [300, 301] * 3, "B": [100, 400] * 3, "C": [150, 151] * 3, "D": [10, 10] * 3}
+    timings = [Timing(k, "book", "scored", 10, 3, 9, 100, own, 9) for k, own in rates.items()]
+    row = rows_of(TEXT, score_runs(**{label: [2.0] for label in rates}), timings)[0]
+    assert row.verdict == "D takes 30.05× as long as A."  # C is no match for A, though B hides that
