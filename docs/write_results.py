@@ -69,7 +69,7 @@ def section(name: str, whole_results: Results) -> Section:
     runs = counted(len(results.runs), "run")
     facts = f"From seqlab compare {name}: {counted(seeds, 'seed')}, and {runs} with the trials."
     planned = [
-        task if isinstance(task, str) else task["task"]
+        task if isinstance(task, str) else task.get("label", task["task"])
         for task in tomllib.loads(STUDIES[name].read_text("utf-8"))["tasks"]
     ]
     if left_out := [task for task in planned if task not in {own.task for own in results.tasks}]:
