@@ -30,3 +30,9 @@ def torch():
 @pytest.fixture(params=["cpu", "numpy"])
 def backend(request):
     return get_backend(request.param)
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing them is most of the time of a tiny study."""
+    monkeypatch.setattr("seqlab.reports.files.figures", lambda results: [])

@@ -66,7 +66,7 @@ def test_the_kept_model_gives_the_reports_score_and_any_row_can_be_trained_again
         seqlab.train_again(out, 1, data=frame[:299], test_data=frame[300:])
 
 
-def test_a_row_with_a_cell_of_ones_own_is_trained_again_from_elsewhere(tmp_path):
+def test_a_row_with_a_cell_of_ones_own_is_trained_again_from_elsewhere(no_figures, tmp_path):
     cell = "from seqlab.arch import *\nclass Mine(MatrixCell):\n    gates = {'k': KEYS, 'v': VALUES}\n"
     cell += "    def step(self, z, before):\n        S = before.S + outer(z.k, z.v)\n"
     cell += "        return Named(h=read(S, z.k), S=S)\n"

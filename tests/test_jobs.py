@@ -183,7 +183,7 @@ def test_saving_and_loading_leave_other_files_alone(files):
         ("pairs.tsv", "pointer"),
     ],
 )
-def test_compare_takes_any_kind_of_file(files, tmp_path, file, baseline):
+def test_compare_takes_any_kind_of_file(no_figures, files, tmp_path, file, baseline):
     results = seqlab.compare(data=files / file, out=tmp_path, steps=5, seeds=1, trials=1)
     assert baseline in set(results["arch"]) and set(results["status"]) == {"finished"}
     assert file in (tmp_path / "report.html").read_text()

@@ -13,6 +13,8 @@ from seqlab.arch.cells.traced import runnable
 from seqlab.datasets import Batch, SyntheticTask
 from seqlab.settings.resolve import complete
 
+pytestmark = pytest.mark.usefixtures("no_figures")
+
 
 @pytest.mark.parametrize("built_in", [LSTMCell, GRUCell])
 def test_a_derived_backward_step_is_the_hand_written_one_and_keeps_no_more(backend, built_in):

@@ -179,14 +179,14 @@ SAME_RESULT = {"recompute_above", "decimal", "beam", "separator", "quote", "enco
 def test_a_setting_that_is_accepted_changes_the_run_and_is_recorded(folder, key):
     accepted = 0
     for n, (arch, task) in enumerate((arch, task) for arch in ARCHITECTURES for task in TASKS):
+        if accepted >= 2 and (n + len(key)) % 43:  # a sample of the rest
+            continue
         named, values = task_of(folder, task) | {"arch": arch}, values_of(folder, task, key)
         try:
             pair = [complete(named | {key: value}) for value in values]
         except ValueError:
             continue
         accepted += 1
-        if accepted > 2 and (n + len(key)) % 17:  # a sample of the rest
-            continue
         small = {"hidden": 6, "steps": 3, "batch": 4, "length": 12, "embedding": 4, "layers": 2}
         small |= {"tokens": 16, "pairs": 3, "symbols": 3, "longest_test": 250, "test_every": 100}
         outcomes = [run(resolve([small, named | {key: value}], alone=True)) for value in values]

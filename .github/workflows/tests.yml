@@ -28,7 +28,7 @@ jobs:
           python-version: ${{ matrix.python }}
           cache: pip
       - run: pip install -e ".[test]"
-      - run: pytest -n auto
+      - run: pytest -n auto --dist worksteal
 
   lint:
     runs-on: ubuntu-latest

@@ -87,7 +87,7 @@ def test_only_new_work_is_run_and_a_divergence_is_a_result(finished, copy):
     assert results.query("arch != 'rnn'")["test_score"].tolist() == finished[1]["test_score"].tolist()
 
 
-def test_changed_data_is_run_again_and_never_mixed_with_the_old(finished, copy):
+def test_changed_data_is_run_again_and_never_mixed_with_the_old(no_figures, finished, copy):
     with (copy / "=text.txt").open("a") as file:
         file.write("and one more line, which makes it another text\n")
     seqlab.compare(copy / "study.toml", out=copy / "out")

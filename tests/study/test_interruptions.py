@@ -22,6 +22,8 @@ from seqlab.study.commands import choose_study
 from seqlab.study.estimate import estimate
 from seqlab.study.protocol import next_lag
 
+pytestmark = pytest.mark.usefixtures("no_figures")
+
 STUDY = """
 architectures = ["gru", "cell.py:Mine"]
 tasks = [{ data = "text.txt" }, { task = "task.py:Echo", length = 20 }]

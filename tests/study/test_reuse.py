@@ -14,6 +14,8 @@ from seqlab.settings.resolve import complete
 from seqlab.study.job import Job
 from seqlab.study.store import job_key
 
+pytestmark = pytest.mark.usefixtures("no_figures")
+
 QUICK = {"architectures": ["gru"], "seeds": 2, "trials": 1, "steps": 3, "hidden": 3, "speed_lengths": [], "workers": 1}
 
 

@@ -15,6 +15,8 @@ from seqlab.study.file import load_study
 from seqlab.study.plan import plan
 from seqlab.study.tuning import tune
 
+pytestmark = pytest.mark.usefixtures("no_figures")
+
 BLANK = {"task": "", "length": 1, "checksum": None, "status": "finished", "metric": "", "baseline": 0, "params": 1}
 BLANK |= {"test_score": None, "train_seconds": 0, "compile_seconds": 0, "curve": [], "train_loss": 1}
 
