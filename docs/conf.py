@@ -29,3 +29,4 @@ nb_execution_raise_on_error = True
 nb_execution_timeout = 300
 nb_output_stderr = "remove"  # progress
 nb_merge_streams = True
+smartquotes_action = "qe"  # no dashes, which would turn --set into –set

@@ -3,9 +3,11 @@
 All the studies together take hours, so one that is not in that folder keeps what the page has.
 """
 
+import itertools
 import re
 import sys
 import tomllib
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -61,6 +63,18 @@ def score_rows(results: Results) -> list[Row]:
     return [replace(task_row(results, task), group="") for task in (*results.memory_tasks, *results.scored_tasks)]
 
 
+def on_its_side(table: Table) -> Iterator[Table]:
+    """A table for each group of rows, with a line for each architecture, since a page is too narrow for them all."""
+    for group, grouped in itertools.groupby(table.rows, lambda row: row.group):
+        rows = list(grouped)
+        titles = [f"{row.title.value} ({row.title.detail})" for row in rows]
+        lines = [
+            Row(Entry(label, table.header_details.get(label, "")), [row.entries[n] for row in rows])
+            for n, label in enumerate(table.header[1:])
+        ]
+        yield Table(table.name, group, ["", *titles], lines)
+
+
 def section(name: str, whole_results: Results) -> Section:
     if whole_results.pending:
         raise SystemExit(f"{name} has not finished")
@@ -77,13 +91,15 @@ def section(name: str, whole_results: Results) -> Section:
 
     table, tables = replace(headline(results), title="", caption=""), score_tables(whole_results)
     if name in WITH_COSTS:
-        tables.insert(0, table)
+        tables = [*on_its_side(table), *tables]
     elif len(tables) < len(results.tasks):
         tables.insert(0, replace(table, rows=score_rows(results)))
+    on_scores = [task_row(results, task) for task in results.tasks] if name in WITH_COSTS else []
+    verdicts = [f"{row.title.value}. {row.verdict}" for row in on_scores]
     drawn = {picture.name: picture for picture in (*figures(results), *sweep_section(results).pictures)}
     picture = replace(next(drawn[figure] for figure in FIGURES if figure in drawn), name=name)
     (DOCS / "figures" / f"{name}.svg").write_bytes(picture.svg)
-    return Section(results.title, [facts, *results.notes], tables, [picture])
+    return Section(results.title, [facts, *results.notes], tables, [picture], closing=verdicts)
 
 
 def rendered(part: Section) -> str:
