@@ -68,10 +68,7 @@ def on_its_side(table: Table) -> Iterator[Table]:
     for group, grouped in itertools.groupby(table.rows, lambda row: row.group):
         rows = list(grouped)
         titles = [f"{row.title.value} ({row.title.detail})" for row in rows]
-        lines = [
-            Row(Entry(label, table.header_details.get(label, "")), [row.entries[n] for row in rows])
-            for n, label in enumerate(table.header[1:])
-        ]
+        lines = [Row(heading, [row.entries[n] for row in rows]) for n, heading in enumerate(table.headings[1:])]
         yield Table(table.name, group, ["", *titles], lines)
 
 
@@ -90,12 +87,12 @@ def section(name: str, whole_results: Results) -> Section:
         facts += f" It was run without {listed(left_out)}."
 
     table, tables = replace(headline(results), title="", caption=""), score_tables(whole_results)
+    verdicts = []
     if name in WITH_COSTS:
         tables = [*on_its_side(table), *tables]
+        verdicts = [f"{row.title.value}. {row.verdict}" for row in score_rows(results)]
     elif len(tables) < len(results.tasks):
         tables.insert(0, replace(table, rows=score_rows(results)))
-    on_scores = [task_row(results, task) for task in results.tasks] if name in WITH_COSTS else []
-    verdicts = [f"{row.title.value}. {row.verdict}" for row in on_scores]
     drawn = {picture.name: picture for picture in (*figures(results), *sweep_section(results).pictures)}
     picture = replace(next(drawn[figure] for figure in FIGURES if figure in drawn), name=name)
     (DOCS / "figures" / f"{name}.svg").write_bytes(picture.svg)

@@ -27,6 +27,10 @@ class Table:
     caption: str = ""
     header_details: dict[str, str] = field(default_factory=dict)  # small print under a heading
 
+    @property
+    def headings(self) -> list[Entry]:
+        return [Entry(name, self.header_details.get(name, "")) for name in self.header]
+
 
 @dataclass(frozen=True)
 class Picture:

@@ -86,8 +86,8 @@ def _line(row: Row) -> Line:
 
 
 def floats(table: Table) -> Iterator[Float]:
-    headings = [Entry(name, table.header_details.get(name, "")) for name in table.header]
-    header, *lines = map(_line, [Row(headings[0], headings[1:]), *table.rows])
+    corner, *headings = table.headings
+    header, *lines = map(_line, [Row(corner, headings), *table.rows])
     titles, *widths = (max(cell.width for cell in column) + GAP for column in zip(*(n.cells for n in (header, *lines))))
     heights = [line.height + 0.5 for line in lines]
     for columns in even_parts(widths, PAGE - titles):

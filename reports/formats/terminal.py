@@ -1,5 +1,6 @@
 """A table in the terminal."""
 
+import itertools
 from collections.abc import Sequence
 
 from rich import box
@@ -36,9 +37,8 @@ class Grid:
 
     def __init__(self, table: Table) -> None:
         self.table = table
-        self.headings = [Entry(name, table.header_details.get(name, "")) for name in table.header]
-        self.lines = [[row.title, *row.entries] for row in table.rows]
-        columns = [list(column) for column in zip(self.headings, *self.lines)]
+        lines = [[row.title, *row.entries] for row in table.rows]
+        columns = [list(column) for column in zip(table.headings, *lines)]
         columns[0] += [Entry(row.group) for row in table.rows]
         self.least = [_least_width(column) for column in columns]
         # The small print under a heading may wrap as much as it must.
@@ -70,14 +70,15 @@ class Grid:
             pad_edge=False,
             collapse_padding=True,
         )
+        headings = self.table.headings
         for n, width in widths.items():
-            grid.add_column(_cell(self.headings[n]), justify="right" if n else "left", overflow="fold", width=width)
-        group = ""
-        for row, line in zip(self.table.rows, self.lines):
-            if row.group and row.group != group:
-                grid.add_row(Text(printable(row.group), "bold cyan"))
-            group = row.group
-            grid.add_row(*(_cell(line[n]) for n in widths))
+            grid.add_column(_cell(headings[n]), justify="right" if n else "left", overflow="fold", width=width)
+        for group, rows in itertools.groupby(self.table.rows, lambda row: row.group):
+            if group:
+                grid.add_row(Text(printable(group), "bold cyan"))
+            for row in rows:
+                line = [row.title, *row.entries]
+                grid.add_row(*(_cell(line[n]) for n in widths))
         return grid
 
 
