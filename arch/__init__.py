@@ -3,10 +3,10 @@
 from seqlab.arch.backends import get_backend
 from seqlab.arch.bodies.deep_rnn import DeepTransitionBody
 from seqlab.arch.bodies.recurrent import RecurrentBody
-from seqlab.arch.bodies.transformer import TransformerBody
 from seqlab.arch.bodies.window import WindowBody
 from seqlab.arch.cells import Cell, MatrixCell, Named
-from seqlab.arch.cells.matrix import KEYS, MATRIX, NUMBER, VALUES, MixerDesign, outer, read, unit_length
+from seqlab.arch.cells.design import MixerDesign
+from seqlab.arch.cells.matrix import KEYS, MATRIX, NUMBER, VALUES, outer, read, unit_length
 from seqlab.arch.functions import (
     cos,
     exp,
@@ -60,7 +60,6 @@ __all__ = [
     "SigmoidHead",
     "SoftmaxHead",
     "SquaredErrorHead",
-    "TransformerBody",
     "WindowBody",
     "as_torch",
     "cos",

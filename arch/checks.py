@@ -1,16 +1,15 @@
 """Checks on what callers pass in. The kernels check nothing, so everything is refused here first."""
 
 import difflib
-import sysconfig
-import traceback
 from collections.abc import Collection
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import psutil
 from numpy.typing import ArrayLike, NDArray
+
+from seqlab.errors import InputError
 
 # Asking the system for its free memory takes longer than a small layer does.
 ALWAYS_FITS = 64 * 2**20
@@ -24,13 +23,13 @@ def known(name: str, choices: Collection[str], what: str) -> str:
     same_letters = [choice for choice in choices if sorted(choice) == sorted(typed)]
     nearest = same_letters or difflib.get_close_matches(typed, list(choices), n=1)
     hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(choices)}"
-    raise ValueError(f"unknown {what} {name!r}; {hint}")
+    raise InputError(f"unknown {what} {name!r}; {hint}")
 
 
 def positive(**sizes: Any) -> None:
     for name, size in sizes.items():
         if isinstance(size, bool) or not isinstance(size, Integral) or size < 1:
-            raise ValueError(f"{name} must be a whole number of at least 1, not {size!r}")
+            raise InputError(f"{name} must be a whole number of at least 1, not {size!r}")
 
 
 def shaped(name: str, values: ArrayLike, /, **axes: int | None) -> NDArray[Any]:
@@ -40,7 +39,7 @@ def shaped(name: str, values: ArrayLike, /, **axes: int | None) -> NDArray[Any]:
 
 def of_shape(name: str, array: NDArray[Any], axes: Collection[str], sizes: tuple[int | None, ...]) -> NDArray[Any]:
     if array.dtype.kind not in "fiub":
-        raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+        raise InputError(f"{name} must hold real numbers, not {array.dtype}")
     if array.shape == sizes:
         return array
     if array.ndim == len(sizes):
@@ -50,17 +49,17 @@ def of_shape(name: str, array: NDArray[Any], axes: Collection[str], sizes: tuple
         else:
             return array
     expected = ", ".join(f"{axis}≥1" if size is None else f"{axis}={size}" for axis, size in zip(axes, sizes))
-    raise ValueError(f"{name} has shape {array.shape}; expected ({expected})")
+    raise InputError(f"{name} has shape {array.shape}; expected ({expected})")
 
 
 def within(name: str, values: NDArray[Any], largest: int) -> NDArray[np.intp]:
     """Return `values` as indices, having checked that each is a whole number from 0 to `largest`."""
     if values.dtype.kind not in "iu":
-        raise ValueError(f"a {name} must be a whole number, not {values.dtype}")
+        raise InputError(f"a {name} must be a whole number, not {values.dtype}")
     indices = np.array(values, np.intp, order="C")
     unsigned = indices.view(np.uintp).ravel()  # a negative number becomes a huge one, so one pass finds both faults
     if values.size and unsigned[worst := unsigned.argmax()] > largest:
-        raise ValueError(f"{name} {values.flat[worst]} is out of range; expected 0 to {largest}")
+        raise InputError(f"{name} {values.flat[worst]} is out of range; expected 0 to {largest}")
     return indices
 
 
@@ -74,17 +73,3 @@ def fits_in_memory(what: str, needed: int) -> None:
             f"{what} needs about {needed / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free; "
             "use a smaller length, batch or hidden size"
         )
-
-
-def blame(error: BaseException) -> str:
-    """The error on one line, with the last place in the user's own code that it passed through."""
-    ours = Path(__file__).parents[1]
-    folders = [ours / name for name in ("arch", "architectures", "own", "seqlab")]  # installed, or in a checkout
-    folders += [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib")]
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not any(map(Path(frame.filename).is_relative_to, folders))
-    ]
-    where = f"{Path(frames[-1].filename).name}, line {frames[-1].lineno}: " if frames else ""
-    return f"{where}{type(error).__name__}: {' '.join(str(error).split())}"

@@ -5,6 +5,7 @@ A compiled back end registers its own number type with each one, so the same equ
 
 from collections.abc import Callable
 from functools import singledispatch
+from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -58,7 +59,7 @@ def cos(x: Number) -> Number:
 @singledispatch
 def softplus(x: Number) -> Number:
     """log(1 + exp(x))."""
-    return relu(x) + log(1 + exp(-abs(x)))
+    return np.logaddexp(0, x)
 
 
 def silu(x: Number) -> Number:
@@ -106,12 +107,15 @@ def product(a: Number, b: Number) -> Number:
     return a * b
 
 
+@singledispatch
 def maximum(a: Number, b: Number) -> Number:
-    return b + relu(a - b)
+    if isinstance(a, Real) and not isinstance(b, Real | np.ndarray):
+        return maximum(b, a)  # a back end's number is recognised only as the first argument
+    return np.maximum(a, b)
 
 
 def minimum(a: Number, b: Number) -> Number:
-    return b - relu(b - a)
+    return -maximum(-a, -b)
 
 
 def sign(x: Number) -> Number:
@@ -123,8 +127,20 @@ class Activation(NamedTuple):
     slope: Callable[[Number], Number]  # takes the output y, so the input need not be kept
 
 
+def tanh_slope(y: Number) -> Number:
+    return 1 - y * y
+
+
+def sigmoid_slope(y: Number) -> Number:
+    return y * (1 - y)
+
+
+def relu_slope(y: Number) -> Number:
+    return y > 0
+
+
 ACTIVATIONS = {
-    "tanh": Activation(tanh, lambda y: 1 - y * y),
-    "sigmoid": Activation(sigmoid, lambda y: y * (1 - y)),
-    "relu": Activation(relu, lambda y: y > 0),
+    "tanh": Activation(tanh, tanh_slope),
+    "sigmoid": Activation(sigmoid, sigmoid_slope),
+    "relu": Activation(relu, relu_slope),
 }

@@ -9,6 +9,7 @@ from seqlab.arch.cells.matrix_equations import MatrixEquations, has_keys, has_va
 from seqlab.arch.cells.matrix_parts import Sizes
 from seqlab.arch.checks import known
 from seqlab.arch.parameters import Parameter
+from seqlab.errors import InputError
 
 INITS = {
     "uniform": "everything uniform in ±1/√hidden, as in PyTorch",
@@ -32,7 +33,7 @@ def inits_for(cell: Cell | MatrixEquations | None) -> tuple[str, ...]:
 
 def check_init(init: str, cell: Cell | MatrixEquations | None) -> None:
     if known(init, INITS, "initialisation") not in inits_for(cell):
-        raise ValueError(f"{init} initialisation does not apply to this architecture; use {', '.join(inits_for(cell))}")
+        raise InputError(f"{init} initialisation does not apply to this architecture; use {', '.join(inits_for(cell))}")
 
 
 def uniform(rng: np.random.Generator, shape: tuple[int, ...], fan: int) -> Array:
@@ -60,13 +61,13 @@ def _draw(rng: np.random.Generator, name: str, start: Start, index: Array, **mor
     with np.errstate(all="ignore"):
         values = np.broadcast_to(start(Named(uniform=rng.random(index.shape), index=index, **more)), index.shape)
     if not np.isfinite(values).all():
-        raise ValueError(f"the initial value of {name} is not finite")
+        raise InputError(f"the initial value of {name} is not finite")
     return values
 
 
 def _lags(rng: np.random.Generator, horizon: int | None, count: int) -> Array:
     if horizon is None:
-        raise ValueError("chrono initialisation needs a horizon: the longest lag to prepare for")
+        raise InputError("chrono initialisation needs a horizon: the longest lag to prepare for")
     return rng.uniform(1, max(horizon - 1, 1), count)
 
 

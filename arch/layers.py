@@ -17,6 +17,7 @@ from seqlab.arch.parameters import Parameters, matching
 from seqlab.arch.replay import MOST_OUTPUTS, Replay
 from seqlab.arch.torch_names import TorchNames
 from seqlab.arch.turns import Turns
+from seqlab.errors import InputError
 
 State: TypeAlias = (
     Any  # h, or (h, c) for the LSTM; each is (layers × directions, batch, hidden or a matrix cell's axes)
@@ -121,7 +122,7 @@ class Recurrent:
         """Given the gradients of the last forward pass's y and final state, return the gradient of x."""
         with self._turns.continued():
             if self._shape is None:
-                raise ValueError("backward needs a forward pass with the current weights; call forward first")
+                raise InputError("backward needs a forward pass with the current weights; call forward first")
             stack, backend, (steps, batch) = self._stack, self.backend, self._shape
             dy = self._checked("dy", dy, SEQUENCE_AXES, (steps, batch, stack.output_size))
             joined = self._join("d_state", d_state, batch)
@@ -134,7 +135,7 @@ class Recurrent:
         """The gradient of the initial state, from the last backward pass."""
         with self._turns.continued():
             if self._d_state is None:
-                raise ValueError("there is no gradient yet; call backward first")
+                raise InputError("there is no gradient yet; call backward first")
             return self._split(self._d_state.copy())
 
     def __getstate__(self) -> dict[str, Any]:
@@ -173,7 +174,7 @@ class Recurrent:
         if len(names) == 1:
             state = (state,)
         elif not isinstance(state, (tuple, list)) or len(state) != len(names):
-            raise ValueError(f"{name} must be a tuple ({', '.join(names)})")
+            raise InputError(f"{name} must be a tuple ({', '.join(names)})")
         for part, axes, columns in zip(state, names.values(), self._state_columns):
             checked = self._checked(name, part, ("layers", "batch", *axes), (layers, batch, *axes.values()))
             self.backend.put(checked.reshape(layers, batch, -1), joined[columns])
@@ -190,7 +191,7 @@ class Recurrent:
 def as_torch(layer: Recurrent) -> Any:
     """The layer as a `torch.nn.Module` with autograd. The two share their weights."""
     if not isinstance(layer, Recurrent):
-        raise ValueError(f"as_torch takes a layer, such as Recurrent(cell, 8, 32), not a {type(layer).__name__}")
+        raise InputError(f"as_torch takes a layer, such as Recurrent(cell, 8, 32), not a {type(layer).__name__}")
     from seqlab.arch.torch_layer import TorchLayer
 
     return TorchLayer(layer)

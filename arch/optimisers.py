@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 
 from seqlab.arch.backends import Scalar
-from seqlab.arch.functions import Number, relu, sign, sqrt
+from seqlab.arch.functions import Number, product, relu, sign, sqrt
 from seqlab.arch.parameters import Parameters
 
 
@@ -30,7 +30,7 @@ class Optimiser(ABC):
         l2: float = 0.0,
         decay: float = 0.0,
     ) -> None:
-        """`l1` and `l2` join the loss. `decay` shrinks the weights directly (Loshchilov and Hutter, 2019)."""
+        """`l1` and `l2` join the loss. `decay` shrinks directly (Loshchilov and Hutter, 2019). All spare the biases."""
         self.parameters, self.backend = parameters, parameters.backend
         self.momentum, self.clip, self.l1, self.l2, self.decay = momentum, clip, l1, l2, decay
         self.moments = [self.backend.zeros(*parameters.values.shape) for _ in range(self.MOMENTS)]
@@ -43,7 +43,9 @@ class Optimiser(ABC):
             self.backend.map(_penalised, (g[:, :penalised], w[:, :penalised]), (g[:, :penalised],), self.l1, self.l2)
         norm = self.backend.norm(g)
         self.steps += 1
-        self._update(norm * (1 / self.clip if self.clip else 0.0), learning_rate, 1 - learning_rate * self.decay)
+        if self.decay:
+            self.backend.map(product, (w[:, :penalised],), (w[:, :penalised],), 1 - learning_rate * self.decay)
+        self._update(norm * (1 / self.clip if self.clip else 0.0), learning_rate, 1.0)
         self.parameters.keep_within_limits()
         return norm
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from seqlab.arch.backends import CACHE_LINE, Array, Backend, Buffers
 from seqlab.arch.checks import fits_in_memory, known, shaped
 from seqlab.arch.functions import Number
+from seqlab.errors import InputError
 
 Value = TypeVar("Value")
 
@@ -45,7 +46,7 @@ class Parameters:
         fits_in_memory(f"a model of {size:,} parameters", 2 * size * backend.dtype.itemsize)
         self._in_order = weights + biases
         self.values, self.gradients = backend.zeros(1, size), backend.zeros(1, size)
-        self.penalised = _room(weights)  # L1 and L2 act on this many leading numbers: not on biases
+        self.penalised = _room(weights)  # penalties and decay act on this many leading numbers: the matrices
         self._limited = [parameter for parameter in named.values() if parameter.limits]
         self._point_at(self.values, self.gradients)
 
@@ -103,7 +104,7 @@ def matching(values: Mapping[str, ArrayLike], shapes: Mapping[str, tuple[int, ..
     for name in values:
         known(name, shapes, "weight")
     if missing := [name for name in shapes if name not in values]:
-        raise ValueError(f"the weights lack {', '.join(missing)}")
+        raise InputError(f"the weights lack {', '.join(missing)}")
     return {name: shaped(name, values[name], **dict(zip(("rows", "columns"), shapes[name]))) for name in shapes}
 
 

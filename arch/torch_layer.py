@@ -1,5 +1,6 @@
 """One of our recurrent layers as a PyTorch module. Tensors and arrays share their memory, so nothing is copied."""
 
+import copy
 import threading
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import torch
 
 from seqlab.arch.layers import Recurrent, State
+from seqlab.errors import InputError
 
 
 def _parts(state: State) -> tuple[Any, ...]:
@@ -27,17 +29,36 @@ class TorchLayer(torch.nn.Module):
         super().__init__()
         self.layer = layer
         self.names = {"_".join(name.split(".")[::-1]): name for name, own in layer.parameters.named.items() if own.size}
-        for name, ours in self.names.items():
-            self.register_parameter(name, torch.nn.Parameter(torch.from_dlpack(layer.parameters.named[ours].value)))
+        for name, weight in zip(self.names, self.weights_of(layer)):
+            self.register_parameter(name, torch.nn.Parameter(weight))
+        self._stand_in: Recurrent | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Copying gives the parameters memory of their own, so point them at the copied layer's."""
+        super().__setstate__(state)
+        for name, weight in zip(self.names, self.weights_of(self.layer)):
+            parameter = self._parameters.get(name)
+            if parameter is not None and (parameter.dtype, parameter.device) == (weight.dtype, weight.device):
+                parameter.data = weight.copy_(parameter.detach())
+
+    def weights_of(self, layer: Recurrent) -> list[Any]:
+        return [torch.from_dlpack(layer.parameters.named[name].value) for name in self.names.values()]
 
     def forward(self, x: Any, state: Any = None, lengths: Any = None) -> tuple[Any, Any]:
-        weights = [getattr(self, name) for name in self.names]
-        if (x.dtype, x.device) != (weights[0].dtype, weights[0].device):
-            raise ValueError(
-                f"x is {x.dtype} on {x.device}, and the layer is {weights[0].dtype} on {weights[0].device}"
-            )
+        if torch.jit.is_tracing() or torch.compiler.is_exporting():
+            raise InputError("a layer from as_torch runs outside PyTorch, so it cannot be traced or exported")
+        weights, layers = [getattr(self, name) for name in self.names], self.weights_of(self.layer)[0]
+        inputs = [x, *(() if state is None else _parts(state))]
+        if torch.is_autocast_enabled(x.device.type):
+            inputs = [tensor.to(layers.dtype) for tensor in inputs]
+        for name, tensor in (*zip(self.names, weights), ("x", inputs[0])):
+            if (tensor.dtype, tensor.device) != (layers.dtype, layers.device):
+                raise InputError(
+                    f"{name} is {tensor.dtype} on {tensor.device}, and the layer computes in {layers.dtype} on "
+                    f'{layers.device}. Its back end decides that: "cpu" and "cuda" are float32, and "numpy" is float64'
+                )
         lengths = None if lengths is None else np.array(torch.as_tensor(lengths).cpu().numpy())
-        y, *final = _Through.apply(self, lengths, x, *weights, *(() if state is None else _parts(state)))
+        y, *final = _Through.apply(self, lengths, inputs[0], *weights, *inputs[1:])
         return y, _whole(final)
 
     def array(self, tensor: Any) -> Any:
@@ -47,15 +68,20 @@ class TorchLayer(torch.nn.Module):
             return cupy.from_dlpack(tensor.detach())
         return tensor.detach().numpy()
 
-    def run(self, lengths: Any, x: Any, *tensors: Any) -> tuple[Any, State]:
-        layer = self.layer
-        for ours, weight in zip(self.names.values(), tensors):
-            own = torch.from_dlpack(layer.parameters.named[ours].value)
-            if own.data_ptr() != weight.data_ptr():  # as after a deep copy, or under torch.func
-                own.copy_(weight.detach())
+    def layer_with(self, weights: tuple[Any, ...]) -> Recurrent:
+        """Weights from elsewhere, as under `functional_call` or `parametrize`, go into a stand-in for the layer."""
+        if all(own.data_ptr() == weight.data_ptr() for own, weight in zip(self.weights_of(self.layer), weights)):
+            return self.layer
+        self._stand_in = self._stand_in or copy.deepcopy(self.layer)
+        for own, weight in zip(self.weights_of(self._stand_in), weights):
+            own.copy_(weight.detach())
+        return self._stand_in
+
+    def run(self, lengths: Any, x: Any, *tensors: Any) -> tuple[Recurrent, Any, State]:
+        layer = self.layer_with(tensors[: len(self.names)])
         layer.parameters.keep_within_limits()
         state = _whole([self.array(part) for part in tensors[len(self.names) :]])
-        return layer.forward_in_place(self.array(x), state, lengths)
+        return layer, *layer.forward_in_place(self.array(x), state, lengths)
 
 
 _one_at_a_time = threading.RLock()
@@ -65,18 +91,19 @@ class _Through(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, module: TorchLayer, lengths: Any, x: Any, *tensors: Any) -> Any:
         with _one_at_a_time:
-            y, state = module.run(lengths, x, *tensors)
-            context.module, context.lengths, context.forward_pass = module, lengths, module.layer.forward_passes
+            context.layer, y, state = module.run(lengths, x, *tensors)
+            context.module, context.lengths, context.forward_pass = module, lengths, context.layer.forward_passes
         context.save_for_backward(x, *tensors)
         return tuple(torch.from_dlpack(array) for array in (y, *_parts(state)))
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(context: Any, dy: Any, *d_state: Any) -> Any:
-        module, layer, tensors = context.module, context.module.layer, context.saved_tensors
+        if torch.is_grad_enabled():
+            raise InputError("a layer from as_torch has no second derivative, so it cannot take create_graph=True")
+        module, layer, tensors = context.module, context.layer, context.saved_tensors
         with _one_at_a_time:
             if layer.forward_passes != context.forward_pass:  # a layer remembers only its latest pass
-                module.run(context.lengths, *tensors)
+                layer, _, _ = module.run(context.lengths, *tensors)
             layer.take_turn()
             dx = layer.backward(module.array(dy), _whole([module.array(part) for part in d_state]))
             d_weights = [layer.parameters.named[name].gradient.copy() for name in module.names.values()]

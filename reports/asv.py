@@ -7,6 +7,7 @@ import math
 from pathlib import Path
 from typing import Any
 
+from seqlab.errors import InputError
 from seqlab.reports.document import Document, Entry, Row, Section, Table
 from seqlab.reports.text import figures, slug, with_prefix
 
@@ -61,7 +62,7 @@ def asv_document(folder: Path) -> Document:
             if tables:
                 sections.append(Section(machine.name, tables=[table for table in tables.values() if table.rows]))
     except (json.JSONDecodeError, KeyError) as error:
-        raise ValueError(f"{folder} does not hold results as asv 0.6 writes them ({error})") from None
+        raise InputError(f"{folder} does not hold results as asv 0.6 writes them ({error})") from None
     if not sections:
-        raise ValueError(f"{folder} has no results yet; run `asv run`")
+        raise InputError(f"{folder} has no results yet; run `asv run`")
     return Document("Speed and memory, from asv", "Each benchmark's newest results.", sections)

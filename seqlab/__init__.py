@@ -4,8 +4,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from seqlab.errors import InputError
+
 __version__ = "0.1.0"
-__all__ = ["compare", "explain", "inspect", "load", "report", "show", "train", "train_again"]
+__all__ = ["InputError", "compare", "explain", "inspect", "load", "report", "show", "train", "train_again"]
 
 # In a checkout, arch/, datasets/ and reports/ lie beside this folder instead of inside it.
 _here = Path(__file__).parent

@@ -23,9 +23,9 @@ def train(arch: Any, task: Any = None, *, save: str | Path | None = None, **sett
     `data` is a file, a DataFrame, or (X, y) with X as (examples, time, features) or a list of sequences.
     `save` names a file to write for `load`.
     """
-    from seqlab.run.alone import train_alone
     from seqlab.run.in_memory import as_files
     from seqlab.settings.resolve import complete
+    from seqlab.single_run import train_alone
 
     with as_files(_given({"arch": arch, "task": task, **settings})) as given:
         return train_alone(complete(given), save)
@@ -36,8 +36,8 @@ def train_again(folder: str | Path, row: int, *, save: str | Path | None = None,
 
     Give `data`, `arch` or `task` only if it was not in a file, or its file has moved.
     """
-    from seqlab.run.alone import train_alone
     from seqlab.run.in_memory import as_files
+    from seqlab.single_run import train_alone
     from seqlab.study.again import earlier_run, on_one_thread
     from seqlab.system.progress import tell
 
@@ -58,7 +58,7 @@ def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
 def load(path: str | Path, backend: str = "cpu", beam: int | None = None, arch: Any = None) -> "TrainedModel":
     """A model that `train` saved. `beam` changes an encoder-decoder's beam width.
 
-    A PyTorch module needs its class again as `arch`: the class itself, or `file.py:Class`.
+    A PyTorch module needs its class again as `arch`: the class itself, or `file.py:Class`; or a list, for a hybrid.
     """
     from seqlab.trained import TrainedModel
 

@@ -3,13 +3,13 @@
 from seqlab.arch.checks import known
 from seqlab.arch.initialise import INITS
 from seqlab.architectures import ARCHITECTURES
-from seqlab.run.tasks import BUILT_IN, TASKS
 from seqlab.settings.resolve import all_settings
+from seqlab.settings.task_loading import BUILT_IN, TASKS
 from seqlab.study.file import STUDIES, load_study
 
 
 def _with_owners(key: str, description: str) -> str:
-    owners = [name for name, architecture in ARCHITECTURES.items() if key in architecture.descriptions()]
+    owners = [name for name, architecture in ARCHITECTURES.items() if key in architecture.setting_descriptions()]
     return f"{description} ({', '.join(owners)})" if 0 < len(owners) <= len(ARCHITECTURES) / 3 else description
 
 

@@ -3,6 +3,7 @@
 import io
 import json
 import shlex
+import subprocess
 import sys
 import textwrap
 import tomllib
@@ -14,6 +15,7 @@ from typer import Argument, Option
 
 import seqlab
 from seqlab import api
+from seqlab.errors import InputError
 from seqlab.reports.text import printable
 
 if TYPE_CHECKING:
@@ -36,7 +38,9 @@ Saved = Annotated[Path, Argument(metavar="MODEL", help="From `train --save`, or 
 Backend = Annotated[
     str | None, Option(metavar="NAME", help="cpu (the default), cuda, or numpy for the float64 reference.")
 ]
-OwnClass = Annotated[str | None, Option("--arch", metavar="FILE.py:CLASS", help="A saved PyTorch module's class.")]
+OwnClass = Annotated[
+    list[str] | None, Option("--arch", metavar="FILE.py:CLASS", help="The class of each PyTorch module in the model.")
+]
 More = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting in `seqlab list settings`.")]
 
 
@@ -45,15 +49,20 @@ def _settings(pairs: list[str] | None, **options: Any) -> dict[str, Any]:
     for pair in pairs or ():
         key, equals, text = pair.partition("=")
         if not equals:
-            raise ValueError(f"--set takes KEY=VALUE, not {pair!r}")
+            raise InputError(f"--set takes KEY=VALUE, not {pair!r}")
         try:
             value = tomllib.loads(f"value = {text}")["value"]
         except tomllib.TOMLDecodeError:
             value = text  # a word needs no quotes here
         key = key.strip().replace("-", "_")
         if settings.setdefault(key, value) != value:
-            raise ValueError(f"{key} is given twice, as {settings[key]} and as {value}")
+            raise InputError(f"{key} is given twice, as {settings[key]} and as {value}")
     return settings
+
+
+def _quoted(path: Path) -> str:
+    """The path as this system's shell takes it."""
+    return subprocess.list2cmdline([path]) if sys.platform == "win32" else shlex.quote(str(path))
 
 
 def _show(results: "Results", folder: Path) -> None:
@@ -69,7 +78,7 @@ def _show(results: "Results", folder: Path) -> None:
     for paragraph in section.closing:
         print(f"\n{textwrap.fill(printable(paragraph), 100)}")
     if section.tables and (folder / KEPT_FILE).exists():
-        print(f"\nTo use it: seqlab predict {printable(shlex.quote(str(folder / KEPT_FILE)))} --data FILE")
+        print(f"\nTo use it: seqlab predict {printable(_quoted(folder / KEPT_FILE))} --data FILE")
     print(f"\nThe full report: {printable(str(folder / 'report.html'))}")
 
 
@@ -161,7 +170,7 @@ def train(
     sizes = {"length": length, "hidden": hidden, "batch": batch, "steps": steps}
     given = _settings(more, arch=arch, task=task, data=data, seed=seed, backend=backend, save=save, **sizes, **reading)
     if (again is None) != (row is None) or not (again or "arch" in given):
-        raise ValueError("give --arch, or both --again and --row")
+        raise InputError("give --arch, or both --again and --row")
     record = api.train_again(again, row, **given) if again and row is not None else api.train(**given)
     print(json.dumps(record.row()) if as_json else "\n".join(map(printable, record.summary())))
 
@@ -199,6 +208,13 @@ def inspect(
     print(json.dumps(facts) if as_json else "\n".join(map(printable, describe(facts))))
 
 
+def _piped_lines() -> list[str]:
+    try:
+        return [line.rstrip("\n") for line in io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig")]
+    except UnicodeDecodeError:
+        raise InputError("standard input is not UTF-8; give a file with --data and --set encoding=NAME") from None
+
+
 @app.command()
 def predict(
     model: Saved,
@@ -217,14 +233,14 @@ def predict(
 
     trained = api.load(model, beam=beam, arch=arch)
     if data and texts:
-        raise ValueError("give texts or --data, not both")
+        raise InputError("give texts or --data, not both")
     if not data and (trained.kind in OF_NUMBERS or (not texts and sys.stdin.isatty())):
-        raise ValueError("give the numbers with --data" if trained.kind in OF_NUMBERS else "give a text, or --data")
+        raise InputError("give the numbers with --data" if trained.kind in OF_NUMBERS else "give a text, or --data")
     if (reading := _settings(more, text_column=text_column)) and not data:
-        raise ValueError(f"{next(iter(reading))} would do nothing: predict's settings say how to read a --data file")
+        raise InputError(f"{next(iter(reading))} would do nothing: predict's settings say how to read a --data file")
     with as_files({"data": data}) as given:
         inputs = read_inputs(trained.checkpoint.header, Path(given["data"]), reading) if data else texts
-    answers = trained.predict(inputs if data or texts else [line.rstrip("\n") for line in sys.stdin])
+    answers = trained.predict(inputs if data or texts else _piped_lines())
     if as_json:
         return print(json.dumps({"predictions": answers}))
     sys.stdout.writelines("\t".join(map(printable, prediction_line(answer))) + "\n" for answer in answers)
@@ -262,9 +278,9 @@ def explain(
     from seqlab.study.commands import check_unclaimed, write_document
 
     if data and text:
-        raise ValueError("give a text or --data, not both")
+        raise InputError("give a text or --data, not both")
     if row and not data:
-        raise ValueError("--row would do nothing without --data")
+        raise InputError("--row would do nothing without --data")
     given, right = example_in(read_checkpoint(model).header, data, row) if data else (text, None)
     check_unclaimed(folder := out or Path("results", f"inside-{model.stem}"))
     document = api.explain(model, given, unit=unit, arch=arch, right=label or right).document()
@@ -301,7 +317,7 @@ def speed(
     from seqlab.study.commands import check_unclaimed, write_document
 
     if not random and seed is not None:
-        raise ValueError("--seed would do nothing without --random")
+        raise InputError("--seed would do nothing without --random")
     if out:
         check_unclaimed(out)
     outcome = race(kinds or DEFAULT_KINDS, quick, backend, random, seed)
@@ -342,6 +358,6 @@ def main() -> None:
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     try:
         app()
-    except (ValueError, OSError, MemoryError) as error:
+    except (InputError, OSError, MemoryError) as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(1)

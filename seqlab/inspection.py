@@ -11,9 +11,9 @@ from seqlab.datasets.readers import Hints, pair_style, read_file
 from seqlab.datasets.readers.sequences import as_examples
 from seqlab.datasets.readers.spellings import merge_spellings
 from seqlab.datasets.text.vocabulary import END_OF_LINE, TOKENISERS, tokenise
-from seqlab.run.tasks import unused_hints
-from seqlab.settings.options import Values, refuse_unused
+from seqlab.options import Values, refuse_unused
 from seqlab.settings.task import reading_settings
+from seqlab.settings.task_loading import unused_hints
 
 MOST_LABELS_SHOWN = 20
 

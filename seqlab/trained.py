@@ -13,6 +13,7 @@ from seqlab.datasets import Batch
 from seqlab.datasets.jobs.sentences import Ragged, similar_lengths
 from seqlab.datasets.metrics import BITS_PER_CHARACTER, PERPLEXITY, Answers
 from seqlab.datasets.text.vocabulary import WORD
+from seqlab.errors import InputError
 from seqlab.saved.checkpoint import Checkpoint, read_checkpoint
 from seqlab.saved.forecasts import forecast
 from seqlab.saved.inputs import prepared
@@ -47,7 +48,7 @@ class TrainedModel:
         architecture = self.checkpoint.architecture(arch)
         if beam is not None:
             if self.kind != "translation":
-                raise ValueError(
+                raise InputError(
                     f"beam would do nothing: it is for an encoder-decoder, and this is a {self.kind} model"
                 )
             architecture = architecture.with_fields({"beam": beam})
@@ -65,7 +66,7 @@ class TrainedModel:
         the date, and each target's value. NAME_low to NAME_high is its 90% interval, from validation errors.
         """
         if self.codec is None:
-            raise ValueError(f"this model learnt {self.settings.task}, which has no text or series to predict from")
+            raise InputError(f"this model learnt {self.settings.task}, which has no text or series to predict from")
         given = prepared(self.checkpoint.header, inputs)
         with self._turns.lock, np.errstate(all="ignore"):
             return self._answers(given)
@@ -76,7 +77,7 @@ class TrainedModel:
         if self.kind == "sequences":
             features, learnt = given.sequences[0].shape[1], len(self.codec.means)
             if features != learnt:
-                raise ValueError(f"the sequences have {features} features, as (time, features); the model has {learnt}")
+                raise InputError(f"the sequences have {features} features, as (time, features); the model has {learnt}")
             labelled = self._classify(Ragged.of(given.sequences))
             return [{"id": name} | answer for name, answer in zip(given.ids, labelled)] if given.ids else labelled
         if self.kind == "text":
@@ -95,7 +96,7 @@ class TrainedModel:
         for group in _groups(encoded.lengths, CLASSIFIED_AT_ONCE):
             p[group] = self.model.probabilities(self.codec.batch(encoded, group, NO_TARGETS))
         if (broken := ~np.isfinite(p).all(axis=1)).any():
-            raise ValueError(
+            raise InputError(
                 f"the answer to input {broken.argmax()} is not finite: it is far outside what the model learnt from"
             )
         return [
@@ -149,10 +150,10 @@ class TrainedModel:
     def sample(self, prompt: str = "", tokens: int = 200, temperature: float = 1.0, seed: int | None = None) -> str:
         """`prompt` and its continuation. At temperature 0, each token is the likeliest."""
         if self.kind != "text":
-            raise ValueError(f"only a language model can be sampled, and this is a {self.kind} model")
+            raise InputError(f"only a language model can be sampled, and this is a {self.kind} model")
         checks.positive(tokens=tokens)
         if not 0 <= temperature < np.inf:
-            raise ValueError(f"the temperature must be 0 or more, not {temperature}")
+            raise InputError(f"the temperature must be 0 or more, not {temperature}")
         rng, ids = np.random.default_rng(seed), [self.codec.line_end, *self.codec.encode(self._as_trained(prompt))]
         given = len(ids)
         with self._turns.lock:

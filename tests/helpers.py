@@ -10,7 +10,7 @@ from seqlab.arch.cells import Cell, ElmanCell, GRUCell, LSTMCell, Named
 from seqlab.arch.functions import tanh
 from seqlab.datasets.corpora import CORPORA
 from seqlab.datasets.corpora.download import cache_folder
-from seqlab.run.tasks import find_task, load_task
+from seqlab.settings.task_loading import find_task, load_task
 
 
 def assert_close(actual, expected, tolerance):

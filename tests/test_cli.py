@@ -61,3 +61,9 @@ def test_list_names_everything(run):
 def test_a_mistake_gets_one_line_that_names_it(run, line, message):
     code, out, err = run(line)
     assert (code, out, err.count("\n")) == (1, "", 1) and message in err
+
+
+def test_a_bug_keeps_its_traceback_and_a_refusal_has_none():
+    fault = "import seqlab.api, seqlab.cli, numpy; seqlab.api.train = lambda **_: numpy.ones(2) + numpy.ones(3)"
+    assert "Traceback" in python("-c", f"{fault}; seqlab.cli.main()", "train", "--arch", "lstm").stderr
+    assert command("train", "--arch", "ltsm", "--task", "adding").stderr.startswith("error: unknown architecture")

@@ -12,6 +12,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
 import seqlab
+from seqlab.errors import InputError
 from seqlab.reports.statistics import Comparison
 from seqlab.run.in_memory import as_files
 from seqlab.settings.resolve import complete
@@ -60,9 +61,9 @@ def test_the_kept_model_gives_the_reports_score_and_any_row_can_be_trained_again
     for row in (2, 3):
         again = seqlab.train_again(out, row, **parts)
         assert (again.test_score, again.train_loss) == tuple(runs.loc[row - 1, ["test_score", "train_loss"]])
-    with pytest.raises(ValueError, match="give it again as data"):
+    with pytest.raises(InputError, match="give it again as data"):
         seqlab.train_again(out, 1)
-    with pytest.raises(ValueError, match="checksum differs"):
+    with pytest.raises(InputError, match="checksum differs"):
         seqlab.train_again(out, 1, data=frame[:299], test_data=frame[300:])
 
 

@@ -13,7 +13,8 @@ from safetensors.numpy import load_file, save_file
 import seqlab
 from seqlab.datasets.metrics.spans import spans
 from seqlab.datasets.metrics.summaries import rouge
-from seqlab.run.tasks import find_task, load_task
+from seqlab.errors import InputError
+from seqlab.settings.task_loading import find_task, load_task
 
 FAULTS = Path(__file__).with_name("faults")
 
@@ -57,7 +58,7 @@ def test_a_file_is_read_as_it_was_meant(name, settings, facts):
     ],
 )
 def test_a_doubtful_file_is_refused_with_the_cause(name, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         seqlab.inspect(FAULTS / name)
 
 
@@ -66,7 +67,7 @@ def test_another_encoding_is_read_only_when_it_is_named(tmp_path, encoding, labe
     (path := tmp_path / "a.csv").write_text(
         "text,label\n" + "".join(f"a film of {n},{[label, 'x'][n % 2]}\n" for n in range(20)), encoding
     )
-    with pytest.raises(ValueError, match="line 2"):
+    with pytest.raises(InputError, match="line 2"):
         seqlab.inspect(path)
     assert label in seqlab.inspect(path, encoding=encoding)["labels"]
 
@@ -119,13 +120,13 @@ def test_a_classifier_reads_the_column_that_it_learnt_from(classifier):
         "neg",
         "pos",
     ]
-    with pytest.raises(ValueError, match="learnt from the column 'title'"):
+    with pytest.raises(InputError, match="learnt from the column 'title'"):
         model.predict(frame.rename(columns={"title": "heading"}))
 
 
 @pytest.mark.parametrize("given", [[None], ["fine", 3], [float("nan")], None, b"fine", np.ones((2, 2))])
 def test_what_is_no_text_is_refused(classifier, given):
-    with pytest.raises(ValueError, match="text"):
+    with pytest.raises(InputError, match="text"):
         seqlab.load(classifier).predict(given)
 
 
@@ -149,7 +150,7 @@ def test_a_damaged_model_is_refused(classifier, tmp_path, damage, version):
     header = json.loads(metadata["seqlab"]) | {"format": version}
     damage(header, weights)
     save_file(weights, tmp_path / "damaged", metadata | {"seqlab": json.dumps(header)})
-    with pytest.raises(ValueError, match=r"damaged|lack"):
+    with pytest.raises(InputError, match=r"damaged|lack"):
         seqlab.load(tmp_path / "damaged").predict("a film")
 
 
@@ -159,5 +160,5 @@ def test_a_forecaster_reads_columns_by_name(tmp_path):
     answers = model.predict(frame)
     assert answers == model.predict(frame[["south", "day", "north"]]) == model.predict(FAULTS / "blank-cells.csv")
     assert [answer["day"] for answer in answers] == ["2022-06-29", "2022-06-30", "2022-07-01"]
-    with pytest.raises(ValueError, match="lacks the column 'north'"):
+    with pytest.raises(InputError, match="lacks the column 'north'"):
         model.predict(frame.rename(columns={"north": "east"}))

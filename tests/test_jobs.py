@@ -9,8 +9,9 @@ from helpers import assert_close, build, command, finite_differences
 
 import seqlab
 from seqlab.datasets.readers.vectors import read_vectors
-from seqlab.run.tasks import find_task, load_task
+from seqlab.errors import InputError
 from seqlab.settings.resolve import complete, resolve
+from seqlab.settings.task_loading import find_task, load_task
 
 FILLER = ["the", "film", "was", "a", "bit", "rather"]
 BAG = {"hidden": 16, "steps": 200, "dropout": 0, "learning_rate": 0.02}
@@ -168,7 +169,7 @@ def test_saving_and_loading_leave_other_files_alone(files):
     before = (files / "wave.csv").read_bytes()
     with pytest.raises(FileExistsError, match="left alone"):
         seqlab.train("gru", data=files / "wave.csv", save=files / "wave.csv")
-    with pytest.raises(ValueError, match="not a model that seqlab saved"):
+    with pytest.raises(InputError, match="not a model that seqlab saved"):
         seqlab.load(files / "wave.csv")
     assert (files / "wave.csv").read_bytes() == before
 

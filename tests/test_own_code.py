@@ -11,6 +11,7 @@ from seqlab.arch import Cell, Named, Recurrent, exp, log, maximum, minimum, relu
 from seqlab.arch.cells import CELLS, GRUCell, LSTMCell
 from seqlab.arch.cells.traced import runnable
 from seqlab.datasets import Batch, SyntheticTask
+from seqlab.errors import InputError
 from seqlab.settings.resolve import complete
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -89,7 +90,7 @@ def test_the_slstm_is_the_papers_unstabilised_recurrence():
     ],
 )
 def test_what_is_wrong_with_a_cell_is_named(cell, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         Recurrent(cell, 2, 3)
 
 
@@ -170,7 +171,7 @@ def test_a_task_that_does_not_use_its_rng_is_refused():
             inputs = np.random.default_rng().integers(0, 9, (self.length, batch_size))
             return Batch(inputs, inputs[0])
 
-    with pytest.raises(ValueError, match="from `rng`"):
+    with pytest.raises(InputError, match="from `rng`"):
         seqlab.train("gru", Loose)
 
 
@@ -207,7 +208,7 @@ def test_a_constructors_arguments_are_given_searched_swept_and_recorded(tmp_path
     ],
 )
 def test_an_argument_that_is_wrong_or_ambiguous_is_refused(given, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         seqlab.train(Decaying, "order", **given)
 
 
@@ -219,7 +220,7 @@ def test_a_task_whose_answers_do_not_fit_its_steps_is_told_how_to_give_them():
             inputs = rng.integers(0, 3, (self.length, batch_size))
             return Batch(inputs, inputs)
 
-    with pytest.raises(ValueError, match=r"answers\.ravel\(\)"):
+    with pytest.raises(InputError, match=r"answers\.ravel\(\)"):
         seqlab.train("gru", Echo)
 
 

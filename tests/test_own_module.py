@@ -10,11 +10,14 @@ from scipy import stats
 import seqlab
 from seqlab.arch.torch_names import TorchNames
 from seqlab.datasets import Batch
+from seqlab.errors import InputError
 from seqlab.run import loop
 from seqlab.settings.resolve import complete
+from seqlab.study.job import Job
+from seqlab.study.store import job_key
 
 torch = pytest.importorskip("torch")
-from torch_modules import Attention, Careless, Convolution, Recurrent, Rotating  # noqa: E402
+from torch_modules import Attention, Careless, Convolution, Recurrent, Reservoir, Rotating  # noqa: E402
 
 FILE = Path(__file__).with_name("torch_modules.py")
 
@@ -65,7 +68,7 @@ def test_a_wrapped_lstm_scores_within_the_noise_of_ours_and_its_speed_is_not_ran
     ],
 )
 def test_what_is_wrong_with_a_module_is_named_before_it_trains(module, given, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         complete({"arch": module, **given})
 
 
@@ -139,10 +142,71 @@ def test_a_saved_module_is_loaded_given_its_class(tmp_path):
     assert len(seqlab.explain(tmp_path / "m", "good film", arch=Convolution).influence) == 2
     assert command("predict", tmp_path / "m", "good", "--arch", f"{FILE}:Convolution").stdout.startswith("y\t")
     assert "give its class, as in --arch FILE.py:Convolution" in command("predict", tmp_path / "m", "good").stderr
-    with pytest.raises(ValueError, match="Recurrent"):
+    with pytest.raises(InputError, match="Recurrent"):
         seqlab.load(tmp_path / "m", arch=Recurrent)
 
 
 def test_pytorch_is_not_imported_for_anything_else():
     code = "import seqlab.study.commands, sys; seqlab.train('tcn', 'adding', steps=1); print('torch' in sys.modules)"
     assert python("-c", code).stdout == "False\n"
+
+
+def test_a_saved_module_answers_as_it_did_or_is_not_saved(tmp_path):
+    given = {"task": "pydoc", "hidden": 8, "steps": 5, "save": tmp_path / "m"}
+    with pytest.raises(InputError, match="would answer differently once loaded"):
+        seqlab.train(Reservoir, with_numpy=True, **given)
+    assert not given["save"].exists()
+    record = seqlab.train(Reservoir, **given)
+    model, task = (
+        seqlab.load(given["save"], arch=Reservoir).model,
+        complete({"arch": "kn5", "task": "pydoc"}).load_task(),
+    )
+    losses = np.concatenate([model.evaluate(batch)[0] for batch in task.read("test")])
+    assert losses.mean() / np.log(2) == pytest.approx(record.test_score)
+
+
+def test_a_module_is_a_mixer_in_a_hybrid_unless_it_peeks(tmp_path):
+    given = {"task": "pydoc", "mixers": [Convolution, "attention", Recurrent], "params": 8000, "length": 16, "batch": 8}
+    with pytest.raises(InputError, match="Convolution cannot be a language model"):
+        seqlab.train("blocks", leak=True, **given)
+    record = seqlab.train("blocks", steps=60, save=tmp_path / "m", **given)
+    assert record.library == "PyTorch" and record.test_score < record.baseline - 0.5
+    assert seqlab.load(tmp_path / "m", arch=[Recurrent, Convolution]).predict("the list is")[0]["bpc"] < record.baseline
+    with pytest.raises(InputError, match="give its class"):
+        seqlab.load(tmp_path / "m")
+
+
+EDITED = """
+import numpy as np
+from torch import nn
+
+class Net(nn.Module):
+    def __init__(self, input_size, hidden_size):
+        super().__init__()
+        self.linear, self.layers = nn.Linear(input_size, hidden_size), nn.Sequential(*(make() for make in LAYERS))
+        self.table = np.loadtxt(__file__.replace("net.py", "table.txt"))
+
+    def forward(self, x):
+        if x.shape[0] == 32:  # a branch that only training takes
+            import helper
+            x = x * helper.SCALE * self.table[0]
+        return self.layers(self.linear(x))
+
+LAYERS = [nn.ReLU, nn.Tanh, nn.ReLU]
+"""
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [("net.py", "Tanh, nn.ReLU", "Tanh, nn.Tanh"), ("helper.py", "2", "3"), ("table.txt", "5", "6")],
+)
+def test_an_edit_to_anything_that_a_module_reaches_makes_a_new_run(tmp_path, file, old, new):
+    def key():
+        return job_key(Job(complete({"arch": f"{tmp_path / 'net.py'}:Net", "task": "adding"}), test=True))
+
+    for name, text in {"net.py": EDITED, "helper.py": "SCALE = 2", "table.txt": "5 1"}.items():
+        (tmp_path / name).write_text(text)
+    before = key()
+    assert key() == before
+    (tmp_path / file).write_text((tmp_path / file).read_text().replace(old, new))
+    assert key() != before

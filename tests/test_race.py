@@ -3,6 +3,7 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 
+from seqlab.errors import InputError
 from seqlab.reports.race import race_tables
 from seqlab.speed import race
 from seqlab.speed.cases import FfnnCase, ForwardCase, InferenceCase, LayerCase, StepCase
@@ -26,7 +27,7 @@ def test_each_peer_computes_what_we_do(peer):
 
 
 def test_a_peer_that_computes_something_else_is_not_timed():
-    with pytest.raises(ValueError, match="disagree on y"):
+    with pytest.raises(InputError, match="disagree on y"):
         race.check_agreement(
             LayerCase("rnn", (1, 1, 1, 1)), "torch", {"y": np.ones(3)}, {"y": np.array([1, 1, np.nan])}
         )

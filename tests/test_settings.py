@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
-from helpers import command
+from helpers import build, command
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import seqlab
 from seqlab.architectures import ARCHITECTURES
+from seqlab.architectures.residual import ResidualArchitecture
+from seqlab.errors import InputError
 from seqlab.run.loop import run
 from seqlab.settings.resolve import all_settings, complete, resolve
 from seqlab.study.file import load_study
@@ -47,6 +49,15 @@ VALUES = {
     "output_gate": ("silu", "sigmoid"),
     "widening": (0, 1),
     "negative_eigenvalues": (True, False),
+    "reflections": (1, 3),
+    "block_norm": ("layer", "rms"),
+    "feed_forward": ("relu", "swiglu"),
+    "biases": (True, False),
+    "state": (300, 700),
+    "expansion": (1, 3),
+    "norm": ("group", "none"),
+    "rank": (1, 2),
+    "weight_norm": (True, False),
     "mixers": (["lstm"], ["convolution"]),
     "season": (2, 3),
     "hidden": (5, 6),
@@ -155,14 +166,14 @@ def test_a_study_uses_a_setting_in_every_run_or_refuses_it_by_name(folder, key, 
     row, column, values = task_of(folder, task), {"arch": arch}, values_of(folder, task, key)
     try:
         complete(row | column)
-    except ValueError:
+    except InputError:
         return  # the architecture is not for this kind of task
     places = {place: {key: values[0]} if place == way else {} for place in WAYS}
     varied = {way: {key: values}} if way in ("search", "sweep") else {}
     study = {"architectures": [column | places["architecture"]], "tasks": [row | places["task"]], **places["top"]}
     try:
         entries = plan(load_study(study | varied).overridden(places["set"]))
-    except ValueError as refusal:
+    except InputError as refusal:
         words = (key, key.split("_")[0], "column", "label", "vector", "line", "attention", "length")
         assert any(word in str(refusal) for word in words)
         return
@@ -184,7 +195,7 @@ def test_a_setting_that_is_accepted_changes_the_run_and_is_recorded(folder, key)
         named, values = task_of(folder, task) | {"arch": arch}, values_of(folder, task, key)
         try:
             pair = [complete(named | {key: value}) for value in values]
-        except ValueError:
+        except InputError:
             continue
         accepted += 1
         small = {"hidden": 6, "steps": 3, "batch": 4, "length": 12, "embedding": 4, "layers": 2}
@@ -207,7 +218,7 @@ def test_a_setting_that_is_accepted_changes_the_run_and_is_recorded(folder, key)
     ("given", "reason"),
     [
         ({"arch": "lstm", "task": "adding", "activation": "relu"}, "activation would do nothing"),
-        ({"arch": "lstm", "task": "adding", "heads": 2}, "it is a setting of transformer, .* not of lstm"),
+        ({"arch": "lstm", "task": "adding", "heads": 2}, "it is a setting of .*transformer.* not of lstm"),
         ({"arch": "lstm", "task": "adding", "order": 2}, "it is a setting of kn5, not of lstm"),
         ({"arch": "lstm", "task": "adding", "symbols": 2}, "not of adding"),
         ({"arch": "lstm", "task": "mackey-glass", "horizon": 2}, "it is for a series in a data file"),
@@ -216,7 +227,7 @@ def test_a_setting_that_is_accepted_changes_the_run_and_is_recorded(folder, key)
     ],
 )
 def test_train_says_why_a_setting_would_do_nothing(given, reason):
-    with pytest.raises(ValueError, match=reason):
+    with pytest.raises(InputError, match=reason):
         seqlab.train(**given)
 
 
@@ -227,10 +238,36 @@ def test_a_record_holds_only_the_settings_that_its_run_used():
 
 
 def test_commands_that_read_a_file_refuse_what_they_cannot_use(folder, tmp_path):
-    with pytest.raises(ValueError, match="unit would do nothing"):
+    with pytest.raises(InputError, match="unit would do nothing"):
         seqlab.inspect(folder / "labels.csv", unit="word")
     seqlab.train("gru", data=folder / "series.csv", steps=1, save=tmp_path / "model")
     said = command("predict", tmp_path / "model", "--data", folder / "series.csv", "--set", "horizon=3").stderr
     assert "horizon would do nothing" in said
-    with pytest.raises(ValueError, match="beam would do nothing"):
+    with pytest.raises(InputError, match="beam would do nothing"):
         seqlab.load(tmp_path / "model", beam=3)
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "spared"),
+    [
+        *((key, VALUES[key][0], ()) for key in ("convolution", "block_norm", "biases", "norm", "layers", "dropout")),
+        ("widening", 3, ()),
+        ("expansion", 3, ()),
+        ("positions", "sinusoidal", ("linear-attention",)),  # which has them already
+        ("heads", 3, ("lru",)),
+        ("key_size", 6, ("lru",)),
+        ("state", 2500, ("lru", "transformer")),
+    ],
+)
+def test_a_setting_at_the_top_of_a_study_changes_every_residual_model_that_it_could(key, value, spared):
+    residual = [name for name, own in ARCHITECTURES.items() if isinstance(own, ResidualArchitecture)]
+    study = {"architectures": residual, "tasks": ["adding"], "hidden": 16, "length": 4, "trials": 1}
+
+    def losses(**given):
+        for entry in plan(load_study(study | given)):
+            batch = next(entry.first.load_task().train_batches(2, 0))
+            yield build(entry.first, "numpy").learn(batch, np.random.default_rng(0))
+
+    first = list(losses(**{key: value}))
+    other = losses(layers=3) if key == "layers" else losses(norm="head") if key == "norm" else losses()
+    assert [name for name, a, b in zip(residual, first, other) if a == b] == list(spared)

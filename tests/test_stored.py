@@ -4,9 +4,12 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import seqlab
+from seqlab.datasets import Batch
+from seqlab.errors import InputError
 
 STORED = Path(__file__).with_name("stored")
 
@@ -51,7 +54,7 @@ def test_a_format_1_run_that_ignored_its_studys_rate_is_not_reused(tmp_path):
 def test_a_format_1_run_that_was_copied_over_another_is_named(tmp_path):
     first, second = (shutil.copytree(STORED / "results-1", tmp_path / "copy") / "runs").iterdir()
     shutil.copy(first, second)
-    with pytest.raises(ValueError, match="one was copied over the other"):
+    with pytest.raises(InputError, match="one was copied over the other"):
         seqlab.report(tmp_path / "copy")
 
 
@@ -77,8 +80,21 @@ def test_a_deep_rnn_and_a_forecaster_of_format_2_give_the_answers_that_they_gave
     assert answer == pytest.approx({"steps_ahead": 3, "level": expected["level"]})
 
 
-@pytest.mark.parametrize("name", ["hybrid", "linear", "forecaster"])
+@pytest.mark.parametrize("name", json.loads((STORED / "models-3" / "answers.json").read_bytes()))
 def test_a_model_of_format_3_gives_the_answer_that_it_gave(name):
     stored = json.loads((STORED / "models-3" / "answers.json").read_bytes())[name]
     answer = seqlab.load(STORED / "models-3" / f"{name}.safetensors").predict(stored["given"])[-1]
     assert {key: answer[key] for key in stored["answer"]} == pytest.approx(stored["answer"], abs=1e-4)
+
+
+def test_a_residual_model_of_format_3_that_read_one_hot_tokens_gives_the_answer_that_it_gave():
+    model = seqlab.load(STORED / "models-3" / "one-hot.safetensors").model
+    (found,) = model.probabilities(Batch(np.arange(6)[:, None], None))
+    assert found == pytest.approx([0.00191170, 0.70225567, 0.24489453, 0.05093805], abs=1e-5)
+
+
+def test_a_pytorch_module_of_format_3_gives_the_answer_that_it_gave(torch):
+    from torch_modules import Convolution
+
+    (answer,) = seqlab.load(STORED / "models-3" / "module.safetensors", arch=Convolution).predict("7 and 8 make 15")
+    assert answer["bpc"] == pytest.approx(3.25232999, abs=1e-4)

@@ -12,6 +12,7 @@ from helpers import python
 import seqlab
 from seqlab.arch import GRU, LSTM, SGD
 from seqlab.arch.backends.cpu import CpuBackend
+from seqlab.errors import InputError
 from seqlab.settings.resolve import complete
 
 COPIERS = [copy.deepcopy, lambda thing: pickle.loads(pickle.dumps(thing))]
@@ -95,7 +96,7 @@ def test_a_copied_layer_learns_as_the_original_does_and_apart_from_it(backend, c
     layer = LSTM(3, 4, 2, True, backend=backend)
     before = learn(layer, optimiser := SGD(layer.parameters))
     twin = copier((layer, optimiser))
-    with pytest.raises(ValueError, match="call forward first"):
+    with pytest.raises(InputError, match="call forward first"):
         twin[0].backward(before)
     after = learn(*twin)
     assert np.array_equal(layer.forward(x)[0], before) and not np.allclose(after, before)

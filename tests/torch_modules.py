@@ -1,5 +1,6 @@
 """PyTorch modules as researchers write them, some with the mistakes that they make."""
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -57,3 +58,16 @@ class Rotating(nn.Module):
 class Careless(Recurrent):
     def forward(self, x):
         return self.lstm(x)
+
+
+class Reservoir(nn.Module):
+    """It keeps what it draws in a plain attribute."""
+
+    def __init__(self, input_size, hidden_size, with_numpy=False):
+        super().__init__()
+        shape = input_size, hidden_size
+        self.W = torch.tensor(np.random.default_rng().normal(size=shape)).float() if with_numpy else torch.randn(shape)
+        self.out = nn.Linear(hidden_size, hidden_size)
+
+    def forward(self, x):
+        return self.out((x @ self.W).tanh())

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from importlib import import_module
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -108,6 +109,10 @@ class Backend(ABC):
         """The array in NumPy, copied only if it lies elsewhere."""
         return array
 
+    def at_position(self, seek: Callable[[int], None], read: int) -> None:
+        """Call `seek(read)`, which fills the host arrays that depend on how many steps of a stream have been read."""
+        seek(read)
+
     def synchronise(self) -> None:  # noqa: B027
         """Wait for the work that has been asked for."""
 
@@ -175,6 +180,13 @@ class Backend(ABC):
     def gather(self, table: Array, rows: Indices, out: Array) -> None:
         """out[n] = table[rows[n]]."""
 
+    def scatter(self, values: Array, rows: Indices, table: Array) -> None:
+        """table[rows[n]] = values[n], for rows that mostly follow one another."""
+        breaks = np.flatnonzero(np.diff(rows) != 1) + 1
+        for start, stop in pairwise([0, *breaks.tolist(), len(rows)]):
+            first = int(rows[start])
+            table[first : first + stop - start] = values[start:stop]
+
     @abstractmethod
     def scatter_add(self, values: Array, rows: Indices, table: Array) -> None:
         """table[rows[n]] += values[n]."""
@@ -225,12 +237,12 @@ class Buffers:
     """Named scratch arrays that grow when they must and are otherwise reused from step to step."""
 
     def __init__(self, backend: Backend) -> None:
-        self._backend = backend
+        self.backend = backend
         self._memory: dict[str, Array] = {}
         self._views: dict[str, Array] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Buffers, (self._backend,)  # a copy starts empty
+        return Buffers, (self.backend,)  # a copy starts empty
 
     def get(self, name: str, *shape: int) -> Array:
         view = self._views.get(name)
@@ -242,7 +254,7 @@ class Buffers:
             view = None
             self._views.pop(name, None)
             self._memory.pop(name, None)
-            self._memory[name] = self._backend.empty(size)
+            self._memory[name] = self.backend.empty(size)
         view = self._views[name] = self._memory[name][:size].reshape(shape)
         return view
 
@@ -261,11 +273,11 @@ class Buffers:
     def copy(self, name: str, values: Array) -> Array:
         """`values`, contiguous and in the back end's precision."""
         view = self.get(name, *values.shape)
-        self._backend.put(values, view)
+        self.backend.put(values, view)
         return view
 
     def borrow(self, name: str, values: Array) -> Array:
         """As `copy`, for values that are only read, and so need no copy if the kernels can take them as they are."""
-        backend = self._backend
+        backend = self.backend
         ready = backend.owns(values) and values.dtype == backend.dtype and backend.is_plain(values)
         return values if ready else self.copy(name, values)

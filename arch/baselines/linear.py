@@ -11,6 +11,7 @@ import numpy as np
 from seqlab.arch.backends import Array
 from seqlab.arch.baselines.counted import Counted, real_steps
 from seqlab.arch.models.network import Examples
+from seqlab.errors import InputError
 
 INVERSE_PENALTIES = (0.1, 1.0, 10.0, 100.0)  # each fit starts from the one before
 RIDGE_PENALTIES = (1e4, 1e3, 1e2, 10.0, 1.0, 0.1, 1e-2, 1e-4)
@@ -146,7 +147,7 @@ class SequenceLogistic(Logistic):
 
 class Forecaster(Counted):
     def probabilities(self, batch: Examples) -> Array:
-        raise ValueError("this model predicts numbers, not classes")
+        raise InputError("this model predicts numbers, not classes")
 
     def evaluate(self, batch: Examples) -> tuple[Array, Array]:
         answers = self.predict(batch)

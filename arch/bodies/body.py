@@ -31,14 +31,29 @@ class Layout(NamedTuple):
         return ((self.steps if self.lengths is None else self.lengths) - 1) * self.batch + np.arange(self.batch)
 
 
-class Body(ABC):
-    output_size: int
+class Learnt(ABC):
+    """What a body and a mixer have in common."""
 
     @abstractmethod
     def parameters(self) -> dict[str, Parameter]: ...
 
     @abstractmethod
     def initialise(self, rng: np.random.Generator, init: str, horizon: int | None) -> None: ...
+
+    def statistics(self) -> dict[str, Array]:
+        """What it has gathered in training other than by gradients, as a batch norm does."""
+        return {}
+
+    def set_statistics(self, statistics: Mapping[str, Array]) -> None:  # noqa: B027
+        """Most have none."""
+
+    def bytes_outside(self) -> int:
+        """Memory that another library held for its first training step, which the back end cannot see."""
+        return 0
+
+
+class Body(Learnt):
+    output_size: int
 
     @abstractmethod
     def state_shape(self, batch: int) -> tuple[int, ...]:
@@ -59,14 +74,3 @@ class Body(ABC):
     def state_size(self, steps: int) -> int | None:
         """How many numbers it must hold of one sequence, after so many steps, to go on. None if that is not known."""
         return math.prod(self.state_shape(1))
-
-    def statistics(self) -> dict[str, Array]:
-        """What it has gathered in training other than by gradients, as a batch norm does."""
-        return {}
-
-    def set_statistics(self, statistics: Mapping[str, Array]) -> None:  # noqa: B027
-        """Most bodies have none."""
-
-    def bytes_outside(self) -> int:
-        """Memory that another library held for its first training step, which the back end cannot see."""
-        return 0

@@ -1,4 +1,4 @@
-"""A PyTorch module as a model's body. This is the only file of `arch` that imports PyTorch.
+"""A PyTorch module as a model's body. PyTorch is imported only once there is one.
 
 The module's parameters live in the model's own buffer, so the encoder, the head and the optimiser are ours. Arrays
 pass to and fro by DLPack, and so stay on the GPU if that is where they are.
@@ -16,10 +16,11 @@ import torch
 from seqlab.arch.backends import Array, Backend
 from seqlab.arch.bodies.body import Layout
 from seqlab.arch.bodies.whole_sequence import WholeSequenceBody
-from seqlab.arch.checks import blame
 from seqlab.arch.parameters import Parameter, matching
+from seqlab.errors import InputError, blame
 
 CPU, DLPACK_HOST = torch.device("cpu"), 1
+SEED = ".seed"  # no tensor's name begins with a dot
 
 
 @contextmanager
@@ -41,7 +42,7 @@ def own_errors(name: str) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error):
             raise MemoryError(f"{name} ran out of memory; use a smaller length, batch or hidden size") from None
-        raise ValueError(f"{name} failed: {blame(error)}") from None
+        raise InputError(f"{name} failed: {blame(error)}") from None
 
 
 @contextmanager
@@ -67,13 +68,18 @@ def call(module: Any, x: Any, width: int, lengths: Any = None) -> Any:
     expected = (*x.shape[:2], width)
     if not isinstance(y, torch.Tensor) or y.shape != expected:
         found = f"shape {tuple(y.shape)}" if isinstance(y, torch.Tensor) else f"a {type(y).__name__}"
-        raise ValueError(f"{name} returned {found}; expected one tensor (batch, time, hidden_size), here {expected}")
+        raise InputError(f"{name} returned {found}; expected one tensor (batch, time, hidden_size), here {expected}")
     return y
 
 
 def real(tensor: Any) -> Any:
     """A complex number is two parameters."""
     return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
+
+
+def _is_matrix(tensor: Any) -> bool:
+    """The authors of Mamba and its relatives mark their time constants with `_no_weight_decay`."""
+    return sum(size > 1 for size in tensor.shape) > 1 and not getattr(tensor, "_no_weight_decay", False)
 
 
 class TorchBody(WholeSequenceBody):
@@ -102,10 +108,12 @@ class TorchBody(WholeSequenceBody):
         self.device = torch.from_dlpack(backend.empty(1)).device
         self._make(seed=0)
         self.named = {
-            name: Parameter(1, real(tensor).numel(), is_bias=tensor.ndim < 2) for name, tensor in self._learnt().items()
+            name: Parameter(1, real(tensor).numel(), is_bias=not _is_matrix(tensor))
+            for name, tensor in self._learnt().items()
         }
 
     def _make(self, seed: int) -> None:
+        self.seed = seed
         with seeded(seed):
             self.module = self.make().to(self.device)
 
@@ -129,9 +137,14 @@ class TorchBody(WholeSequenceBody):
             self.named[name].value[...] = real(tensor.detach()).cpu().numpy().reshape(1, -1)
 
     def statistics(self) -> dict[str, Array]:
-        return {name: tensor.cpu().numpy().reshape(1, -1).copy() for name, tensor in self._fixed().items()}
+        """With the seed of its construction, which brings back whatever the constructor drew and did not register."""
+        fixed = {name: tensor.cpu().numpy().reshape(1, -1).copy() for name, tensor in self._fixed().items()}
+        return fixed | {SEED: np.array([[self.seed]])}
 
     def set_statistics(self, statistics: Mapping[str, Array]) -> None:
+        statistics = dict(statistics)
+        if (seed := int(statistics.pop(SEED).item())) != self.seed:
+            self._make(seed)
         fixed = self._fixed()
         for name, array in matching(statistics, {name: (1, tensor.numel()) for name, tensor in fixed.items()}).items():
             fixed[name].copy_(torch.tensor(array).view(fixed[name].shape))

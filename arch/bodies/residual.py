@@ -1,6 +1,7 @@
 """A stack of residual blocks. Each adds to its input twice: x += mixer(norm(x)), then x += FFNN(norm(x))."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,77 +9,42 @@ from seqlab.arch.backends import Array, Backend, Buffers
 from seqlab.arch.bodies.body import Layout
 from seqlab.arch.bodies.whole_sequence import WholeSequenceBody
 from seqlab.arch.functions import total
+from seqlab.arch.initialise import uniform
 from seqlab.arch.mixers.mixer import Mixer, dense_init, pieces
-from seqlab.arch.parameters import Parameter, prefixed
+from seqlab.arch.mixers.mixing import Mixing
+from seqlab.arch.parameters import Parameter, prefixed, unprefixed
 from seqlab.arch.parts.dense import Dense
 from seqlab.arch.parts.dropout import Dropout
 from seqlab.arch.parts.feed_forward import FeedForward
-from seqlab.arch.parts.norm import LayerNorm, RMSNorm
-from seqlab.arch.parts.output_gate import OutputGate
-from seqlab.arch.parts.positions import waves
-from seqlab.arch.parts.short_convolution import ShortConvolution
+from seqlab.arch.parts.norm import Norm
+from seqlab.arch.parts.positions import Waves
 
-WIDENING = 4  # of the FFNN's hidden layer
+BLOCK_NORMS = ("rms", "layer")
 
 
-class Mixing:
-    """A mixer with what its design puts around it: convolution → mixer → norm and gate → projection."""
+class BlockDesign(NamedTuple):
+    """What all the blocks have in common."""
 
-    def __init__(self, backend: Backend, width: int, mixer: Mixer, scratch: Buffers) -> None:
-        self.mixer, self.scratch, design, inner = mixer, scratch, mixer.design, mixer.output_size
-        taps = 0 if mixer.convolves else design.convolution
-        self.convolution = ShortConvolution(backend, width, taps) if taps else None
-        self.gate = OutputGate(backend, width, inner, design.gate) if design.gate != "none" else None
-        norm = RMSNorm(backend, mixer.head_size if design.norm == "head" else inner) if design.norm != "none" else None
-        self.after = [part for part in ((norm, self.gate) if design.norm == "head" else (self.gate, norm)) if part]
-        self.output = Dense(backend, inner, width)
-        parts = {"out": self.output, "convolution": self.convolution, "gate": self.gate, "output_norm": norm}
-        self.parts = {name: part for name, part in parts.items() if part}
-        self.past = self.convolution.state_size if self.convolution else 0
-        self.carried = self.past + mixer.carried
+    norm: str
+    feed_forward: str
+    biases: bool
+    dropout: float
 
-    def parameters(self) -> dict[str, Parameter]:
-        named = self.mixer.parameters()
-        for name, part in self.parts.items():
-            named |= prefixed(name, part.parameters())
-        return named
-
-    def initialise(self, rng: np.random.Generator, init: str, horizon: int | None) -> None:
-        self.mixer.initialise(rng, init, horizon)
-        for part in self.parts.values():
-            part.initialise(rng, dense_init(init))
-
-    def forward(self, x: Array, layout: Layout, state: Array) -> Array:
-        past, own = pieces(state, (self.past, self.mixer.carried), layout.batch)
-        if self.gate:
-            self.gate.open(x)
-        if self.convolution:
-            self.convolution.room(len(x), layout.batch)[...] = x
-            x = self.convolution.forward(past)
-        y = self.mixer.forward(x, layout, own)
-        for part in self.after:
-            y = part.forward(y)
-        return self.output.forward(y, out=self.scratch.get("branch", *x.shape))
-
-    def backward(self, dy: Array, dx: Array) -> None:
-        d_mixed = self.scratch.get("d_wide", len(dy), self.mixer.output_size)
-        self.output.backward(dy, d_mixed)
-        for part in reversed(self.after):
-            part.backward(d_mixed)
-        self.mixer.backward(d_mixed, dx)
-        if self.convolution:
-            dx[...] = self.convolution.backward(dx)
-        if self.gate:
-            self.gate.open_back(dx)
+    def new_norm(self, backend: Backend, width: int) -> Norm:
+        return Norm(backend, width, centred=self.norm == "layer", bias=self.norm == "layer")
 
 
 class Block:
-    def __init__(self, backend: Backend, width: int, mixing: Mixing, widening: int, dropout: float) -> None:
-        """Without `widening` there is no FFNN, as in Mamba's paper."""
-        self.backend, self.mixing, self.scratch = backend, mixing, mixing.scratch
-        self.ffnn = FeedForward(backend, width, widening * width, self.scratch) if widening else None
-        self.norms = [LayerNorm(backend, width, self.scratch) for _ in range(2 if widening else 1)]
-        self.dropouts = [Dropout(backend, dropout) for _ in self.norms]
+    def __init__(self, backend: Backend, width: int, mixer: Mixer, design: BlockDesign, scratch: Buffers) -> None:
+        self.backend, self.scratch = backend, scratch
+        self.mixing = Mixing(backend, width, mixer, scratch, bias=design.biases)
+        self.ffnn = None
+        if widening := mixer.design.widening:
+            self.ffnn = FeedForward(
+                backend, width, scratch, kind=design.feed_forward, widening=widening, bias=design.biases
+            )
+        self.norms = [design.new_norm(backend, width) for _ in range(2 if self.ffnn else 1)]
+        self.dropouts = [Dropout(backend, design.dropout) for _ in self.norms]
 
     def parameters(self) -> dict[str, Parameter]:
         named = self.mixing.parameters() | (self.ffnn.parameters() if self.ffnn else {})
@@ -86,18 +52,19 @@ class Block:
             named |= prefixed(f"norm{n}", norm.parameters())
         return named
 
-    def initialise(self, rng: np.random.Generator, init: str, horizon: int | None) -> None:
-        self.mixing.initialise(rng, init, horizon)
+    def initialise(self, rng: np.random.Generator, init: str, horizon: int | None, output_scale: float) -> None:
+        self.mixing.initialise(rng, init, horizon, output_scale)
         if self.ffnn:
-            self.ffnn.initialise(rng, dense_init(init))
+            self.ffnn.initialise(rng, dense_init(init), output_scale)
         for norm in self.norms:
-            norm.initialise(rng)
+            norm.initialise()
 
     def forward(self, x: Array, layout: Layout, state: Array, rng: np.random.Generator | None) -> None:
-        mixed = self.mixing.forward(self.norms[0].forward(x), layout, state)
+        normed = self.scratch.get("normed", *x.shape)
+        mixed = self.mixing.forward(self.norms[0].forward(x, normed), layout, state, rng)
         self.backend.map(total, (x, self.dropouts[0].forward(mixed, rng)), (x,))
         if self.ffnn:
-            worked_out = self.ffnn.forward(self.norms[1].forward(x), self.scratch.get("branch", *x.shape))
+            worked_out = self.ffnn.forward(self.norms[1].forward(x, normed), self.scratch.get("branch", *x.shape))
             self.backend.map(total, (x, self.dropouts[1].forward(worked_out, rng)), (x,))
 
     def backward(self, dx: Array) -> None:
@@ -106,14 +73,14 @@ class Block:
         if self.ffnn:
             self.norms[1].restore_output()
             self.ffnn.backward(self.dropouts[1].backward(dx), d_normed)
-            self.norms[1].backward(d_normed, dx)
+            self.norms[1].backward(d_normed, dx, add=True)
         self.norms[0].restore_output()
         self.mixing.backward(self.dropouts[0].backward(dx), d_normed)
-        self.norms[0].backward(d_normed, dx)
+        self.norms[0].backward(d_normed, dx, add=True)
 
 
 class ResidualBody(WholeSequenceBody):
-    """A block for each mixer. With `waves`, sinusoidal positions are added; on a stream they repeat every `period`."""
+    """A block for each mixer. Sinusoidal positions repeat every `period` steps of a stream."""
 
     def __init__(
         self,
@@ -121,65 +88,88 @@ class ResidualBody(WholeSequenceBody):
         input_size: int,
         width: int,
         mixers: Sequence[Mixer],
+        design: BlockDesign,
         *,
-        widening: int = WIDENING,
-        dropout: float = 0.0,
-        waves: bool = False,
+        input_projection: bool,
         period: int | None = None,
     ) -> None:
         super().__init__(backend, width)
-        self.waves, self.period, self.widening, scratch = waves, period, widening, Buffers(backend)
-        self.projection, self.norm = Dense(backend, input_size, width), LayerNorm(backend, width)
-        self.mixings = [Mixing(backend, width, mixer, scratch) for mixer in mixers]
-        self.blocks = [Block(backend, width, mixing, widening, dropout) for mixing in self.mixings]
+        self.mixers, self.period, self.scratch = mixers, period, Buffers(backend)
+        self.adds_positions = any(mixer.design.positions == "sinusoidal" for mixer in mixers)
+        self.projection = Dense(backend, input_size, width) if input_projection else None
+        self.blocks = [Block(backend, width, mixer, design, self.scratch) for mixer in mixers]
+        self.mixings = [block.mixing for block in self.blocks]
+        self.norm = design.new_norm(backend, width)
 
     def parameters(self) -> dict[str, Parameter]:
-        named = prefixed("in", self.projection.parameters()) | prefixed("norm", self.norm.parameters())
+        named = prefixed("in", self.projection.parameters()) if self.projection else {}
         for depth, block in enumerate(self.blocks):
             named |= prefixed(f"l{depth}", block.parameters())
-        return named
+        return named | prefixed("norm", self.norm.parameters())
 
     def initialise(self, rng: np.random.Generator, init: str, horizon: int | None) -> None:
-        self.projection.initialise(rng, dense_init(init))
+        if self.projection:
+            self.projection.initialise(rng, dense_init(init))
+            # Without a bias, the first norm would hide how large an input is.
+            self.projection.b.value[...] = uniform(rng, self.projection.b.shape, fan=self.projection.W.shape[0])
+        branches = sum(len(block.norms) for block in self.blocks)
         for block in self.blocks:
-            block.initialise(rng, init, horizon)
-        self.norm.initialise(rng)
+            block.initialise(rng, init, horizon, output_scale=branches**-0.5)  # so their sum does not grow with depth
+        self.norm.initialise()
+
+    def statistics(self) -> dict[str, Array]:
+        named: dict[str, Array] = {}
+        for depth, mixer in enumerate(self.mixers):
+            named |= prefixed(f"l{depth}", mixer.statistics())
+        return named
+
+    def set_statistics(self, statistics: Mapping[str, Array]) -> None:
+        for depth, mixer in enumerate(self.mixers):
+            mixer.set_statistics(unprefixed(f"l{depth}", statistics))
+
+    def bytes_outside(self) -> int:
+        return sum(mixer.bytes_outside() for mixer in self.mixers)
 
     def state_shape(self, batch: int) -> tuple[int, ...]:
         """Every block's state, end to end."""
         return (batch * sum(mixing.carried for mixing in self.mixings),)
 
-    def state_size(self, steps: int) -> int:
-        return sum(mixing.past + mixing.mixer.state_size(steps) for mixing in self.mixings)
+    def state_size(self, steps: int) -> int | None:
+        numbers = 0
+        for mixing in self.mixings:
+            if (of_mixer := mixing.mixer.state_size(steps)) is None:
+                return None
+            numbers += mixing.past + of_mixer
+        return numbers
 
     def numbers_held(self, steps: int, batch: int, answers: int) -> int:
-        width, mixers = self.output_size, [mixing.mixer for mixing in self.mixings]
-        per_token = sum((12 + self.widening) * width + 3 * mixer.output_size for mixer in mixers)
-        per_token += (7 + max(2, self.widening)) * width
-        return steps * batch * per_token + sum(mixer.numbers_held(steps, batch) for mixer in mixers)
+        width, widenings = self.output_size, [mixer.design.widening for mixer in self.mixers]
+        per_token = sum(12 * width + 4 * mixer.output_size for mixer in self.mixers)
+        per_token += (7 + max(2, *widenings) + 2 * sum(widenings)) * width
+        return steps * batch * per_token + sum(mixer.numbers_held(steps, batch) for mixer in self.mixers)
 
     def every_step(self, x: Array, layout: Layout, state: Array, rng: np.random.Generator | None) -> Array:
-        stream = self.projection.forward(x)
-        if self.waves:
-            self._add_positions(stream, layout)
+        stream = self.projection.forward(x) if self.projection else self.buffers.copy("stream", x)
+        if self.adds_positions:
+            waves = Waves(self.backend, layout.steps, self.output_size, self.period)
+            self.backend.at_position(waves.seek, layout.read)
+            self.backend.map(total, (stream, waves.rows(layout.batch, self.scratch)), (stream,))
         for block, own in zip(self.blocks, pieces(state, [mixing.carried for mixing in self.mixings], layout.batch)):
             block.forward(stream, layout, own, rng)
         return stream
 
     def forward(self, x: Array, layout: Layout, state: Array, rng: np.random.Generator | None) -> Array:
-        return self.norm.forward(super().forward(x, layout, state, rng))
+        stream = super().forward(x, layout, state, rng)
+        return self.norm.forward(stream, self.buffers.get("normed", *stream.shape), overwrite=True)
 
     def backward(self, d_features: Array, dx: Array | None) -> None:
-        self.norm.backward(d_features, d_stream := self.buffers.zeros("d_stream", *d_features.shape))
-        super().backward(d_stream, dx)
-
-    def _add_positions(self, stream: Array, layout: Layout) -> None:
-        steps, placed = np.arange(layout.steps), self.blocks[0].scratch.get("branch", *stream.shape)
-        table = waves((layout.read + steps) % (self.period or layout.steps), self.output_size)
-        self.backend.gather(self.buffers.copy("table", table), steps.repeat(layout.batch), placed)
-        self.backend.map(total, (stream, placed), (stream,))
+        self.norm.backward(d_features, d_features)
+        super().backward(d_features, dx)
 
     def every_step_back(self, dy: Array, dx: Array | None) -> None:
         for block in reversed(self.blocks):
             block.backward(dy)
-        self.projection.backward(dy, dx)
+        if self.projection:
+            self.projection.backward(dy, dx)
+        elif dx is not None:
+            self.backend.put(dy, dx)

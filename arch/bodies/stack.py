@@ -7,21 +7,23 @@ import numpy as np
 from seqlab.arch.backends import Array, Backend, Buffers, Calls, Indices
 from seqlab.arch.bodies.directions import CellDirection, Direction, MatrixDirection
 from seqlab.arch.cells import Cell, MatrixCell
-from seqlab.arch.cells.matrix import MixerDesign
-from seqlab.arch.cells.matrix_equations import MatrixEquations, matrix_equations
+from seqlab.arch.cells.design import MixerDesign
+from seqlab.arch.cells.matrix_checks import matrix_equations
+from seqlab.arch.cells.matrix_equations import MatrixEquations
 from seqlab.arch.cells.matrix_parts import Sizes
 from seqlab.arch.cells.traced import runnable
 from seqlab.arch.checks import positive
 from seqlab.arch.parameters import Parameter, prefixed
 from seqlab.arch.parts.dropout import Dropout
+from seqlab.errors import InputError
 
 
 def head_sizes(design: MixerDesign, hidden_size: int, heads: int | None, key_size: int | None) -> Sizes:
     heads = math.gcd(design.heads, hidden_size) if heads is None else heads
     positive(heads=heads)
     if hidden_size % heads:
-        raise ValueError(f"{hidden_size} units cannot be shared equally among {heads} heads")
-    key_size = design.key_size or hidden_size // heads if key_size is None else key_size
+        raise InputError(f"{hidden_size} units cannot be shared equally among {heads} heads")
+    key_size = design.keys(hidden_size // heads) if key_size is None else key_size
     positive(key_size=key_size)
     return Sizes(int(heads), int(key_size), hidden_size // int(heads))
 
@@ -55,7 +57,7 @@ class RecurrentStack:
             return MatrixDirection(backend, self.cell, size, sizes, layer, reverse)
 
         if isinstance(cell, Cell) and (heads, key_size) != (None, None):
-            raise ValueError(f"heads and key_size are for a MatrixCell, and {type(cell).__name__} is not one")
+            raise InputError(f"heads and key_size are for a MatrixCell, and {type(cell).__name__} is not one")
         self.layers = [
             [direction(size, layer, reverse) for reverse in self.ways]
             for layer, size in enumerate([self.input_size] + [self.output_size] * (num_layers - 1))

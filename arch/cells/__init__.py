@@ -1,41 +1,44 @@
-"""Recurrent cells: one page of equations each, shared by every back end."""
+"""Recurrent cells: one page of equations each, shared by every back end. To add one, give its file a line here."""
+
+from importlib import import_module
+from typing import Any
 
 from seqlab.arch.cells.cell import Cell, Named
-from seqlab.arch.cells.deltanet import DeltaNetCell
 from seqlab.arch.cells.elman import ElmanCell
-from seqlab.arch.cells.gated_deltanet import GatedDeltaNetCell
-from seqlab.arch.cells.gla import GLACell
 from seqlab.arch.cells.gru import GRUCell
-from seqlab.arch.cells.indrnn import IndRNNCell
-from seqlab.arch.cells.linear_attention import LinearAttentionCell
-from seqlab.arch.cells.lru import LRUCell
 from seqlab.arch.cells.lstm import LSTMCell
-from seqlab.arch.cells.mamba import MambaCell
-from seqlab.arch.cells.mamba2 import Mamba2Cell
 from seqlab.arch.cells.matrix import MatrixCell
-from seqlab.arch.cells.mingru import MinGRUCell
-from seqlab.arch.cells.mlstm import MLSTMCell
-from seqlab.arch.cells.peephole import PeepholeCell
-from seqlab.arch.cells.slstm import SLSTMCell
 
 __all__ = ["CELLS", "MATRIX_CELLS", "Cell", "ElmanCell", "GRUCell", "LSTMCell", "MatrixCell", "Named"]
 
-CELLS: dict[str, type[Cell]] = {
-    "rnn": ElmanCell,
-    "lstm": LSTMCell,
-    "gru": GRUCell,
-    "peephole": PeepholeCell,
-    "indrnn": IndRNNCell,
-    "mingru": MinGRUCell,
-    "slstm": SLSTMCell,
+FILES = {  # the name in `--arch`, and the file that defines the cell
+    "rnn": "elman",
+    "lstm": "lstm",
+    "gru": "gru",
+    "peephole": "peephole",
+    "indrnn": "indrnn",
+    "mingru": "mingru",
+    "slstm": "slstm",
+    "linear-attention": "linear_attention",
+    "gla": "gla",
+    "mamba": "mamba",
+    "mamba2": "mamba2",
+    "deltanet": "deltanet",
+    "gated-deltanet": "gated_deltanet",
+    "deltaproduct": "deltaproduct",
+    "kda": "kda",
+    "mlstm": "mlstm",
+    "lru": "lru",
 }
-MATRIX_CELLS: dict[str, type[MatrixCell]] = {
-    "linear-attention": LinearAttentionCell,
-    "gla": GLACell,
-    "mamba": MambaCell,
-    "mamba2": Mamba2Cell,
-    "deltanet": DeltaNetCell,
-    "gated-deltanet": GatedDeltaNetCell,
-    "mlstm": MLSTMCell,
-    "lru": LRUCell,
-}
+
+
+def _cell_in(file: str) -> Any:
+    module = import_module(f"{__name__}.{file}")
+    classes = [value for value in vars(module).values() if isinstance(value, type)]
+    (cell,) = (make for make in classes if make.__module__ == module.__name__ and issubclass(make, Cell | MatrixCell))
+    return cell
+
+
+_CLASSES = {name: _cell_in(file) for name, file in FILES.items()}
+CELLS: dict[str, type[Cell]] = {name: make for name, make in _CLASSES.items() if issubclass(make, Cell)}
+MATRIX_CELLS: dict[str, type[MatrixCell]] = {name: make for name, make in _CLASSES.items() if name not in CELLS}

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from types import SimpleNamespace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from seqlab.arch.functions import Number
 
@@ -25,6 +25,8 @@ class Cell(ABC):
     A gate's pre-activation is z = x W + h U + b, with the terms that it is listed for.
     """
 
+    label: str  # of a built-in cell, with a summary for `seqlab list`. A user's goes by its class's name
+    summary: str
     input_gates: tuple[str, ...]  # gates with a term x W
     state_gates: tuple[str, ...]  # gates with a term h U
     states: tuple[str, ...] = ("h",)  # carried to the next step; h, the output, comes first
@@ -35,6 +37,7 @@ class Cell(ABC):
     initial: Mapping[str, Start] = {}  # a unit weight or a gate's bias → where it starts
     limits: Mapping[str, tuple[float, float]] = {}  # → the range that it is put back into after every update
     meanings: Mapping[str, str] = {}  # words for its letters, which `explain` shows
+    init_arguments: Mapping[str, Mapping[str, Any]] = {}  # an initialisation → constructor arguments that suit it
     joins: tuple[str, ...] = ()  # the step's products and means, which tracing finds (`traced.py`)
 
     @abstractmethod

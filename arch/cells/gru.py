@@ -5,6 +5,8 @@ from seqlab.arch.functions import sigmoid, tanh
 
 
 class GRUCell(Cell):
+    label = "GRU"
+    summary = "gated recurrent unit"
     # The candidate needs its two products apart: n = x W + b, and m = h U + b with a bias of its own.
     input_gates = ("r", "u", "n")
     state_gates = ("r", "u", "m")

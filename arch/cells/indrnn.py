@@ -5,6 +5,8 @@ from seqlab.arch.functions import relu
 
 
 class IndRNNCell(Cell):
+    label = "IndRNN"
+    summary = "independently recurrent network: each unit feeds back only to itself"
     input_gates, state_gates = ("a",), ()
     unit_weights = ("u",)
     limits = {"u": (-1.0, 1.0)}  # beyond them, the state would grow exponentially

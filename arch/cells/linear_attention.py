@@ -1,7 +1,8 @@
 """Linear attention (Katharopoulos et al., 2020): with φ(q) · φ(k) in place of exp(q · k), attention is an RNN."""
 
 from seqlab.arch.cells.cell import Named
-from seqlab.arch.cells.matrix import KEYS, MATRIX, VALUES, MatrixCell, MixerDesign, outer, read
+from seqlab.arch.cells.design import MixerDesign
+from seqlab.arch.cells.matrix import KEYS, MATRIX, VALUES, MatrixCell, outer, read
 from seqlab.arch.functions import Number, exp, minimum, relu, sum_keys
 
 
@@ -11,9 +12,11 @@ def feature_map(x: Number) -> Number:
 
 
 class LinearAttentionCell(MatrixCell):
+    label = "Linear attention"
+    summary = "attention without the softmax, as a recurrence"
     gates = {"q": KEYS, "k": KEYS, "v": VALUES}
     states = {"S": MATRIX, "n": KEYS}
-    design = MixerDesign()
+    design = MixerDesign(positions="sinusoidal")  # a sum knows nothing of the order of its terms
 
     def step(self, z: Named, before: Named) -> Named:
         q, k = feature_map(z.q), feature_map(z.k)

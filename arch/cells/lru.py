@@ -8,7 +8,8 @@ Its states are vectors alone: no unit has keys. A unit's output is the real part
 import math
 
 from seqlab.arch.cells.cell import Named
-from seqlab.arch.cells.matrix import VALUES, MatrixCell, MixerDesign
+from seqlab.arch.cells.design import MixerDesign
+from seqlab.arch.cells.matrix import VALUES, MatrixCell
 from seqlab.arch.functions import Number, cos, exp, log, sin, sqrt
 
 SMALLEST, LARGEST = 0.9, 0.999  # |λ| starts evenly on the ring between these
@@ -19,6 +20,8 @@ def initial_decay(draw: Named) -> Number:
 
 
 class LRUCell(MatrixCell):
+    label = "LRU"
+    summary = "linear recurrent unit, with a complex number for each unit"
     gates = {"real": VALUES, "imaginary": VALUES}
     states = {"a": VALUES, "b": VALUES}  # s = a + ib
     weights = dict.fromkeys(("nu", "log_theta", "c_real", "c_imaginary"), VALUES)
@@ -29,7 +32,7 @@ class LRUCell(MatrixCell):
         "c_imaginary": (-1.0, 1.0),
     }
     chrono = {"nu": lambda draw: -log(draw.lag), "log_theta": lambda draw: -log(draw.lag)}  # and it turns as slowly
-    design = MixerDesign(gate="sigmoid", heads=1, key_size=1)
+    design = MixerDesign(output_gate="sigmoid", heads=1, key_size=1)
 
     def step(self, z: Named, before: Named) -> Named:
         size, theta = exp(-exp(z.nu)), exp(z.log_theta)

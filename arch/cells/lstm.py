@@ -5,6 +5,8 @@ from seqlab.arch.functions import sigmoid, tanh
 
 
 class LSTMCell(Cell):
+    label = "LSTM"
+    summary = "long short-term memory"
     input_gates = state_gates = ("i", "f", "g", "o")
     states = ("h", "c")
     forget_gate, write_gate = "f", "i"

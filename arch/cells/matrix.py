@@ -2,30 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from seqlab.arch.cells.cell import Named, Start
+from seqlab.arch.cells.design import MixerDesign
 from seqlab.arch.cells.terms import Term
 from seqlab.arch.functions import Number, sqrt, sum_keys
 
 # What one head has of a value: one number, a vector along its keys or along its values, or a (keys × values) matrix.
 NUMBER, KEYS, VALUES, MATRIX = KINDS = "number", "keys", "values", "matrix"
-
-GATES, NORMS = ("none", "silu", "sigmoid"), ("none", "head", "gated")
-
-
-@dataclass(frozen=True)
-class MixerDesign:
-    """What stands around a mixer in a residual block."""
-
-    convolution: int = 0  # taps of a short causal convolution; 0 is none
-    gate: str = "none"  # on the output: one of GATES
-    norm: str = "none"  # of the output: each "head" before the gate, or the whole "gated" output
-    expansion: int = 1  # values of all heads, as a multiple of the block's width
-    heads: int = 2
-    key_size: int = 0  # of a head; 0 is as many as its values
-    not_convolved: tuple[str, ...] = ()  # gates that the convolution passes over, as it does all numbers
-    from_values: tuple[str, ...] = ()  # gates that are projected from the convolved ones, not from the input
 
 
 class MatrixCell(ABC):
@@ -34,6 +18,8 @@ class MatrixCell(ABC):
     `step` finds the gates, the weights and `key_size` in z. Arithmetic repeats a smaller kind of value along a larger.
     """
 
+    label: str  # of a built-in cell, with a summary for `seqlab list`. A user's goes by its class's name
+    summary: str
     gates: Mapping[str, str]  # each one's kind: NUMBER, KEYS or VALUES
     states: Mapping[str, str] = {"S": MATRIX}  # they start at zero
     weights: Mapping[str, str] = {}  # learnt, and the same at every step

@@ -1,14 +1,16 @@
 """A matrix cell reduced to its equations, with the kind of every value checked."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from seqlab.arch.cells.cell import Named, Start
-from seqlab.arch.cells.matrix import GATES, KEYS, KINDS, MATRIX, NORMS, NUMBER, VALUES, MatrixCell, MixerDesign
+from seqlab.arch.cells.design import OUTPUT_GATE, MixerDesign
+from seqlab.arch.cells.matrix import KEYS, KINDS, MATRIX, NUMBER, VALUES, MatrixCell
 from seqlab.arch.cells.terms import Program, Recorder, Term
 from seqlab.arch.cells.tracing import Formulas, Ranges, formulas_in, ranges_in, starts_of, traced
 from seqlab.arch.checks import known
+from seqlab.errors import InputError
 
 Declared: TypeAlias = tuple[tuple[str, str], ...]  # names and their kinds
 
@@ -22,6 +24,10 @@ def has_keys(kind: str) -> bool:
 
 def has_values(kind: str) -> bool:
     return kind in (VALUES, MATRIX)
+
+
+def bias_name(gate: str) -> str:
+    return f"{gate} bias"  # no attribute of z can be named so
 
 
 def kind_of(operation: str, operands: Sequence[str]) -> str:
@@ -53,10 +59,28 @@ class MatrixEquations:
     def chrono(self) -> dict[str, Start]:
         return starts_of(self.chrono_ranges, self.chrono_formulas)
 
+    @property
+    def has_keys(self) -> bool:
+        return any(has_keys(kind) for _, kind in (*self.gates, *self.states, *self.weights))
+
+    @property
+    def has_heads(self) -> bool:
+        """Where everything lies along the values, as in the LRU, cutting them into heads changes nothing."""
+        return any(kind != VALUES for _, kind in (*self.gates, *self.states, *self.weights))
+
     def input_kinds(self) -> dict[str, str]:
         groups = {"gate": self.gates, "weight": self.weights, "before": self.states}
         kinds = {f"{group}.{name}": kind for group, declared in groups.items() for name, kind in declared}
         return kinds | {KEY_SIZE: NUMBER}
+
+    def with_biases(self, gates: Sequence[str]) -> "MatrixEquations":
+        """The same equations, in which each of these gates first has a learnt bias added, which is one more weight."""
+        recorder, kinds = Recorder(), dict(self.gates)
+        inputs = {name: recorder.input(name) for name in self.input_kinds()}
+        for gate in gates:
+            inputs[f"gate.{gate}"] += recorder.input(f"weight.{bias_name(gate)}")
+        biases = tuple((bias_name(gate), kinds[gate]) for gate in gates)
+        return replace(self, weights=self.weights + biases, step=recorder.program(self.step.run(inputs)))
 
     def line_kinds(self) -> list[str]:
         inputs, kinds = self.input_kinds(), list[str]()
@@ -85,22 +109,20 @@ class _KindChecker(Recorder):
         kinds = [self.kind(operand) for operand in operands]
         given = " and ".join(WORDS[kind] for kind in kinds)
         if name == "outer" and kinds != [KEYS, VALUES]:
-            raise ValueError(f"outer takes {WORDS[KEYS]} and {WORDS[VALUES]}, not {given}")
+            raise InputError(f"outer takes {WORDS[KEYS]} and {WORDS[VALUES]}, not {given}")
         if name != "outer" and set(kinds) == {KEYS, VALUES}:
-            raise ValueError(f"{given} can be joined only by outer(keys, values)")
+            raise InputError(f"{given} can be joined only by outer(keys, values)")
         if name == "sum_keys" and not has_keys(kinds[0]):
-            raise ValueError(f"{given} has no keys to sum or read along")
+            raise InputError(f"{given} has no keys to sum or read along")
         term = super().term("mul" if name == "outer" else name, *operands)
         self.kinds[term.line] = kind_of(name, kinds)
         return term
 
     def join(self, operand: Term, matrix: str) -> Term:
-        raise ValueError('each column of a state evolves alone, so sum with sum_keys, or use MixerDesign(norm="head")')
+        raise InputError('each column of a state evolves alone, so sum with sum_keys, or use MixerDesign(norm="head")')
 
 
-def matrix_equations(cell: MatrixCell | MatrixEquations) -> MatrixEquations:
-    if isinstance(cell, MatrixEquations):
-        return cell
+def trace_matrix_cell(cell: MatrixCell) -> MatrixEquations:
     name, recorder = type(cell).__name__, _KindChecker()
     _check_declarations(name, cell)
 
@@ -111,11 +133,11 @@ def matrix_equations(cell: MatrixCell | MatrixEquations) -> MatrixEquations:
     z.key_size = recorder.declare(KEY_SIZE, NUMBER)
     now, wanted = traced(name, cell.step, z, Named(**declared("before", cell.states))), {"h": VALUES, **cell.states}
     if not isinstance(now, Named) or not set(wanted) <= set(vars(now)):
-        raise ValueError(f"{name}.step must return Named({', '.join(f'{key}=...' for key in wanted)})")
+        raise InputError(f"{name}.step must return Named({', '.join(f'{key}=...' for key in wanted)})")
     for key, kind in wanted.items():
         if not isinstance(value := getattr(now, key), Term) or recorder.kind(value) != kind:
             found = WORDS[recorder.kind(value)] if isinstance(value, Term) else repr(value)
-            raise ValueError(f"{name}.step must give {WORDS[kind]} for {key}, not {found}")
+            raise InputError(f"{name}.step must give {WORDS[kind]} for {key}, not {found}")
     return MatrixEquations(
         name,
         gates=tuple(cell.gates.items()),
@@ -135,15 +157,19 @@ def _check_declarations(name: str, cell: MatrixCell) -> None:
         declared = getattr(cell, key, None)
         if not isinstance(declared, Mapping) or not all(kind in allowed for kind in declared.values()):
             kinds = ", ".join(kind.upper() for kind in allowed)
-            raise ValueError(f"{name}.{key} must be a dictionary from names to kinds ({kinds}), not {declared!r}")
+            raise InputError(f"{name}.{key} must be a dictionary from names to kinds ({kinds}), not {declared!r}")
     in_z = [*cell.gates, *cell.weights, KEY_SIZE]
     if not cell.gates or not cell.states or "h" in cell.states or len(set(in_z)) < len(in_z):
-        raise ValueError(f"{name} needs a gate, a state other than the output h, and weights named unlike its gates")
+        raise InputError(f"{name} needs a gate, a state other than the output h, and weights named unlike its gates")
     if not isinstance(design := cell.design, MixerDesign):
-        raise ValueError(f"{name}.design must be a MixerDesign, not {design!r}")
-    known(design.gate, GATES, "output gate")
-    known(design.norm, NORMS, "output norm")
-    for key in (*design.not_convolved, *design.from_values):
+        raise InputError(f"{name}.design must be a MixerDesign, not {design!r}")
+    if hasattr(cell, "step_back"):
+        raise InputError(f"{name} has a step_back, but a matrix cell's backward step is always derived; leave it out")
+    if design.positions == "rotary":
+        raise InputError(f'{name}.design has rotary positions, which are for attention; use "sinusoidal"')
+    for key in (*design.not_convolved, *design.from_values, *design.shared, *design.zero_weights):
         known(key, cell.gates, f"gate of {name}")
+    for key in design.low_rank:
+        known(key, [*cell.gates, OUTPUT_GATE], f"gate of {name}")
     for key in (*cell.initial, *cell.chrono):
         known(key, in_z[:-1], f"gate or weight of {name}")

@@ -5,6 +5,8 @@ from seqlab.arch.functions import sigmoid
 
 
 class MinGRUCell(Cell):
+    label = "minGRU"
+    summary = "minimal GRU, whose gate reads only the input"
     input_gates, state_gates = ("u", "n"), ()
     forget_gate = "u"
 

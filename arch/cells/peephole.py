@@ -5,6 +5,8 @@ from seqlab.arch.functions import sigmoid, tanh
 
 
 class PeepholeCell(Cell):
+    label = "Peephole"
+    summary = "LSTM whose gates also see the cell"
     input_gates = state_gates = ("i", "f", "g", "o")
     states = ("h", "c")
     unit_weights = ("pi", "pf", "po")

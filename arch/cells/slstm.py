@@ -5,6 +5,8 @@ from seqlab.arch.functions import exp, maximum, sigmoid, softplus, tanh
 
 
 class SLSTMCell(Cell):
+    label = "sLSTM"
+    summary = "the xLSTM's scalar cell, with an exponential input gate"
     input_gates = state_gates = ("i", "f", "g", "o")
     states = ("h", "c", "n", "m")
     forget_gate = "f"

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from seqlab.arch import functions
 from seqlab.arch.functions import Number, sign
+from seqlab.errors import InputError
 
 
 class Operation(NamedTuple):
@@ -42,6 +43,7 @@ OPERATIONS = {
     "sqrt": _function("sqrt", lambda x, y: 0.5 / y),
     "sin": _function("sin", lambda x, y: functions.cos(x)),
     "cos": _function("cos", lambda x, y: -functions.sin(x)),
+    "maximum": Operation(functions.maximum, lambda d, y, a, b: (d * (a > b), d * (b >= a))),
     "sum_keys": Operation(functions.sum_keys, lambda d, y, x: (functions.spread(d),), dear=True),
     "spread": Operation(functions.spread, lambda d, y, x: (functions.sum_keys(d),)),
 }
@@ -81,7 +83,7 @@ class Term:
 
     def __matmul__(self, matrix: Any) -> "Term":
         if not isinstance(matrix, LearntMatrix):
-            raise ValueError("the right side of @ must be one of the cell's `matrices`, as in m @ z.V")
+            raise InputError("the right side of @ must be one of the cell's `matrices`, as in m @ z.V")
         return self.recorder.join(self, matrix.name)
 
     def __pow__(self, exponent: Any) -> Number:
@@ -91,10 +93,10 @@ class Term:
         return power if exponent > 0 else 1 / power
 
     def __bool__(self) -> bool:
-        raise ValueError(functions.NO_BRANCHES)
+        raise InputError(functions.NO_BRANCHES)
 
     def __eq__(self, other: object) -> bool:
-        raise ValueError("an equation cannot test values for equality; use < or >")
+        raise InputError("an equation cannot test values for equality; use < or >")
 
 
 for _name in FUNCTIONS:
@@ -161,7 +163,7 @@ class Recorder:
     def join(self, operand: Term, matrix: str) -> Term:
         """A product or a mean mixes the units, so the back end does it. To the equations its result is an input."""
         if matrix != MEAN and any(name == matrix for _, name in self.joins):
-            raise ValueError(f"a step can multiply by {matrix} only once")
+            raise InputError(f"a step can multiply by {matrix} only once")
         self.joins.append((operand, matrix))
         return self.input(f"z.{join_name(len(self.joins) - 1)}")
 

@@ -12,8 +12,10 @@ import numpy as np
 
 from seqlab.arch.cells.cell import Cell, Named
 from seqlab.arch.cells.derivative import differentiate
+from seqlab.arch.cells.step_checks import POINTS, check_all_used, check_gradients, inputs_reaching_the_output
 from seqlab.arch.cells.terms import LearntMatrix, Program, Recorder, join_name
 from seqlab.arch.cells.tracing import Formulas, Ranges, formulas_in, ranges_in, starts_of, traced
+from seqlab.errors import InputError
 
 DECLARED = ("input_gates", "state_gates", "states", "unit_weights", "matrices", "forget_gate", "write_gate")
 
@@ -88,22 +90,25 @@ def equations_of(cell: Cell) -> Equations:
     z = Named(**vars(named("z", cell.biased)), **{key: LearntMatrix(key) for key in cell.matrices})
     now = traced(name, cell.step, z, named("before", cell.states))
     if not isinstance(now, Named) or not set(cell.states) <= set(vars(now)):
-        raise ValueError(f"{name}.step must return Named({', '.join(f'{state}=...' for state in cell.states)})")
+        raise InputError(f"{name}.step must return Named({', '.join(f'{state}=...' for state in cell.states)})")
     states = {state: getattr(now, state) for state in cell.states}
     joins = tuple(matrix for _, matrix in recorder.joins)
     if unused := [matrix for matrix in cell.matrices if matrix not in joins]:
-        raise ValueError(f"{name}.step never multiplies by z.{unused[0]}")
+        raise InputError(f"{name}.step never multiplies by z.{unused[0]}")
     if type(cell).step_back is Cell.step_back:
         operands = {join_name(n): operand for n, (operand, _) in enumerate(recorder.joins)}
         forward, backward = differentiate(traced(name, recorder.program, states | operands))
     elif joins:
-        raise ValueError(f"{name}.step has a product or a mean, so leave out step_back; it will be derived")
+        raise InputError(f"{name}.step has a product or a mean, so leave out step_back; it will be derived")
     else:
         forward = traced(name, recorder.program, states | vars(now))
         dz, d_before = traced(
             name, cell.step_back, named("now", vars(now)), named("before", cell.states), named("d", cell.states)
         )
         backward = traced(name, recorder.program, _flat(z=dz, before=d_before))
+    sources = {f"before.{state}": state for state in cell.states}
+    sources |= {f"z.{join_name(n)}": join_name(n) for n in range(len(joins))}
+    check_all_used(name, [f"z.{gate}" for gate in cell.biased], inputs_reaching_the_output(forward, sources))
     declared: Any = {
         key: value if isinstance(value := getattr(cell, key), str | None) else tuple(value) for key in DECLARED
     }
@@ -130,21 +135,20 @@ def _check_declarations(name: str, cell: Cell) -> None:
             or not all(isinstance(n, str) for n in names)
             or len(set(names)) < len(names)
         ):
-            raise ValueError(f'{name}.{key} must be a tuple of different names, such as ("a",), not {names!r}')
+            raise InputError(f'{name}.{key} must be a tuple of different names, such as ("a",), not {names!r}')
     in_z = [*cell.biased, *cell.matrices]
     if not cell.input_gates or tuple(cell.states[:1]) != ("h",) or len(set(in_z)) < len(in_z):
-        raise ValueError(f"{name} needs an input gate, h as its first state, and weights named unlike its gates")
+        raise InputError(f"{name} needs an input gate, h as its first state, and weights named unlike its gates")
     for gate in (cell.forget_gate, cell.write_gate, *cell.initial, *cell.limits):
         if gate is not None and gate not in cell.biased:
-            raise ValueError(f"{name} refers to {gate!r}, which is not among its gates: {', '.join(cell.biased)}")
+            raise InputError(f"{name} refers to {gate!r}, which is not among its gates: {', '.join(cell.biased)}")
 
 
-def _check_gradient(cell: TracedCell, step: float = 1e-6) -> None:
-    """Against finite differences at random points, leaving out those where the equations are undefined or extreme."""
+def _check_gradient(cell: TracedCell) -> None:
     rng = np.random.default_rng(0)
     results = cell.states + cell.join_names
     z, before, d = (
-        Named(**{key: rng.standard_normal(200) for key in keys})
+        Named(**{key: rng.standard_normal(POINTS) for key in keys})
         for keys in (cell.biased + cell.join_names, cell.states, results)
     )
     for name in cell.join_names:  # a mean may be a variance
@@ -155,15 +159,5 @@ def _check_gradient(cell: TracedCell, step: float = 1e-6) -> None:
         return sum(getattr(now, state) * getattr(d, state) for state in results)
 
     with np.errstate(all="ignore"):
-        gradients = cell.step_back(cell.step(z, before), before, d)
-        for group, values, gradient in zip(("z", "before"), (z, before), gradients):
-            for key, value in vars(values).items():
-                value += step
-                above = loss()
-                value -= 2 * step
-                expected = (above - loss()) / (2 * step)
-                value += step
-                usable = np.abs(expected) < 100
-                if not usable.any() or not np.isclose(getattr(gradient, key), expected, 1e-4, 1e-5)[usable].all():
-                    name = cell.equations.name
-                    raise ValueError(f"{name}'s gradient for {group}.{key} does not match finite differences")
+        dz, d_before = cell.step_back(cell.step(z, before), before, d)
+        check_gradients(cell.equations.name, loss, _flat(z=z, before=before), _flat(z=dz, before=d_before))

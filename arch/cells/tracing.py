@@ -1,12 +1,12 @@
 """Run a user's code on terms, and say plainly where it cannot be compiled."""
 
-import traceback
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from seqlab.arch.cells.cell import Named, Start
 from seqlab.arch.cells.terms import Program, Recorder
+from seqlab.errors import InputError, users_frame
 
 ALLOWED = (
     "+ - * /, whole powers, abs, < and >, and sigmoid, tanh, relu, silu, softplus, exp, log, sqrt, sin, cos, maximum "
@@ -21,17 +21,15 @@ def traced(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return function(*arguments)
     except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        theirs = [frame for frame in frames if not Path(frame.filename).is_relative_to(Path(__file__).parents[1])]
-        theirs = [frame for frame in theirs if "site-packages" not in frame.filename] or theirs
-        where = f"{Path(theirs[-1].filename).name}, line {theirs[-1].lineno}: `{theirs[-1].line}`" if theirs else name
+        frame = users_frame(error)
+        where = f"{Path(frame.filename).name}, line {frame.lineno}: `{frame.line}`" if frame else name
         if isinstance(error, AttributeError) and isinstance(error.obj, Named):
             cause = f"there is no {error.name!r}, only {', '.join(vars(error.obj))}"
         elif isinstance(error, TypeError | AttributeError):
             cause = f"{str(error).replace('Term', 'gate value')}; a step may use {ALLOWED}"
         else:
             cause = str(error)
-        raise ValueError(f"{where} cannot be compiled: {cause}") from None
+        raise InputError(f"{where} cannot be compiled: {cause}") from None
 
 
 def ranges_in(starts: Mapping[str, Start]) -> Ranges:

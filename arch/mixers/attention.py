@@ -2,36 +2,40 @@
 
 import numpy as np
 
-from seqlab.arch.backends import Array, Backend, Buffers, Indices
+from seqlab.arch.backends import Array, Backend, Buffers
 from seqlab.arch.bodies.body import Layout
-from seqlab.arch.cells.matrix import MixerDesign
+from seqlab.arch.cells.design import MixerDesign
 from seqlab.arch.mixers.mixer import Mixer, dense_init
 from seqlab.arch.parameters import Parameter, prefixed
 from seqlab.arch.parts.attention import HOST_SCORES, QUERIES_AT_ONCE, Attention, View
 from seqlab.arch.parts.dense import Dense
-from seqlab.arch.parts.positions import rotate, rotate_back, waves
+from seqlab.arch.parts.positions import Waves, rotate, rotate_back
 
 
-class Arrangement:
-    """How rows of (time × batch, heads × size) map to attention's (batch × heads, time, size)."""
+class CacheSlots:
+    """Where a stream's keys and values lie. The cache is a ring: position p has the slot p mod window."""
 
-    def __init__(
-        self, backend: Backend, steps: int, batch: int, heads: int, size: int, remembered: int, rotary: bool
-    ) -> None:
-        self.matrices, self.size, self.steps, self.remembered = batch * heads, size, steps, remembered
-        self.by_head = {
-            count: np.arange(count * self.matrices).reshape(count, -1).T.ravel()
-            for count in (steps, remembered + steps)
-        }
-        self.by_time: Indices = np.arange(steps * self.matrices).reshape(-1, steps).T.ravel()
-        self.waves: dict[int, Array] = {}
-        for count in self.by_head if rotary else ():
-            table = waves(np.arange(remembered + steps - count, remembered + steps), size)
-            self.waves[count] = Buffers(backend).copy("waves", np.tile(table, (self.matrices, 1)))
+    def __init__(self, steps: int, window: int, matrices: int) -> None:
+        self.steps, self.window = steps, window
+        self.written = np.empty(min(steps, window), np.intp)  # the slots of this stretch's last steps
+        self.earlier = np.empty(window - 1, np.intp)  # those of the steps before it, oldest first
+        self.first, self.stop = np.zeros((2, matrices), np.intp)  # the slots in use, for a single new step
+
+    def seek(self, read: int) -> None:
+        end = read + self.steps
+        self.written[:] = np.arange(end - len(self.written), end) % self.window
+        self.earlier[:] = np.arange(read + 1 - self.window, read) % self.window
+
+    def seek_one_step(self, read: int) -> None:
+        self.written[0] = read % self.window
+        self.stop.fill(min(read + 1, self.window))
 
 
 class SelfAttention(Mixer):
-    """A query sees the keys within `window` steps of it. On a `stream`, that window is carried from batch to batch."""
+    """A query sees the keys within `window` steps of it. On a `stream`, that window is carried from batch to batch.
+
+    The projection gives each head's query, key and value side by side, so a head's matrices are views of it.
+    """
 
     def __init__(
         self,
@@ -40,19 +44,21 @@ class SelfAttention(Mixer):
         design: MixerDesign,
         scratch: Buffers,
         *,
+        bias: bool,
         causal: bool = True,
-        rotary: bool = True,
         window: int | None = None,
         stream: bool = False,
     ) -> None:
         """`scratch` is for what no layer needs to keep."""
         self.backend, self.buffers, self.scratch, self.design = backend, Buffers(backend), scratch, design
-        self.causal, self.rotary, self.window = causal, rotary, window
-        self.head_size = 2 * max(1, round(width / design.heads / 2))  # rotary positions turn pairs
-        self.output_size, self.remembered = design.heads * self.head_size, window - 1 if window and stream else 0
-        self.carried = 2 * self.remembered * self.output_size
-        self.projection, self.attention = Dense(backend, width, 3 * self.output_size), Attention(backend, scratch)
-        self.order: Arrangement | None = None
+        self.causal, self.window = causal, window
+        self.head_size = 2 * max(1, round(design.expansion * width / design.heads / 2))
+        self.key_size = 2 * -(-design.keys(self.head_size) // 2)  # rotary positions turn pairs
+        self.output_size, self.cached = design.heads * self.head_size, window if window and stream else 0
+        self.remembered = max(0, self.cached - 1)  # earlier steps that the first of a stretch can see
+        self.carried = self.cached * design.heads * (self.key_size + self.head_size)
+        self.projection = Dense(backend, width, design.heads * (2 * self.key_size + self.head_size), bias=bias)
+        self.attention = Attention(backend, scratch)
 
     def parameters(self) -> dict[str, Parameter]:
         return prefixed("qkv", self.projection.parameters())
@@ -61,13 +67,13 @@ class SelfAttention(Mixer):
         self.projection.initialise(rng, dense_init(init))
 
     def numbers_held(self, steps: int, batch: int) -> int:
-        keys = steps + self.remembered
+        keys, heads = steps + self.remembered, self.design.heads
         scores = 2 * max(HOST_SCORES, 3 * QUERIES_AT_ONCE * keys)
-        return batch * (self.output_size * (10 * steps + 10 * keys) + 16 * self.design.heads * keys) + scores
+        return batch * heads * (max(self.head_size, self.key_size) * (8 * steps + 8 * keys) + 16 * keys) + scores
 
     def state_size(self, steps: int) -> int:
         """Every key and value that it can still see."""
-        return 2 * self.output_size * min(steps, self.window or steps)
+        return self.design.heads * (self.key_size + self.head_size) * min(steps, self.window or steps)
 
     def _view(self, layout: Layout) -> View:
         """Keys are numbered from the oldest in memory. Padding is never seen, though it has to see something."""
@@ -78,47 +84,64 @@ class SelfAttention(Mixer):
         first = np.maximum(own + 1 - reach, max(0, self.remembered - layout.read))
         return View(np.minimum(first, stop - 1), stop)
 
-    def forward(self, x: Array, layout: Layout, state: Array) -> Array:
-        (steps, batch), heads, inner = layout[:2], self.design.heads, self.output_size
-        if not self.order or (self.order.steps, self.order.matrices) != (steps, batch * heads):
-            self.order = Arrangement(self.backend, steps, batch, heads, self.head_size, self.remembered, self.rotary)
-        order, qkv = self.order, self.projection.forward(x)
-        memory = state.reshape(2, self.remembered * batch, inner)  # a stream's earlier keys and values
-        q = self._split(self.scratch.copy("rows", qkv[:, :inner]), self.buffers, "q", turn=True)
-        parts = []
-        for n, past in enumerate(memory):
-            rows = self.scratch.get("rows", len(past) + len(x), inner)
-            rows[: len(past)], rows[len(past) :] = past, qkv[:, (n + 1) * inner : (n + 2) * inner]
-            past[...] = rows[len(x) :]
-            parts.append(self._split(rows, self.buffers, "kv"[n], turn=n == 0))
-        out, joined = self.scratch.get("out", *q.shape), self.buffers.get("joined", len(x), inner)
-        self.attention.forward(q, parts[0], parts[1], self._view(layout), out)
-        self.backend.gather(out.reshape(-1, order.size), order.by_time, joined.reshape(-1, order.size))
-        return joined
+    def _by_head(self, rows: Array) -> Array:
+        """(time × batch × heads, size) as attention's (batch × heads, time, size), with no copy."""
+        return rows.reshape(-1, self.matrices, rows.shape[1]).swapaxes(0, 1)
+
+    def _keys_and_values(self, rows: Array) -> tuple[Array, Array]:
+        return self._by_head(rows[:, : self.key_size]), self._by_head(rows[:, self.key_size :])
+
+    def _rotate(self, qkv: Array, back: bool) -> None:
+        if self.design.positions == "rotary":
+            queries_and_keys, waves = qkv[:, : 2 * self.key_size], self.waves.rows(self.matrices, self.scratch)
+            turn = rotate_back if back else rotate
+            self.backend.map_parts(turn, (queries_and_keys, waves), (queries_and_keys,), self.key_size // 2)
+
+    def forward(self, x: Array, layout: Layout, state: Array, rng: np.random.Generator | None) -> Array:
+        self.matrices = layout.batch * self.design.heads
+        qkv = self.projection.forward(x).reshape(layout.steps * self.matrices, -1)
+        if self.design.positions == "rotary":
+            self.waves = Waves(self.backend, layout.steps, self.key_size)
+            self.backend.at_position(self.waves.seek, layout.read)
+        self._rotate(qkv, back=False)
+        y = self.buffers.get("y", len(qkv), self.head_size)
+        q, kv = self._by_head(qkv[:, : self.key_size]), qkv[:, self.key_size :]
+        if self.cached and layout.steps == 1 and not layout.learning:
+            self._one_step(q, kv, state.reshape(self.cached, -1), layout.read, self._by_head(y))
+        else:
+            k, v = self._keys_and_values(self._after_cache(kv, state, layout) if self.cached else kv)
+            self.attention.forward(q, k, v, self._view(layout), self._by_head(y))
+        return y.reshape(len(x), -1)
+
+    def _after_cache(self, kv: Array, state: Array, layout: Layout) -> Array:
+        """The earlier keys and values, followed by these, which also enter the cache."""
+        slots, cache = CacheSlots(layout.steps, self.cached, self.matrices), state.reshape(self.cached, -1)
+        self.backend.at_position(slots.seek, layout.read)
+        by_step = self.buffers.get("kv", self.remembered + layout.steps, cache.shape[1])
+        rows = by_step.reshape(-1, kv.shape[1])
+        if self.remembered:
+            self.backend.gather(cache, slots.earlier, by_step[: self.remembered])
+        self.backend.put(kv, rows[-len(kv) :])
+        self.backend.scatter(by_step[-len(slots.written) :], slots.written, cache)
+        return rows
+
+    def _one_step(self, q: Array, kv: Array, cache: Array, read: int, y: Array) -> None:
+        """Each key carries its position, so attention can read the ring where it lies, in any order."""
+        backend, slots = self.backend, CacheSlots(1, self.cached, self.matrices)
+        backend.at_position(slots.seek_one_step, read)
+        backend.scatter(self.scratch.copy("kv", kv).reshape(1, -1), slots.written, cache)
+        k, v = self._keys_and_values(cache.reshape(-1, kv.shape[1]))
+        p = self.scratch.get("scores", self.matrices, 1, self.cached)
+        backend.matmuls(q, k.swapaxes(1, 2), p)
+        backend.softmax_rows(p.reshape(self.matrices, -1), slots.first, slots.stop, self.key_size**-0.5)
+        backend.matmuls(p, v, y)
 
     def backward(self, dy: Array, dx: Array) -> None:
-        assert self.order
-        order, inner, rows = self.order, self.output_size, dy
-        d_out = self._split(rows, self.scratch, "out", turn=False)
-        dq, (dk, dv) = self.scratch.get("dq", *d_out.shape), self.scratch.zeros("dkv", 2, *self.attention.k.shape)
-        self.attention.backward(d_out, dq, dk, dv)
-        d_qkv = self.projection.y
-        for n, part in enumerate((dq, dk, dv)):
-            if n < 2 and order.waves:
-                flat = part.reshape(-1, order.size)
-                self.backend.map_parts(rotate_back, (flat, order.waves[part.shape[1]]), (flat,), order.size // 2)
-            own = self.scratch.copy("own", part[:, -order.steps :])  # no gradient flows into the memory
-            self.backend.gather(own.reshape(-1, order.size), order.by_time, rows.reshape(-1, order.size))
-            d_qkv[:, n * inner : (n + 1) * inner] = rows
-        self.projection.backward(d_qkv, dx)
-
-    def _split(self, rows: Array, buffers: Buffers, name: str, turn: bool) -> Array:
-        order = self.order
-        assert order
-        steps = rows.size // (order.matrices * order.size)
-        split = buffers.get(name, order.matrices, steps, order.size)
-        flat = split.reshape(-1, order.size)
-        self.backend.gather(rows.reshape(-1, order.size), order.by_head[steps], flat)
-        if turn and order.waves:
-            self.backend.map_parts(rotate, (flat, order.waves[steps]), (flat,), order.size // 2)
-        return split
+        d_out = dy.reshape(-1, self.head_size)
+        earlier = self.remembered * self.matrices  # rows of the cache's gradient, which flows no further
+        d_all = self.scratch.zeros("d_qkv", earlier + len(d_out), 2 * self.key_size + self.head_size)
+        d_qkv = d_all[earlier:]
+        dk, dv = self._keys_and_values(d_all[:, self.key_size :])
+        self.attention.backward(self._by_head(d_out), self._by_head(d_qkv[:, : self.key_size]), dk, dv)
+        self._rotate(d_qkv, back=True)
+        self.projection.backward(d_qkv.reshape(len(dy), -1), dx)

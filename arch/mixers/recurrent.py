@@ -6,7 +6,7 @@ from seqlab.arch.backends import Array, Backend, Buffers
 from seqlab.arch.bodies.body import Layout
 from seqlab.arch.bodies.stack import RecurrentStack
 from seqlab.arch.cells import Cell
-from seqlab.arch.cells.matrix import MixerDesign
+from seqlab.arch.cells.design import MixerDesign
 from seqlab.arch.initialise import inits_for
 from seqlab.arch.mixers.mixer import Mixer
 from seqlab.arch.parameters import Parameter, prefixed
@@ -14,8 +14,9 @@ from seqlab.arch.parameters import Parameter, prefixed
 
 class RecurrentMixer(Mixer):
     def __init__(self, backend: Backend, width: int, design: MixerDesign, cell: Cell) -> None:
-        self.design, self.output_size, self.head_size, self.buffers = design, width, width, Buffers(backend)
-        self.stack = RecurrentStack(backend, cell, width, width)
+        self.design, self.buffers = design, Buffers(backend)
+        self.output_size = self.head_size = design.expansion * width
+        self.stack = RecurrentStack(backend, cell, width, self.output_size)
         self.carried = self.stack.state_size
 
     def parameters(self) -> dict[str, Parameter]:
@@ -27,8 +28,8 @@ class RecurrentMixer(Mixer):
     def numbers_held(self, steps: int, batch: int) -> int:
         return steps * batch * self.stack.numbers_per_token()
 
-    def forward(self, x: Array, layout: Layout, state: Array) -> Array:
-        self.batch, y = layout.batch, self.buffers.get("y", *x.shape)
+    def forward(self, x: Array, layout: Layout, state: Array, rng: np.random.Generator | None) -> Array:
+        self.batch, y = layout.batch, self.buffers.get("y", len(x), self.output_size)
         self.stack.forward(x, layout.lengths, state.reshape(1, layout.batch, -1), y)
         return y
 

@@ -90,7 +90,7 @@ def attention_weights(body: ResidualBody) -> dict[str, Array]:
     """Each layer's (queries, keys), as the mean over its heads."""
     steps, found = body.layout.steps, {}
     for depth, mixing in enumerate(body.mixings, 1):
-        if isinstance(mixer := mixing.mixer, SelfAttention) and steps <= MOST_ATTENTION_STEPS:
+        if isinstance(mixer := mixing.mixer, SelfAttention) and 1 < steps <= MOST_ATTENTION_STEPS:
             weights = np.zeros((mixer.design.heads, steps, mixer.remembered + steps))
             for (heads, queries), (_, keys), p in mixer.attention.blocks():
                 weights[heads, queries, keys] = p

@@ -14,6 +14,7 @@ from seqlab.arch.parameters import Parameter, prefixed
 from seqlab.arch.parts.dropout import Dropout
 from seqlab.arch.parts.encoders import Encoder
 from seqlab.arch.parts.heads import Head
+from seqlab.errors import InputError
 
 READOUTS = ("last", "steps", "pooled")  # one answer after the last step; one at each step; one from the steps' mean
 
@@ -112,7 +113,7 @@ class Model(Network):
             due = checks.shaped("due", batch.due, time=steps, batch=size).astype(bool, copy=False)
             wanted = due if wanted is None else due & wanted
         if wanted is not None and not wanted.any():
-            raise ValueError("the batch has no step at which an answer is due")
+            raise InputError("the batch has no step at which an answer is due")
         return Layout(steps, size, lengths, None if wanted is None else np.flatnonzero(wanted))
 
     def _state(self, stream: str, batch: int, continues: bool) -> Array:
@@ -121,7 +122,7 @@ class Model(Network):
         if not continues:
             self._carried[stream] = self.buffers.zeros(stream, *shape)
         elif stream not in self._carried or self._carried[stream].shape != shape:
-            raise ValueError("a batch can only continue an earlier batch of as many sequences")
+            raise InputError("a batch can only continue an earlier batch of as many sequences")
         return self._carried[stream]
 
     def _pool(self, features: Array) -> Array:

@@ -9,6 +9,7 @@ from seqlab.arch.backends import Array, Backend, Indices
 from seqlab.arch.parameters import Parameter
 from seqlab.arch.parts.dense import Dense
 from seqlab.arch.parts.encoders import Encoder
+from seqlab.errors import InputError
 
 
 class SparseDense(Dense):
@@ -47,7 +48,7 @@ class Bag(Encoder):
 
     def check(self, inputs: Any) -> tuple[Any, int, int]:
         if getattr(inputs, "format", None) != "csr" or inputs.shape[1] != self.layer.W.shape[0]:
-            raise ValueError(f"inputs must be a CSR matrix with {self.layer.W.shape[0]} columns")
+            raise InputError(f"inputs must be a CSR matrix with {self.layer.W.shape[0]} columns")
         return inputs, 1, inputs.shape[0]
 
     def forward(self, inputs: Any, lengths: Indices | None) -> Array:

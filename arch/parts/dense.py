@@ -10,6 +10,7 @@ from seqlab.arch.checks import known, positive
 from seqlab.arch.functions import ACTIVATIONS, Number
 from seqlab.arch.initialise import check_init, orthogonal, uniform
 from seqlab.arch.parameters import Parameter
+from seqlab.errors import InputError
 
 
 @cache
@@ -21,7 +22,10 @@ def _equations(activation: str | None) -> tuple[Callable[..., Number], Callable[
 
 
 class Dense:
-    """With `tied`, another layer's (outputs, inputs) parameter, W is its transpose (Press and Wolf, 2017)."""
+    """With `tied`, another layer's (outputs, inputs) parameter, W is its transpose (Press and Wolf, 2017).
+
+    A layer without a `bias` has no activation either.
+    """
 
     def __init__(
         self,
@@ -30,18 +34,20 @@ class Dense:
         output_size: int,
         activation: str | None = None,
         tied: Parameter | None = None,
+        bias: bool = True,
     ) -> None:
         positive(input_size=input_size, output_size=output_size)
         if tied and tied.shape != (output_size, input_size):
-            raise ValueError(
+            raise InputError(
                 f"tied weights need an embedding of size {input_size}, like the last layer, not {tied.shape[1]}"
             )
         self.backend, self.buffers, self.tied = backend, Buffers(backend), tied
         self.activation = activation and known(activation, ACTIVATIONS, "activation")
-        self.W, self.b = Parameter(input_size, output_size), Parameter(1, output_size, is_bias=True)
+        self.W, self.b = Parameter(input_size, output_size), Parameter(1, output_size if bias else 0, is_bias=True)
 
     def parameters(self) -> dict[str, Parameter]:
-        return {"b": self.b} if self.tied else {"W": self.W, "b": self.b}
+        named = {} if self.tied else {"W": self.W}
+        return named | {"b": self.b} if self.b.size else named
 
     @property
     def weights(self) -> Array:
@@ -51,17 +57,22 @@ class Dense:
     def activate(self) -> Callable[..., Number]:
         return _equations(self.activation)[0]
 
-    def initialise(self, rng: np.random.Generator, init: str = "uniform") -> None:
+    def initialise(self, rng: np.random.Generator, init: str = "uniform", scale: float = 1.0) -> None:
         check_init(init, None)
         shape = self.W.shape
         if not self.tied:
             self.W.value[...] = orthogonal(rng, *shape) if init == "orthogonal" else uniform(rng, shape, fan=shape[0])
-        self.b.value[...] = 0
+            self.W.value *= scale
+        if self.b.size:
+            self.b.value[...] = 0
 
     def forward(self, x: Array, out: Array | None = None) -> Array:
         """(rows, inputs) → (rows, outputs), in `out` or in a buffer of its own."""
         self.x, self.y = x, self.buffers.get("y", len(x), self.W.shape[1]) if out is None else out
-        self.backend.matmul_then(self.activate, x, self.weights, self.b.value, self.y)  # y = φ(x W + b)
+        if self.b.size:
+            self.backend.matmul_then(self.activate, x, self.weights, self.b.value, self.y)  # y = φ(x W + b)
+        else:
+            self.backend.matmul(x, self.weights, self.y)
         return self.y
 
     def backward(self, dy: Array, dx: Array | None, add: bool = False, add_dx: bool = False) -> None:
@@ -69,7 +80,8 @@ class Dense:
         if deactivate := _equations(self.activation)[1]:
             self.backend.map(deactivate, (dy, self.y), (dy,))  # back through φ
         self._weight_gradient(dy, add)  # dW = xᵀ dy
-        self.backend.matmul(self.buffers.ones(len(dy)), dy, self.b.gradient, add)  # db = the sum of dy's rows
+        if self.b.size:
+            self.backend.matmul(self.buffers.ones(len(dy)), dy, self.b.gradient, add)  # db = the sum of dy's rows
         if dx is not None:
             self.backend.matmul(dy, self.weights.T, dx, add_dx)  # dx = dy Wᵀ
 

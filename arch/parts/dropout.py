@@ -4,6 +4,7 @@ import numpy as np
 
 from seqlab.arch.backends import Array, Backend, Buffers
 from seqlab.arch.functions import Number
+from seqlab.errors import InputError
 
 
 def _drop(x: Number, draw: Number, rate: Number, scale: Number) -> Number:
@@ -13,7 +14,7 @@ def _drop(x: Number, draw: Number, rate: Number, scale: Number) -> Number:
 class Dropout:
     def __init__(self, backend: Backend, rate: float) -> None:
         if not 0 <= rate < 1:
-            raise ValueError(f"dropout must be at least 0 and below 1, not {rate!r}")
+            raise InputError(f"dropout must be at least 0 and below 1, not {rate!r}")
         self.backend, self.rate, self.buffers = backend, rate, Buffers(backend)
         self.draws: Array | None = None
 

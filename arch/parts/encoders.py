@@ -93,17 +93,26 @@ class Embedding(Lookup):
 
     learns = True
 
-    def __init__(self, backend: Backend, vocabulary: int, size: int, ahead: int = 0, tied: bool = False) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        vocabulary: int,
+        size: int,
+        ahead: int = 0,
+        tied: bool = False,
+        deviation: float | None = None,
+    ) -> None:
         super().__init__(backend, vocabulary, size * (1 + ahead))
         self.ahead, self.tied = ahead, tied
+        # By default a few units long whatever their size, so that the first layer starts out of saturation.
+        self.deviation = deviation or min(1, 3 / np.sqrt(size))
         self.E = Parameter(vocabulary + bool(ahead), size)  # one more row for what lies past the end
 
     def parameters(self) -> dict[str, Parameter]:
         return {"E": self.E}
 
     def initialise(self, rng: np.random.Generator) -> None:
-        # Vectors a few units long whatever their size, so that the first layer starts out of saturation.
-        self.E.value[...] = rng.standard_normal(self.E.shape) * min(1, 3 / np.sqrt(self.E.shape[1]))
+        self.E.value[...] = rng.standard_normal(self.E.shape) * self.deviation
 
     def table(self) -> Array:
         return self.E.value

@@ -10,6 +10,7 @@ from seqlab.arch.backends import Array, Backend, Buffers, Indices, Scalar
 from seqlab.arch.functions import Number, sigmoid, softplus
 from seqlab.arch.parameters import Parameter
 from seqlab.arch.parts.dense import Dense
+from seqlab.errors import InputError
 
 # Outputs held at a time, so that a large vocabulary never has all its logits in memory; but enough rows to be quick.
 OUTPUTS_AT_ONCE, FEWEST_ROWS = 2**22, 256
@@ -46,7 +47,7 @@ class Head(ABC):
 
     def probabilities(self, features: Array) -> Array:
         """(answers, classes)."""
-        raise ValueError("this head predicts numbers, not classes")
+        raise InputError("this head predicts numbers, not classes")
 
 
 def checked_classes(targets: Array, answers: int, classes: int) -> Indices:

@@ -1,4 +1,4 @@
-"""A gate on a mixer's output, which the block's input opens: y = h × φ(x W + b)."""
+"""A gate on a mixer's output, which the block's input opens: y = h × φ(x W)."""
 
 from collections.abc import Callable
 from functools import cache
@@ -9,7 +9,7 @@ import numpy as np
 from seqlab.arch.backends import Array, Backend, Buffers
 from seqlab.arch.functions import sigmoid, silu, silu_slope
 from seqlab.arch.parameters import Parameter
-from seqlab.arch.parts.dense import Dense
+from seqlab.arch.parts.projection import Projection
 
 CURVES: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
     "silu": (silu, silu_slope),
@@ -24,18 +24,20 @@ def _equations(curve: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
 
 
 class OutputGate:
-    def __init__(self, backend: Backend, input_size: int, size: int, curve: str) -> None:
+    def __init__(
+        self, backend: Backend, input_size: int, size: int, curve: str, *, rank: int | None, bias: bool
+    ) -> None:
         self.backend, self.buffers, self.curve = backend, Buffers(backend), curve
-        self.dense = Dense(backend, input_size, size)
+        self.projection = Projection(backend, input_size, size, rank=rank, bias=bias)
 
     def parameters(self) -> dict[str, Parameter]:
-        return self.dense.parameters()
+        return self.projection.parameters()
 
     def initialise(self, rng: np.random.Generator, init: str) -> None:
-        self.dense.initialise(rng, init)
+        self.projection.initialise(rng, init)
 
     def open(self, x: Array) -> None:
-        self.g = self.dense.forward(x)
+        self.g = self.projection.forward(x)
 
     def forward(self, h: Array) -> Array:
         self.h, y = h, self.buffers.get("y", *h.shape)
@@ -48,4 +50,4 @@ class OutputGate:
 
     def open_back(self, dx: Array) -> None:
         """After `backward`, add the gate's share to `dx`."""
-        self.dense.backward(self.g, dx, add_dx=True)
+        self.projection.backward(self.g, dx, add_dx=True)

@@ -12,34 +12,35 @@ from seqlab.arch.initialise import uniform
 from seqlab.arch.parameters import Parameter
 
 
-def _weighted(weights: Parts, taps: tuple[Parts, ...], start: Number) -> Number:
-    return sum((weight * x for weight, (x,) in zip(weights, taps)), start)
+def _weighted(weights: Parts, taps: tuple[Parts, ...]) -> Number:
+    return sum(weight * x for weight, (x,) in zip(weights, taps))
 
 
 def _convolve(weights: Parts, *taps: Parts) -> list[Parts]:
-    return [[silu(_weighted(weights, taps, weights[-1]))]]
+    return [[silu(_weighted(weights, taps) + sum(weights[len(taps) :]))]]
 
 
 def _back_through_silu(dy: Parts, weights: Parts, *taps: Parts) -> list[Parts]:
-    dz = dy[0] * silu_slope(_weighted(weights, taps, weights[-1]))
-    return [[dz], [*(dz * x for (x,) in taps), dz]]
+    bias = weights[len(taps) :]
+    dz = dy[0] * silu_slope(_weighted(weights, taps) + sum(bias))
+    return [[dz], [*(dz * x for (x,) in taps), *(dz for _ in bias)]]
 
 
 def _back_to_input(weights: Parts, *later: Parts) -> list[Parts]:
-    return [[_weighted(weights, later, 0.0)]]
+    return [[_weighted(weights, later)]]
 
 
 class ShortConvolution:
-    def __init__(self, backend: Backend, channels: int, taps: int) -> None:
+    def __init__(self, backend: Backend, channels: int, taps: int, bias: bool) -> None:
         self.backend, self.buffers, self.channels, self.taps = backend, Buffers(backend), channels, taps
-        self.weights = Parameter(1, (taps + 1) * channels, is_bias=True)  # the oldest tap first, and b last
+        self.weights = Parameter(1, (taps + int(bias)) * channels, is_bias=True)  # the oldest tap first, b last
         self.state_size = (taps - 1) * channels
 
     def parameters(self) -> dict[str, Parameter]:
         return {"weights": self.weights}
 
     def initialise(self, rng: np.random.Generator, init: str) -> None:
-        self.weights.value[:, : -self.channels] = uniform(rng, (1, self.taps * self.channels), self.taps)
+        self.weights.value[:, : self.taps * self.channels] = uniform(rng, (1, self.taps * self.channels), self.taps)
 
     def room(self, rows: int, batch: int) -> Array:
         """Where the caller is to write x: just after the past, so that it need not be copied."""
@@ -53,8 +54,8 @@ class ShortConvolution:
     def forward(self, state: Array) -> Array:
         """`state` is what came before x, flat, and moves on."""
         past, y = state.reshape(self.reach, self.channels), self.y[: self.rows]
-        self.history[: self.reach] = past
-        past[...] = self.history[self.rows :]
+        self.backend.put(past, self.history[: self.reach])
+        self.backend.put(self.history[self.rows :], past)
         self.backend.map_parts(_convolve, (self.weights.value, *self._slices(self.history)), (y,), self.channels)
         return y
 
@@ -63,6 +64,6 @@ class ShortConvolution:
         backend, weights, dx = self.backend, self.weights.value, self.history[self.reach :]
         inputs = dy, weights, *self._slices(self.history)
         backend.map_and_sum(_back_through_silu, inputs, (self.y[: self.rows],), self.weights.gradient, self.channels)
-        self.y[self.rows :].fill(0)
+        backend.clear(self.y[self.rows :])
         backend.map_parts(_back_to_input, (weights, *self._slices(self.y)[::-1]), (dx,), self.channels)
         return dx

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import platformdirs
 
+from seqlab.errors import InputError
+
 
 class Source(NamedTuple):
     path: str  # in the cache
@@ -29,7 +31,7 @@ def fetch(source: Source) -> Path:
     if path.exists():
         # Not left to pooch, which would replace a file that the user put there.
         if file_checksum(path) != source.sha256:
-            raise ValueError(f"{path} is not the published file (its SHA-256 differs); remove it to download it again")
+            raise InputError(f"{path} is not the published file (its SHA-256 differs); remove it to download it again")
         return path
 
     import pooch  # slow to import, and needed once

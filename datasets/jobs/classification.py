@@ -19,6 +19,7 @@ from seqlab.datasets.task import Batch, Split, frequencies
 from seqlab.datasets.text.bags import bag_of_words, inverse_document_frequency
 from seqlab.datasets.text.labelled import Labelled
 from seqlab.datasets.text.vocabulary import TOKENISERS, UNKNOWN, Vocabulary
+from seqlab.errors import InputError
 
 MOST_WORDS, MOST_CLASSES = 30_000, 10_000
 
@@ -63,7 +64,7 @@ class LabelledTask(SentenceTask):
         """Set all that follows from the labels, and return them in the order of their numbers."""
         labels = sorted({label for own in given.values() for label in own})
         if not 2 <= len(labels) <= MOST_CLASSES:
-            raise ValueError(f"{name} has {len(labels):,} different labels; expected 2 to {MOST_CLASSES:,}")
+            raise InputError(f"{name} has {len(labels):,} different labels; expected 2 to {MOST_CLASSES:,}")
         numbers = {label: n for n, label in enumerate(labels)}
         self.labels = {split: np.array([numbers[label] for label in own]) for split, own in given.items()}
         self.summary = f"give each {self.noun} one of {len(labels)} labels"

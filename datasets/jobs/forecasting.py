@@ -15,6 +15,7 @@ import numpy as np
 from seqlab.datasets.jobs.series import COVERAGE, Series, SeriesCodec
 from seqlab.datasets.metrics import MAE, MSE, RMSE, Answers, Array
 from seqlab.datasets.task import SPLITS, Batch, Split, Task
+from seqlab.errors import InputError
 
 HELD_OUT_BATCH = 256
 MEAN = "mean of the training rows"
@@ -36,15 +37,15 @@ class Forecasting(Task):
         sizes = np.array([[len(own[split]) for split in SPLITS] for own in parts])
         self.outputs = horizon * len(targets)
         if sizes[:, 0].max() < horizon + 2 or sizes[:, 1:].max(axis=0).min() < horizon:
-            raise ValueError(f"{series.name} has {max(map(len, whole)):,} rows, too few for a horizon of {horizon:,}")
+            raise InputError(f"{series.name} has {max(map(len, whole)):,} rows, too few for a horizon of {horizon:,}")
         if self.outputs > MOST_OUTPUTS:
-            raise ValueError(f"that is {self.outputs:,} values to forecast at a time; the limit is {MOST_OUTPUTS:,}")
+            raise InputError(f"that is {self.outputs:,} values to forecast at a time; the limit is {MOST_OUTPUTS:,}")
         self.stops = np.repeat(np.cumsum(sizes), sizes.ravel())  # for each row, the end of its part of its series
         self.splits = np.repeat(np.tile(np.arange(3), len(parts)), sizes.ravel())
 
         train = np.concatenate([own["train"] for own in parts])[:, : len(series.columns)]
         if (empty := np.isnan(train).all(axis=0)).any():
-            raise ValueError(f"{series.name} has no value of {series.columns[empty.argmax()]!r} in its training rows")
+            raise InputError(f"{series.name} has no value of {series.columns[empty.argmax()]!r} in its training rows")
         ranges = list(zip(np.nanmin(train, axis=0).tolist(), np.nanmax(train, axis=0).tolist()))
         ahead, unscaled = list(range(1, horizon + 1)), [1.0] * len(ranges)
         self.codec = SeriesCodec(
@@ -81,7 +82,7 @@ class Forecasting(Task):
         known = np.cumsum(~np.isnan(self.history.values[:, self.codec.targets]), axis=0)
         ends = np.minimum(lasts + self.horizon, self.stops[lasts + 1] - 1)
         if not len(lasts := lasts[((known[ends] > known[lasts]) & (known[lasts] > 0)).any(axis=1)]):
-            raise ValueError(f"{self.name} has no values to forecast in its {split} rows")
+            raise InputError(f"{self.name} has no values to forecast in its {split} rows")
         return lasts
 
     def _differences(self, lasts: Array, columns: list[int] | slice) -> Array:

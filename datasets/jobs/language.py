@@ -18,6 +18,7 @@ from seqlab.datasets.metrics import BITS_PER_CHARACTER, PERPLEXITY, Answers, Arr
 from seqlab.datasets.task import SPLITS, Batch, Split, Task, frequencies
 from seqlab.datasets.text.split import split_text
 from seqlab.datasets.text.vocabulary import END_OF_LINE, Vocabulary, tokenise
+from seqlab.errors import InputError
 
 UNITS = {"char": "character", "word": "word"}
 FEWEST_CHARACTERS = 100
@@ -77,7 +78,7 @@ class Corpus:
     def from_texts(cls, name: str, given: Mapping[Split, str], unit: str, closed: bool = False) -> "Corpus":
         """Parts that are not given come from the training text's end. A `closed` vocabulary keeps every word."""
         if (size := len(given["train"])) < FEWEST_CHARACTERS:
-            raise ValueError(f"{name} has {size} characters; a language model needs at least {FEWEST_CHARACTERS}")
+            raise InputError(f"{name} has {size} characters; a language model needs at least {FEWEST_CHARACTERS}")
         texts = {split: text if text.endswith("\n") else text + "\n" for split, text in given.items()}
         digest, note = hashlib.sha256(), ""
         for split in filter(texts.__contains__, SPLITS):
@@ -95,7 +96,7 @@ class Corpus:
         codec = TextCodec(Vocabulary.count(tokenise(texts["train"], unit), fewest, most).tokens, unit)
         parts = {split: codec.encode(texts[split]) for split in SPLITS}
         if min(map(len, parts.values())) == 0 or len(codec.tokens) < 3:
-            raise ValueError(f"{name} has too few different {UNITS[unit]}s to model")
+            raise InputError(f"{name} has too few different {UNITS[unit]}s to model")
         return cls(name, codec, parts, digest.hexdigest(), (note,) if note else ())
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from seqlab.datasets.jobs.calendar import Calendar
 from seqlab.datasets.metrics import Array
 from seqlab.datasets.task import SPLITS, Split
+from seqlab.errors import InputError
 
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.15, 10_000
 FEWEST_ROWS = 20
@@ -51,7 +52,7 @@ class Series:
         """Each series in three parts, in time order. Those that were not given come off the end."""
         count = len(self.starts)
         if (longest := max(map(len, self.given["train"]))) < FEWEST_ROWS and len(self.given) < 3:
-            raise ValueError(f"{self.name} has {longest} rows in a series; forecasting needs at least {FEWEST_ROWS}")
+            raise InputError(f"{self.name} has {longest} rows in a series; forecasting needs at least {FEWEST_ROWS}")
         series = []
         for n in range(count):
             parts, rows = {split: own[n] for split, own in self.given.items()}, len(self.given["train"][n])

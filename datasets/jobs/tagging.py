@@ -19,6 +19,7 @@ from seqlab.datasets.metrics.spans import marks_spans, span_f1
 from seqlab.datasets.task import Batch, Split, frequencies
 from seqlab.datasets.text.labelled import Labelled
 from seqlab.datasets.text.vocabulary import Vocabulary
+from seqlab.errors import InputError
 
 MOST_WORDS, MOST_TAGS = 30_000, 2_000
 DIGIT = re.compile(r"\d")
@@ -52,7 +53,7 @@ class Tagging(SentenceTask):
         # A tag that only held-out data has keeps its place, so that missing it counts as a mistake.
         labels = sorted({tag for examples in data.parts.values() for example in examples for tag in example.label})
         if not 2 <= len(labels) <= MOST_TAGS:
-            raise ValueError(f"{data.name} has {len(labels):,} different tags; expected 2 to {MOST_TAGS:,}")
+            raise InputError(f"{data.name} has {len(labels):,} different tags; expected 2 to {MOST_TAGS:,}")
         words = _normalised(itertools.chain.from_iterable(example.text for example in data.parts["train"]))
         self.codec = TagCodec(Vocabulary.count(words, 2, MOST_WORDS).tokens, labels)
         self.vocabulary, self.outputs = len(self.codec.tokens), len(labels)

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 
+from seqlab.errors import InputError
+
 SPAN_TAG = re.compile(r"[BIMESLU](-.+)?")
 
 
@@ -18,7 +20,7 @@ def check_span_tags(name: str, tags: Iterable[tuple[int, str]]) -> None:
     typed = [tag for tag in first_lines if SPAN_TAG.fullmatch(tag) and "-" in tag]
     others = [tag for tag in first_lines if tag != "O" and not SPAN_TAG.fullmatch(tag)]
     if others and len(typed) >= len(others) and any(tag[0] in "BI" for tag in typed):
-        raise ValueError(
+        raise InputError(
             f"{name}, line {first_lines[others[0]]}: the tag {others[0]!r} is unlike the others, which mark spans; "
             f"write the letter O outside a span, or a tag such as {typed[0]}"
         )

@@ -42,6 +42,7 @@ from seqlab.datasets.readers.table import (
 )
 from seqlab.datasets.task import SPLITS, Split
 from seqlab.datasets.text.labelled import Example, Labelled, complete_split
+from seqlab.errors import InputError
 
 __all__ = ["KINDS", "Hints", "Reading", "load_files", "read_file", "tidied"]
 
@@ -71,7 +72,7 @@ def _leading_labels(name: str, text: str) -> Reading:
                 or "__label__" in rest[0]
                 or text.lstrip().startswith("__label__") != line.startswith("__label__")
             ):
-                raise ValueError(f"{name}, line {number}: expected one label and then a text")
+                raise InputError(f"{name}, line {number}: expected one label and then a text")
             examples.append(Example(rest[0].strip(), label.removeprefix("__label__")))
     return Reading("classification", examples, ["Read as one text a line, with its label as the first word."])
 
@@ -172,7 +173,7 @@ def _read_numbers(table: Table, hints: Hints, hints_used: tuple[str, ...]) -> Re
         sequences, notes = sequence_rows(roles, roles.class_label)
         return Reading("sequences", sequences, table.notes + notes, hints_used)
     if hints.kind == "sequences":
-        raise ValueError(f"{table.name}: cannot tell which column holds the label; name it with --label-column")
+        raise InputError(f"{table.name}: cannot tell which column holds the label; name it with --label-column")
     numbers, notes = series_rows(table, hints)
     return Reading("forecasting", numbers, table.notes + notes, hints_used)
 
@@ -224,11 +225,11 @@ def _joined_series(name: str, given: Mapping[Split, Numbers], notes: list[str]) 
         own, parts[split] = given[split], []
         if own.series.keys() != first.series.keys():
             odd = min(own.series.keys() ^ first.series.keys())
-            raise ValueError(f"the {split} file must have the same series as {name}; {odd!r} is in only one of them")
+            raise InputError(f"the {split} file must have the same series as {name}; {odd!r} is in only one of them")
         for key in first.series:
             gap = own.starts[key] - ends[key] if own.layout.calendar == first.layout.calendar is not None else 0
             if gap < 0 and first.layout.calendar and first.layout.calendar.unit != "number":
-                raise ValueError(f"the {split} file starts before the part before it ends; a forecast is of later rows")
+                raise InputError(f"the {split} file starts before the part before it ends; a forecast is of later rows")
             gap = min(max(gap, 0), len(own.series[key]))
             parts[split].append(np.pad(own.series[key], ((gap, 0), (0, 0)), constant_values=np.nan))
             ends[key] = own.starts[key] + len(own.series[key])

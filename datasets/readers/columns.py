@@ -6,6 +6,7 @@ from seqlab.datasets.readers.numbers import is_missing, is_number
 from seqlab.datasets.readers.table import Table, column_number
 from seqlab.datasets.readers.times import is_date
 from seqlab.datasets.text.labelled import FEWEST_EXAMPLES, Example
+from seqlab.errors import InputError
 
 SAMPLE = 1000  # cells from which a column's type is judged
 
@@ -76,7 +77,7 @@ def paired_rows(
     pairs = list(zip(table.cells[source], table.cells[target]))
     for line, pair in zip(table.lines, pairs):
         if source == target or not all(isinstance(half, str) and half for half in pair):
-            raise ValueError(f"{table.name}, line {line}: expected a source and a target, as two texts")
+            raise InputError(f"{table.name}, line {line}: expected a source and a target, as two texts")
     note = f"The source is in {table.columns[source]!r} and the target in {table.columns[target]!r}."
     return [Example(text, (right,)) for text, right in pairs], [note], table.columns[source]
 
@@ -105,7 +106,7 @@ def _choose(table: Table, role: str, given: str | None, names: set[str], *candid
     listed = ", ".join(
         repr(table.columns[n]) for n in named or next(filter(None, candidates), list(range(len(table.columns))))
     )
-    raise ValueError(
+    raise InputError(
         f"{table.name}: cannot tell which column holds the {role} ({listed}); name it with --{role}-column"
     )
 
@@ -133,7 +134,7 @@ def labelled_rows(
     )
     label = _choose(table, "label", label_given, LABEL_NAMES, few, others if len(table.columns) == 2 else [])
     if label == text:
-        raise ValueError(f"{table.name}: the text and the label are both in {table.columns[text]!r}")
+        raise InputError(f"{table.name}: the text and the label are both in {table.columns[text]!r}")
     notes = [f"The text is in {table.columns[text]!r} and the label in {table.columns[label]!r}."]
 
     examples = []
@@ -141,13 +142,13 @@ def labelled_rows(
         if kind == "tagging":
             words, answer = (cell if isinstance(cell, tuple) else tuple(cell.split()) for cell in (words, answer))
             if len(words) != len(answer) or not all(isinstance(part, str) and part for part in (*words, *answer)):
-                raise ValueError(
+                raise InputError(
                     f"{table.name}, line {line}: {len(words)} words have {len(answer)} tags; each needs one"
                 )
         elif isinstance(answer, tuple):
-            raise ValueError(f"{table.name}, line {line}: the label is a list; a text can have only one")
+            raise InputError(f"{table.name}, line {line}: the label is a list; a text can have only one")
         if not answer:
-            raise ValueError(f"{table.name}, line {line}: the label is missing; fill it in or remove the row")
+            raise InputError(f"{table.name}, line {line}: the label is missing; fill it in or remove the row")
         examples.append(
             Example(" ".join(map(str, words)) if kind != "tagging" and isinstance(words, tuple) else words, answer)
         )
@@ -160,7 +161,7 @@ def labelled_rows(
         and len(examples) >= 2 * FEWEST_EXAMPLES
         and len(set(table.cells[label])) > 0.8 * len(examples)
     ):
-        raise ValueError(
+        raise InputError(
             f"{table.name}: nearly every row has a different {table.columns[label]!r}, so those are hardly classes; "
             "name the job with --kind, or the labels with --label-column"
         )

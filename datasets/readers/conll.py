@@ -6,6 +6,7 @@ from collections import Counter
 from seqlab.datasets.metrics.spans import check_span_tags, marks_spans
 from seqlab.datasets.readers.table import column_number
 from seqlab.datasets.text.labelled import Example
+from seqlab.errors import InputError
 
 CONLLU_COLUMNS = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]
 WORD_ID = re.compile(r"\d+([-.]\d+)?")  # 3-4 is a multiword line and 3.1 an empty node: neither is a word
@@ -72,14 +73,14 @@ def read_conll(
         elif line.startswith("#") and (numbered or len(fields) != width or (not rows and COMMENT.fullmatch(line))):
             skipped["comment lines"] += 1  # any other line that starts with # is a word
         elif len(fields) != width or not (fields[word] and fields[tag]):
-            raise ValueError(f"{name}, line {number}: expected {width} columns in {line[:60]!r}")
+            raise InputError(f"{name}, line {number}: expected {width} columns in {line[:60]!r}")
         elif conllu and not fields[0].isdigit():
             skipped["multiword or empty-node lines"] += 1
         else:
             rows.append((fields[word], fields[tag]))
             first_lines.setdefault(fields[tag], number)
     if width < 2 or not sentences:
-        raise ValueError(f"{name} has no lines with a word and a tag")
+        raise InputError(f"{name} has no lines with a word and a tag")
     check_span_tags(name, ((number, tag) for tag, number in first_lines.items()))
     notes = [f"Read as {'CoNLL-U' if conllu else 'CoNLL'}: words from {names[word]}, tags from {names[tag]}."]
     return sentences, notes + [f"Passed over {count:,} {what}." for what, count in skipped.items() if count]

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import charset_normalizer
 
+from seqlab.errors import InputError
+
 LARGEST_FILE = 2**30  # bytes, unpacked
 COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 # These show in the bytes themselves. Any bytes at all are valid in most others, so those are the user's to name.
@@ -22,9 +24,9 @@ def suffix_of(path: Path) -> str:
 
 def check_file(path: Path) -> None:
     if not path.is_file():
-        raise ValueError(f"{path} is a folder, not a file" if path.is_dir() else f"there is no file {path}")
+        raise InputError(f"{path} is a folder, not a file" if path.is_dir() else f"there is no file {path}")
     if (size := path.stat().st_size) > LARGEST_FILE:
-        raise ValueError(f"{path} has {size / 2**30:.1f} GiB; the limit is {LARGEST_FILE / 2**30:.0f} GiB")
+        raise InputError(f"{path} has {size / 2**30:.1f} GiB; the limit is {LARGEST_FILE / 2**30:.0f} GiB")
 
 
 def _unpacked(path: Path) -> bytes:
@@ -34,9 +36,9 @@ def _unpacked(path: Path) -> bytes:
         with get_handle(path, "rb", compression="infer", is_text=False) as opened:
             content = opened.handle.read(LARGEST_FILE + 1)
     except (OSError, EOFError, ValueError, zipfile.BadZipFile, tarfile.TarError, lzma.LZMAError, zlib.error) as error:
-        raise ValueError(f"{path} cannot be unpacked: {error}") from None
+        raise InputError(f"{path} cannot be unpacked: {error}") from None
     if len(content) > LARGEST_FILE:
-        raise ValueError(f"{path} unpacks to more than the limit of {LARGEST_FILE / 2**30:.0f} GiB")
+        raise InputError(f"{path} unpacks to more than the limit of {LARGEST_FILE / 2**30:.0f} GiB")
     return content
 
 
@@ -50,10 +52,10 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     ).best()
     if match is None or (text := str(match)).count("\0") > len(text) / 100:
         line = content.decode(encodings[0], "replace").partition("\ufffd")[0].count("\n") + 1
-        raise ValueError(
+        raise InputError(
             f"{path}, line {line}: this is not {encoding or 'UTF-8'} text; save the file as UTF-8, or name its "
             "encoding, as in --set encoding=cp1252 or --set encoding=shift_jis"
         )
     if not text.strip():
-        raise ValueError(f"{path} is empty")
+        raise InputError(f"{path} is empty")
     return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", ""))

@@ -10,6 +10,7 @@ import numpy as np
 
 from seqlab.datasets.readers.files import check_file
 from seqlab.datasets.readers.table import Table, as_cell, table_of_rows
+from seqlab.errors import InputError
 
 PARQUET, EXCEL = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls", ".ods")
 HELD_FRAME = ".frame"  # a DataFrame on its way to the workers
@@ -44,7 +45,7 @@ def table_of_frame(name: str, frame: Any) -> Table:
     if any(frame.index.names) and not set(frame.index.names) & set(frame.columns):
         frame = frame.reset_index()
     if frame.empty:
-        raise ValueError(f"{name} has no rows")
+        raise InputError(f"{name} has no rows")
     names = [f"column {n + 1}" if column == n else str(column) for n, column in enumerate(frame.columns)]
     return Table(name, names, _columns(frame), list(range(1, len(frame) + 1)), [])
 
@@ -72,7 +73,7 @@ def read_frame(path: Path, header: bool | None) -> Table:
         advice = 'in the checkout, run pip install ".[parquet]"' if suffix in PARQUET else str(error)
         raise OSError(f"{path} needs a library that is not installed; {advice}") from None
     except Exception as error:  # each of pandas' engines has errors of its own
-        raise ValueError(
+        raise InputError(
             f"{path} cannot be read as {'Parquet' if suffix in PARQUET else 'a spreadsheet'}: {error}"
         ) from None
     if suffix in PARQUET:

@@ -7,6 +7,7 @@ import numpy as np
 
 from seqlab.datasets.metrics import Array
 from seqlab.datasets.text.vocabulary import plain_spelling
+from seqlab.errors import InputError
 
 DECORATION = re.compile(r"[\s'$€£¥%]|^[A-Z]{3}(?=\s)|(?<=\s)[A-Z]{3}$")  # none changes a column's shape over time
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\u2013", "\u2014", "?", ".", "..", "<na>"}
@@ -49,13 +50,13 @@ def read_numbers(where: str, cells: list[str], lines: list[int], decimal: str | 
     fitting = [mark for mark in marks if misfits[mark] is None]
     if not fitting:
         n = max(misfit or 0 for misfit in misfits.values())
-        raise ValueError(f"{where}, line {lines[n]}: {cells[n]!r} is not a number; correct it, or leave the cell empty")
+        raise InputError(f"{where}, line {lines[n]}: {cells[n]!r} is not a number; correct it, or leave the cell empty")
     if len(fitting) > 1 and (n := next((n for n, cell in enumerate(bare) if "," in cell), -1)) >= 0:
-        raise ValueError(
+        raise InputError(
             f"{where}, line {lines[n]}: the comma in {cells[n]!r} is ambiguous; use --set decimal=, or --set decimal=."
         )
     table = str.maketrans({".": "", ",": "."} if fitting[0] == "," else {",": ""})
     values = np.array([cell.translate(table) for cell in bare], np.float64)
     if not np.isfinite(values).all():
-        raise ValueError(f"{where}, line {lines[int(np.argmin(np.isfinite(values)))]}: the number is too large")
+        raise InputError(f"{where}, line {lines[int(np.argmin(np.isfinite(values)))]}: the number is too large")
     return np.where(missing, np.nan, values)

@@ -14,6 +14,7 @@ from seqlab.datasets.readers.hints import Hints
 from seqlab.datasets.readers.numbers import read_numbers
 from seqlab.datasets.readers.table import Table, column_number
 from seqlab.datasets.readers.times import COMPACT, read_times
+from seqlab.errors import InputError
 
 FEWEST_STEPS = 4  # numbers in a row, for it to be a sequence
 FEWEST_UCR_STEPS, MANY_SEQUENCES = 12, 20
@@ -85,7 +86,7 @@ class Roles:
         if self.dated:
             return read_times(self.where(self.time), self.time_cells, self.table.lines, groups)
         if np.isnan(times := self.numbers(self.time)).any():
-            raise ValueError(
+            raise InputError(
                 f"{self.where(self.time)}, line {self.table.lines[np.isnan(times).argmax()]}: the time is missing"
             )
         return times
@@ -95,7 +96,7 @@ class Roles:
         rows = rows[np.argsort(times[rows], kind="stable")]
         if len(same := np.flatnonzero(np.diff(times[rows]) == 0)):
             first, second = (self.table.lines[row] for row in rows[same[0] : same[0] + 2])
-            raise ValueError(
+            raise InputError(
                 f"{self.where(self.time)}: lines {first} and {second} are both {self.time_cells[rows[same[0]]]!r}; "
                 "a series has one row for each time. If there are several, name their column with --set id_column=NAME"
             )
@@ -129,7 +130,7 @@ class Roles:
             if n in named or self._in_blocks(n):
                 return n
             if cells[n][(count := len(set(cells[n]))) :] == cells[n][:-count]:
-                raise ValueError(
+                raise InputError(
                     f"{self.where(n)} goes round in turn, so it may name several series or be a category of one; "
                     "say which with --set id_column=NAME or --set ignore=NAME, or add a column of times"
                 )
@@ -142,7 +143,7 @@ class Roles:
         rows = defaultdict(list)
         for row, name in enumerate(self.table.cells[self.id]):
             if not name:
-                raise ValueError(f"{self.where(self.id)}, line {self.table.lines[row]}: the id is missing")
+                raise InputError(f"{self.where(self.id)}, line {self.table.lines[row]}: the id is missing")
             rows[name].append(row)
         return {name: np.array(own) for name, own in rows.items()}
 
@@ -182,7 +183,7 @@ class Roles:
                 ids = self.table.cells[self.id]
                 doubtful = len(set(zip(ids, self.table.cells[n]))) == len(set(ids)) >= MANY_SEQUENCES
             if doubtful or self.hints.kind == "sequences":
-                raise ValueError(
+                raise InputError(
                     f"{self.where(n)} may hold labels to learn, or a category beside series to forecast; "
                     "say which with --label-column NAME or --kind forecasting"
                 )

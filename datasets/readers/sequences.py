@@ -19,6 +19,7 @@ from seqlab.datasets.readers.roles import Roles
 from seqlab.datasets.readers.table import column_number
 from seqlab.datasets.task import Split
 from seqlab.datasets.text.labelled import HELD_OUT_SHARE, Example, complete_split
+from seqlab.errors import InputError
 
 HELD_ARRAYS = ".arrays"  # arrays on their way to the workers
 FEWEST_HELD_OUT, LARGEST_SHARE = 40, 0.2  # such files are often tiny, and a handful cannot choose a model
@@ -37,10 +38,10 @@ def tidy(where: str, values: Any) -> Array:
     try:
         array = np.asarray(values, float)
     except (TypeError, ValueError):
-        raise ValueError(f"{where} must be numbers, as (time, features)") from None
+        raise InputError(f"{where} must be numbers, as (time, features)") from None
     array = array[:, None] if array.ndim == 1 else array
     if array.ndim != 2 or np.isinf(array).any() or np.isnan(array).all(axis=0).any() or not array.size:
-        raise ValueError(f"{where} must be finite numbers, as (time, features), with a value for each feature")
+        raise InputError(f"{where} must be finite numbers, as (time, features), with a value for each feature")
     if not np.isnan(array).any():
         return array
     array = filled_from_the_past(array[: np.flatnonzero(~np.isnan(array).all(axis=1))[-1] + 1])
@@ -51,19 +52,19 @@ def sequences_of_arrays(X: Any, y: Any = None) -> ReadSequences:
     """X is (examples, time, features) or (examples, time), or a list of sequences of unequal lengths."""
     X = X.to_numpy() if hasattr(X, "to_numpy") else X
     if isinstance(X, str) or not hasattr(X, "__len__") or not len(X):
-        raise ValueError("X must hold sequences of numbers, as (examples, time, features)")
+        raise InputError("X must hold sequences of numbers, as (examples, time, features)")
     sequences = [tidy(f"sequence {n} of X", own) for n, own in enumerate(X)]
     if len(widths := sorted({sequence.shape[1] for sequence in sequences})) > 1:
-        raise ValueError(f"the sequences have from {widths[0]} to {widths[-1]} features; each must be (time, features)")
+        raise InputError(f"the sequences have from {widths[0]} to {widths[-1]} features; each must be (time, features)")
     if y is None:
         return ReadSequences(sequences, [])
     if np.ndim(y) != 1 or len(y) != len(sequences):
-        raise ValueError(f"y has shape {np.shape(y)}; expected one label for each of the {len(sequences):,} sequences")
+        raise InputError(f"y has shape {np.shape(y)}; expected one label for each of the {len(sequences):,} sequences")
     labels = [plain_cell(label) for label in y]
     if "" in labels:
-        raise ValueError(f"label {labels.index('')} of y is missing")
+        raise InputError(f"label {labels.index('')} of y is missing")
     if len(labels) > 20 and len(set(labels)) > 0.8 * len(labels):
-        raise ValueError(
+        raise InputError(
             "nearly every label in y is different; seqlab classifies sequences, and does not regress on them"
         )
     return ReadSequences(sequences, labels)
@@ -95,11 +96,11 @@ def read_ts(name: str, text: str) -> ReadSequences:
                 labels.append(features.pop().strip())
             cells = [feature.split(",") for feature in features]
             if len(set(map(len, cells))) != 1 or (sequences and len(cells) != sequences[0].shape[1]):
-                raise ValueError(f"{name}, line {number}: expected the same features in each line, all of one length")
+                raise InputError(f"{name}, line {number}: expected the same features in each line, all of one length")
             columns = [read_numbers(name, own, [number] * len(own), ".") for own in cells]
             sequences.append(tidy(f"{name}, line {number}", np.column_stack(columns)))
     if not sequences:
-        raise ValueError(f"{name} has no sequences")
+        raise InputError(f"{name} has no sequences")
     return ReadSequences(sequences, labels)
 
 
@@ -110,13 +111,13 @@ def sequence_rows(
     table = roles.table
     numeric = [n for n in roles.numeric if n != label]
     if label is not None and "" in table.cells[label]:
-        raise ValueError(f"{table.name}, line {table.lines[table.cells[label].index('')]}: the label is missing")
+        raise InputError(f"{table.name}, line {table.lines[table.cells[label].index('')]}: the label is missing")
     by_id = roles.id_given is not None or any(
         len(set(table.cells[n])) < len(table.lines) for n in roles.free if n != label and is_id(table.columns[n])
     )
     long = bool(columns) or (not steps and (by_id or roles.time is not None))
     if long and label is not None and roles.id is None:
-        raise ValueError(
+        raise InputError(
             f"{table.name} has labels in {table.columns[label]!r}, but no texts and no id of each sequence; "
             "name that with --set id_column=NAME, or to forecast a column instead, name it with --label-column"
         )
@@ -129,7 +130,7 @@ def sequence_rows(
         else [n for n in numeric if not long or n != roles.id]
     )
     if len(numeric) < (1 if long else 2):
-        raise ValueError(
+        raise InputError(
             f"{table.name} has labels but no texts, and too few columns of numbers for a sequence in each row"
         )
     values, names = np.column_stack([roles.numbers(n) for n in numeric]), [table.columns[n] for n in numeric]
@@ -147,7 +148,7 @@ def sequence_rows(
         groups[name] = rows if times is None else roles.in_time_order(rows, times)
         if label is not None:
             if len(own := {table.cells[label][row] for row in rows}) > 1:
-                raise ValueError(f"{table.name}: the sequence {name!r} has {len(own)} labels; each must have one")
+                raise InputError(f"{table.name}: the sequence {name!r} has {len(own)} labels; each must have one")
             labels += own
     sequences = [tidy(f"{table.name}, the sequence {name!r}", values[rows]) for name, rows in groups.items()]
     note = f"Each id is a sequence of {', '.join(map(repr, names))}{said}."
@@ -171,7 +172,7 @@ def split_sequences(
     first = given["train"]
     for split, own in given.items():
         if not own.labels or own.sequences[0].shape[1] != first.sequences[0].shape[1]:
-            raise ValueError(f"the {split} part of {name} needs labels, and as many features as the training part")
+            raise InputError(f"the {split} part of {name} needs labels, and as many features as the training part")
     found = {e.text: sequence for split in given for e, sequence in zip(examples[split], given[split].sequences)}
     share = min(LARGEST_SHARE, max(HELD_OUT_SHARE, FEWEST_HELD_OUT / len(first.labels)))
     parts, more = complete_split(name, examples, seed, share)

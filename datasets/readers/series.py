@@ -11,6 +11,7 @@ from seqlab.datasets.metrics import Array
 from seqlab.datasets.readers.hints import Hints
 from seqlab.datasets.readers.roles import Roles
 from seqlab.datasets.readers.table import Table, column_number
+from seqlab.errors import InputError
 
 MOST_COLUMNS, MOST_CATEGORIES = 1000, 50
 MOST_MISSING = 10  # rows for each that is there; more is likelier to be a mistyped date
@@ -33,9 +34,9 @@ def series_rows(table: Table, hints: Hints) -> tuple[Numbers, list[str]]:
     series = sorted({*roles.numeric, *([] if roles.label_given is None else [roles.label_given])} - {roles.id})
     if not series:
         listed = ", ".join(map(repr, table.columns))
-        raise ValueError(f"{table.name}: no column holds texts or a series ({listed}); name one with --text-column")
+        raise InputError(f"{table.name}: no column holds texts or a series ({listed}); name one with --text-column")
     if len(series) > MOST_COLUMNS:
-        raise ValueError(f"{table.name} has {len(series):,} columns of numbers; the limit is {MOST_COLUMNS:,}")
+        raise InputError(f"{table.name} has {len(series):,} columns of numbers; the limit is {MOST_COLUMNS:,}")
     names = [name if table.columns.count(name) == 1 else f"{name} ({n + 1})" for n, name in enumerate(table.columns)]
     categories = [n for n in roles.categories if n != roles.id and len(set(table.cells[n])) <= MOST_CATEGORIES]
     layout = SeriesLayout(
@@ -74,7 +75,7 @@ def _numbered(name: str, table: Table) -> int:
     if name not in table.columns and table.columns.count(repeated) > 1 and number.isdecimal():
         return int(number) - 1
     if name.casefold() not in map(str.casefold, table.columns):
-        raise ValueError(f"{table.name} lacks the column {name!r}; it has {', '.join(map(repr, table.columns))}")
+        raise InputError(f"{table.name} lacks the column {name!r}; it has {', '.join(map(repr, table.columns))}")
     return column_number(name, table.columns)
 
 
@@ -107,7 +108,7 @@ def _read(roles: Roles, empty: Numbers, series: list[int]) -> tuple[Numbers, lis
         own = places[name] - places[name][0]
         if own[-1] > MOST_MISSING * len(rows) + 100:
             gap = int(np.diff(own).argmax())
-            raise ValueError(
+            raise InputError(
                 f"{table.name}: {own[gap + 1] - own[gap] - 1:,} steps are missing between lines "
                 f"{table.lines[rows[gap]]} and {table.lines[rows[gap + 1]]}; correct the times, or take the rows as "
                 "equal steps with --set ignore=NAME"

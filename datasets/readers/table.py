@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from seqlab.datasets.readers.header import has_header
 from seqlab.datasets.readers.hints import Hints
+from seqlab.errors import InputError
 
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 NO_DELIMITER, DELIMITED = "\x1f", ("header", "separator", "quote", "encoding")
@@ -37,7 +38,7 @@ def column_number(wanted: str, columns: list[str]) -> int:
         return columns.index(wanted) if wanted in columns else folded.index(wanted.casefold())
     if wanted.isdecimal() and 1 <= int(wanted) <= len(columns):
         return int(wanted) - 1
-    raise ValueError(f"there is no column {wanted!r}; give a number from 1, or one of {', '.join(map(repr, columns))}")
+    raise InputError(f"there is no column {wanted!r}; give a number from 1, or one of {', '.join(map(repr, columns))}")
 
 
 def chosen_columns(table: Table, hints: Hints) -> Table:
@@ -46,14 +47,14 @@ def chosen_columns(table: Table, hints: Hints) -> Table:
         return table
     roles = list(filter(None, (hints.text_column, hints.label_column, hints.id_column, hints.time_column)))
     if numbered := [role for role in roles if role not in table.columns and role.isdecimal()]:
-        raise ValueError(f"with columns or ignore, give a column's name, not its number: {numbered[0]}")
+        raise InputError(f"with columns or ignore, give a column's name, not its number: {numbered[0]}")
     wanted = {column_number(name, table.columns) for name in (*hints.columns, *roles)}
     ignored = {column_number(name, table.columns) for name in hints.ignore}
     if both := wanted & ignored:
-        raise ValueError(f"{table.columns[min(both)]!r} is both asked for and ignored")
+        raise InputError(f"{table.columns[min(both)]!r} is both asked for and ignored")
     kept = [n for n in range(len(table.columns)) if n not in ignored and (n in wanted or not hints.columns)]
     if not kept:
-        raise ValueError(f"every column of {table.name} is ignored")
+        raise InputError(f"every column of {table.name} is ignored")
     return table._replace(columns=[table.columns[n] for n in kept], cells=[table.cells[n] for n in kept])
 
 
@@ -66,7 +67,7 @@ def _quoted_rows(text: str, delimiter: str, quote: str = '"') -> Iterator[Row]:
             yield line, row
             line = reader.line_num + 1
     except csv.Error:
-        raise ValueError(
+        raise InputError(
             f"line {line}: a quote ({quote}) is not closed where its cell ends; write one inside a cell as "
             f"{quote}{quote}, or say what quotes cells with --set quote=single or --set quote=none"
         ) from None
@@ -130,7 +131,7 @@ def _sure_delimiter(name: str, text: str, quote: str | None) -> str:
     delimiter, regularity = find_delimiter(shares)
     for rival in itertools.takewhile(delimiter.__ne__, DELIMITERS):
         if shares[rival] > 0.5 and rival in text.lstrip().partition("\n")[0]:
-            raise ValueError(
+            raise InputError(
                 f"{name} may be separated by {DELIMITERS[rival]} or by {DELIMITERS[delimiter]}; say which, as in "
                 f"--set separator={DELIMITERS[rival][:-1]}, with --set quote=single if its cells are in single quotes"
             )
@@ -142,7 +143,7 @@ def read_delimited(name: str, text: str, hints: Hints) -> Table:
     try:
         rows = _rows(text, delimiter, hints.quote)
     except ValueError as error:
-        raise ValueError(f"{name}, {error}") from None
+        raise InputError(f"{name}, {error}") from None
     return table_of_rows(name, rows, hints.header, delimiter)
 
 
@@ -150,7 +151,7 @@ def table_of_rows(name: str, rows: list[Row], header: bool | None, delimiter: st
     """Find the titles and the header among rows that are not empty. A spreadsheet has no `delimiter`."""
     separators = DELIMITERS.get(delimiter or "", repr(delimiter))
     if not rows:
-        raise ValueError(f"{name} has only empty cells")
+        raise InputError(f"{name} has only empty cells")
     width = Counter(len(row) for _, row in rows).most_common(1)[0][0]
     usual = Counter(sum(map(bool, row)) for _, row in rows).most_common(1)[0][0]
     titles = len(list(itertools.takewhile(lambda row: _is_title(row[1], width, usual), rows[:MOST_TITLE_ROWS])))
@@ -165,7 +166,7 @@ def table_of_rows(name: str, rows: list[Row], header: bool | None, delimiter: st
     for line, row in rows:
         if len(row) < width or any(row[width:]):
             hint = f"; a cell that holds {separators} needs quotes round it" if len(row) > width else ""
-            raise ValueError(f"{name}, line {line}: expected {width} cells and found {len(row)}{hint}")
+            raise InputError(f"{name}, line {line}: expected {width} cells and found {len(row)}{hint}")
 
     named = _has_header(rows, width) if header is None else header
     first, rows = (rows[0][1], rows[1:]) if named else ([""] * width, rows)
@@ -173,7 +174,7 @@ def table_of_rows(name: str, rows: list[Row], header: bool | None, delimiter: st
         notes.append(f"Passed over {repeated} repeats of the header.")
         rows = [(line, row) for line, row in rows if row != first]
     if not rows:
-        raise ValueError(f"{name} has a header and no rows")
+        raise InputError(f"{name} has a header and no rows")
     cells = [[row[n] for _, row in rows] for n in range(width)]
     while not first[len(cells) - 1] and not any(cells[-1]):
         cells.pop()
@@ -209,11 +210,11 @@ def read_json(name: str, text: str) -> Table:
         try:
             value = json.loads(line)
         except json.JSONDecodeError as error:
-            raise ValueError(f"{name}, line {number + error.lineno - 1}: not valid JSON ({error.msg})") from None
+            raise InputError(f"{name}, line {number + error.lineno - 1}: not valid JSON ({error.msg})") from None
         records += enumerate(value, 1) if whole else [(number, value)]
     for number, record in records or [(1, None)]:
         if not isinstance(record, dict):
-            raise ValueError(f'{name}, line {number}: expected an object such as {{"text": "...", "label": "..."}}')
+            raise InputError(f'{name}, line {number}: expected an object such as {{"text": "...", "label": "..."}}')
     columns = list(dict.fromkeys(key for _, record in records for key in record))
     cells = [[as_cell(record.get(column)) for _, record in records] for column in columns]
     return Table(name, columns, cells, [number for number, _ in records], ["Read as JSON."], hints_used=("encoding",))

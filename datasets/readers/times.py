@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from seqlab.datasets.metrics import Array
+from seqlab.errors import InputError
 
 MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 DATE = re.compile(
@@ -55,14 +56,14 @@ def read_times(where: str, cells: list[str], lines: list[int], groups: list[Arra
     """In seconds. `groups` has the rows of each series."""
     readings, unread = _readings(cells)
     if not readings:
-        raise ValueError(f"{where}, line {lines[unread]}: {cells[unread]!r} is not a date")
+        raise InputError(f"{where}, line {lines[unread]}: {cells[unread]!r} is not a date")
 
     def in_order(times: Array) -> bool:
         return all(len(set(np.sign(np.diff(times[rows])).tolist())) < 2 for rows in groups)
 
     ordered = [times for times in readings if in_order(times)]
     if not ordered and not np.array_equal(readings[0].argsort(kind="stable"), readings[-1].argsort(kind="stable")):
-        raise ValueError(
+        raise InputError(
             f"{where}: the rows are not in time order and day and month are ambiguous; "
             "sort them, or write dates as 2024-01-31"
         )

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from seqlab.datasets.metrics import Array
+from seqlab.errors import InputError
 
 SENNA_WORDS = ("words.lst", "../hash/words.lst")
 
@@ -28,7 +29,7 @@ def _is_float(text: str) -> bool:
 def read_vectors(path: Path, wanted: Collection[str]) -> dict[str, Array]:
     """The vectors of the `wanted` words that the file has."""
     if not path.is_file():
-        raise ValueError(f"there is no file {path}")
+        raise InputError(f"there is no file {path}")
     lines = _lines(path)
     opening = list(itertools.islice(lines, 20))
     if len(opening) > 1 and len(sizes := opening[0][1].split()) == 2 and all(map(str.isdecimal, sizes)):
@@ -36,12 +37,12 @@ def read_vectors(path: Path, wanted: Collection[str]) -> dict[str, Array]:
     rows = [line.split() for _, line in opening]
     size = min((len(list(itertools.takewhile(_is_float, reversed(row)))) for row in rows), default=0)
     if size == 0:
-        raise ValueError(f"{path} is not a text file of word vectors, with a word and then its numbers on each line")
+        raise InputError(f"{path} is not a text file of word vectors, with a word and then its numbers on each line")
     numbered: Iterator[tuple[int, str]] = itertools.chain(opening, lines)
     if all(len(row) == size for row in rows):
         listing = next((path.parent / name for name in SENNA_WORDS if (path.parent / name).is_file()), None)
         if listing is None:
-            raise ValueError(f"{path} has numbers and no words; put SENNA's words.lst beside it")
+            raise InputError(f"{path} has numbers and no words; put SENNA's words.lst beside it")
         numbered = ((number, f"{word} {line}") for (number, line), (_, word) in zip(numbered, _lines(listing)))
 
     vectors = {}
@@ -56,6 +57,6 @@ def read_vectors(path: Path, wanted: Collection[str]) -> dict[str, Array]:
                 or not all(map(_is_float, numbers))
                 or not np.isfinite(vector := np.array(numbers, float)).all()
             ):
-                raise ValueError(f"{path}, line {number}: expected a word and {size} numbers")
+                raise InputError(f"{path}, line {number}: expected a word and {size} numbers")
             vectors[word] = vector
     return vectors

@@ -8,6 +8,7 @@ import numpy as np
 
 from seqlab.datasets.metrics import ACCURACY, MSE, Array
 from seqlab.datasets.task import Batch, Split, Task
+from seqlab.errors import InputError
 
 STREAMS = {"train": 0, "valid": 1, "test": 2}  # seeds begin with this, so no training seed can replay a held-out set
 HELD_OUT_BATCH, HELD_OUT_BATCHES = 32, {"valid": 16, "test": 32}
@@ -40,7 +41,7 @@ class SyntheticTask(Task):
 
     def __init__(self, length: int) -> None:
         if length < self.shortest:
-            raise ValueError(f"the {self.name} task needs a length of at least {self.shortest}, not {length}")
+            raise InputError(f"the {self.name} task needs a length of at least {self.shortest}, not {length}")
         self.length = length
 
     @classmethod

@@ -13,6 +13,7 @@ import numpy as np
 from seqlab.datasets.metrics import ACCURACY, Array
 from seqlab.datasets.synthetic.base import SyntheticTask
 from seqlab.datasets.task import Batch
+from seqlab.errors import InputError
 
 ALPHABET = 8
 BLANK, GO = ALPHABET, ALPHABET + 1
@@ -29,7 +30,7 @@ class Copy(SyntheticTask):
     def __init__(self, length: int, symbols: Annotated[int, "how many symbols to copy"] = 10) -> None:
         super().__init__(length)
         if symbols < 1:
-            raise ValueError(f"symbols must be at least 1, not {symbols}")
+            raise InputError(f"symbols must be at least 1, not {symbols}")
         self.symbols = self.answered = symbols
         self.variant = "1 symbol" if symbols == 1 else f"{symbols} symbols"
         self.notes = (f"{symbols} symbols out of {ALPHABET} are to be copied.",)

@@ -10,6 +10,7 @@ import numpy as np
 from seqlab.datasets.metrics import ACCURACY, Answers, Array
 from seqlab.datasets.synthetic.base import STREAMS, SyntheticTask, pooled
 from seqlab.datasets.task import Batch, Split
+from seqlab.errors import InputError
 
 UNSCORED = -1
 EXAMPLES = 16  # of each held-out length
@@ -80,7 +81,7 @@ class ChomskyTask(LongerInTest):
     ) -> None:
         super().__init__(length)
         if longest_test <= length or test_every < 1:
-            raise ValueError(f"longest_test must be more than the length, {length}, and test_every at least 1")
+            raise InputError(f"longest_test must be more than the length, {length}, and test_every at least 1")
         test, valid = range(length + 1, longest_test + 1, test_every), np.linspace(length + 1, 3 * length, 16)
         self.lengths = {"valid": valid.astype(int).tolist(), "test": test}
         self.notes = (

@@ -16,6 +16,7 @@ import numpy as np
 from seqlab.datasets.metrics import ACCURACY, Array
 from seqlab.datasets.synthetic.base import STREAMS, SyntheticTask, pooled
 from seqlab.datasets.task import Batch
+from seqlab.errors import InputError
 
 NEARNESS = 0.99  # a query's chance of standing at some distance falls as this power of it
 
@@ -46,7 +47,7 @@ class MQAR(SyntheticTask):
         growth: Annotated[int, "training batches after which their pairs double, from 2; 0 starts with all"] = 0,
     ) -> None:
         if pairs < 1 or growth < 0 or not 2 * pairs <= tokens <= 10**6:
-            raise ValueError(
+            raise InputError(
                 f"mqar needs a pair or more, a growth from 0, and from {2 * max(pairs, 1)} to a million tokens"
             )
         self.shortest = self.possible_length(pairs=pairs)

@@ -14,6 +14,7 @@ import numpy as np
 from seqlab.datasets.metrics import Array
 from seqlab.datasets.synthetic.longer import EXAMPLES, LongerInTest
 from seqlab.datasets.task import Batch, Split
+from seqlab.errors import InputError
 
 MOST_SYMBOLS = 6
 VALID_BATCHES, TEST_BATCHES = 8, 16
@@ -42,7 +43,7 @@ class Permutations(LongerInTest):
     ) -> None:
         super().__init__(length)
         if not 2 <= symbols <= MOST_SYMBOLS or test_factor < 1 or growth < 0:
-            raise ValueError(
+            raise InputError(
                 f"permutations needs 2 to {MOST_SYMBOLS} symbols, a test_factor from 1, and a growth from 0"
             )
         self.products, self.variant = products(symbols), f"{symbols} things"

@@ -11,6 +11,7 @@ import numpy as np
 from seqlab.datasets.metrics import ACCURACY
 from seqlab.datasets.synthetic.base import SyntheticTask
 from seqlab.datasets.task import Batch
+from seqlab.errors import InputError
 
 KEYS = VALUES = 8  # values are ids 0 to 7, keys follow, and the filler is last
 
@@ -26,7 +27,7 @@ class Recall(SyntheticTask):
     def __init__(self, length: int, symbols: Annotated[int, "how many pairs to recall"] = 4) -> None:
         super().__init__(length)
         if not 1 <= symbols <= KEYS:
-            raise ValueError(f"the recall task has {KEYS} keys, so symbols cannot be {symbols}")
+            raise InputError(f"the recall task has {KEYS} keys, so symbols cannot be {symbols}")
         self.pairs = self.answered = symbols
         self.variant = "1 pair" if symbols == 1 else f"{symbols} pairs"
         # It is the right pair's, or else it may be the same by chance. With one pair, keys are not needed at all.

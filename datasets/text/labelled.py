@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from seqlab.datasets.task import SPLITS, Split
+from seqlab.errors import InputError
 
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 10_000  # each held-out part: its share, and about its most examples
 FEWEST_EXAMPLES = 10
@@ -56,7 +57,7 @@ def complete_split(
     for example in given["train"]:
         copies[_identity(example)].append(example)
     if missing and len(copies) < FEWEST_EXAMPLES:
-        raise ValueError(f"{name} has {len(copies)} different examples; splitting it takes at least {FEWEST_EXAMPLES}")
+        raise InputError(f"{name} has {len(copies)} different examples; splitting it takes at least {FEWEST_EXAMPLES}")
 
     strata = defaultdict(list)
     for identity in sorted(copies, key=str):
@@ -72,7 +73,7 @@ def complete_split(
         for n, group in enumerate(rng.permutation(len(groups))):
             drawn[missing[n // count] if n < count * len(missing) else "train"] += groups[group]
     if not all(drawn.values()):
-        raise ValueError(f"{name} has too few examples of each label to hold any out")
+        raise InputError(f"{name} has too few examples of each label to hold any out")
 
     notes = []
     if missing:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 
+from seqlab.errors import InputError
+
 FORMULA = re.compile(r"(\$[^$]+\$)")
 
 
@@ -11,12 +13,12 @@ def check_formulas(label: str) -> None:
     from matplotlib.mathtext import MathTextParser
 
     if not FORMULA.search(label) or "$" in FORMULA.sub("", label) or not label.isprintable():
-        raise ValueError(f"math = true needs a label with its mathematics between pairs of $, not {label!r}")
+        raise InputError(f"math = true needs a label with its mathematics between pairs of $, not {label!r}")
     for formula in FORMULA.findall(label):
         try:
             MathTextParser("path").parse(formula)
         except ValueError as error:
-            raise ValueError(f"{formula} cannot be typeset: {str(error).strip().splitlines()[-1]}") from None
+            raise InputError(f"{formula} cannot be typeset: {str(error).strip().splitlines()[-1]}") from None
 
 
 def typeset(text: str, math_labels: Sequence[str], words: Callable[[str], str], formula: Callable[[str], str]) -> str:

@@ -108,8 +108,10 @@ def _costs(results: Results) -> str:
         any(timing.purpose == "generating" for timing in results.timings)
         and results.runs["tuning_budget"].notna().any()
     ):
-        text += " The time for one more token is what one more stream adds to a call that extends many, "
-        "which leaves out Python's share."
+        text += (
+            " The time for one more token is what one more stream adds to a call that extends many, "
+            "which leaves out Python's share."
+        )
     if "PyTorch" in results.not_ranked.values():
         text += (
             " A PyTorch module has seqlab's input encoding, head and optimiser. It has no state to carry along a text, "

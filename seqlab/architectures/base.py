@@ -1,14 +1,15 @@
 """What every architecture is. Its fields are its own settings."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 from seqlab.datasets import Task
 from seqlab.datasets.task import TaskInterface
-from seqlab.run.learner import Learner
-from seqlab.settings.options import Options, Reasons, Values
-from seqlab.settings.training import Training
+from seqlab.errors import InputError
+from seqlab.learners.learner import Learner
+from seqlab.learners.training import Training
+from seqlab.options import Options, Reasons, Values
 
 
 class Architecture(Options, ABC):
@@ -16,14 +17,26 @@ class Architecture(Options, ABC):
     label: ClassVar[str]  # of its column
     summary: ClassVar[str]
     jobs: ClassVar[tuple[str, ...]] = ()  # the kinds of task that it is for, if not all
-    library: ClassVar[str] = "seqlab"  # whose code does its work, and so whose speed is measured
     descends: ClassVar[bool] = True  # whether it learns by gradient descent
 
     # By kind of task or by task, as in `settings/defaults.toml`.
     defaults: ClassVar[Mapping[str, Values]] = {}  # for settings that are part of what it is
     suggested: ClassVar[Mapping[str, Values]] = {}  # what `seqlab train` adds. Tuning never reads these
 
-    def suggested_for(self, profile: str) -> Values:
+    @property
+    def library(self) -> str:
+        """Whose code does its work, and so whose speed is measured."""
+        return "PyTorch" if self.own_code() else "seqlab"
+
+    def setting_descriptions(self) -> dict[str, str]:
+        """Its fields that are settings, and its cell's arguments."""
+        return self.descriptions() | {argument.name: argument.description for argument in self.arguments}
+
+    def defaults_for(self, profile: str) -> Values:
+        return self.defaults.get(profile, {})
+
+    def suggested_for(self, profile: str, alone: bool) -> Values:
+        """In a study, a built-in cell must get nothing that a user's copy of it would not."""
         return self.suggested.get(profile, {})
 
     def initialisations(self) -> dict[str, Values]:
@@ -37,7 +50,7 @@ class Architecture(Options, ABC):
     def check_job(self, task: Task) -> None:
         if self.jobs and task.kind not in self.jobs:
             jobs = " and ".join(self.jobs)
-            raise ValueError(f"{self.name} is for {jobs} tasks, and {task.name} is a {task.kind} task")
+            raise InputError(f"{self.name} is for {jobs} tasks, and {task.name} is a {task.kind} task")
 
     def unused_on(self, task: Task) -> Reasons:
         """The settings that mean nothing on this task."""
@@ -63,9 +76,15 @@ class Architecture(Options, ABC):
         """What decides its scores besides its settings and seqlab's code."""
         return self.name
 
-    def own_code(self) -> str | None:
-        """The fingerprint of a user's class that a worker needs in order to build it."""
-        return None
+    def own_code(self) -> list[str]:
+        """The fingerprints of the user's PyTorch modules, whose classes a worker needs in order to build it."""
+        return []
+
+    def with_classes(self, given: Sequence[Any]) -> Self:
+        """A saved model with the classes of its PyTorch modules. Its file holds no code, so loading it runs none."""
+        if given:
+            raise InputError(f"this {self.name} needs no class to be loaded, so leave arch out")
+        return self
 
     @abstractmethod
     def outline(self, task: TaskInterface, backend: str) -> Any:

@@ -6,9 +6,9 @@ from seqlab.arch.baselines import Counted
 from seqlab.architectures.base import Architecture
 from seqlab.datasets import Task
 from seqlab.datasets.task import TaskInterface
-from seqlab.run.counting import CountingLearner
-from seqlab.settings.options import Reasons
-from seqlab.settings.training import Training
+from seqlab.learners.counting import CountingLearner
+from seqlab.learners.training import Training
+from seqlab.options import Reasons
 
 
 class CountedArchitecture(Architecture):

@@ -1,24 +1,29 @@
 """The GRU encoder-decoder, and its two refinements. The model is in `arch/models/seq2seq/`."""
 
-from seqlab.architectures.gru import GRU
+from seqlab.architectures.cell_spec import CellSpec
 from seqlab.architectures.network import Attention, Pointer
+from seqlab.architectures.recurrent import RecurrentArchitecture
 
 
-class Seq2seq(GRU):
+class _WithGRUs(RecurrentArchitecture):
+    jobs = ("translation",)
+
+    spec: CellSpec = CellSpec.built_in("gru")
+
+
+class Seq2seq(_WithGRUs):
     name = "seq2seq"
     label = "Seq2seq"
     summary = "GRU encoder-decoder through one vector"
-    jobs = ("translation",)
     suggested = {"translation": {"learning_rate": 0.003}}
 
     attention: Attention = False
 
 
-class WithAttention(GRU):
+class WithAttention(_WithGRUs):
     name = "attention"
     label = "Attention"
     summary = "the same with additive attention"
-    jobs = ("translation",)
 
 
 class WithPointer(WithAttention):

@@ -10,7 +10,7 @@ from seqlab.arch.parts.encoders import Encoder
 from seqlab.architectures.network import Activation, Layers, NetworkArchitecture
 from seqlab.datasets import Classification, Task
 from seqlab.datasets.task import TaskInterface
-from seqlab.settings.options import Reasons, Size, one_of
+from seqlab.options import Reasons, Size, one_of
 
 USUAL_WINDOW = 20
 

@@ -7,7 +7,7 @@ from seqlab.arch.checks import fits_in_memory
 from seqlab.architectures.counted import CountedArchitecture
 from seqlab.datasets import Task
 from seqlab.datasets.task import TaskInterface
-from seqlab.settings.training import Training
+from seqlab.learners.training import Training
 
 BYTES = 45  # at the peak, for each token and order
 

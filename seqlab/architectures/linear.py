@@ -9,7 +9,7 @@ from seqlab.architectures.counted import CountedArchitecture
 from seqlab.datasets import Forecasting, Task
 from seqlab.datasets.jobs.series import WINDOW_SCALE
 from seqlab.datasets.task import TaskInterface
-from seqlab.settings.options import Reasons
+from seqlab.options import Reasons
 
 
 class Linear(CountedArchitecture):

@@ -18,11 +18,13 @@ from seqlab.arch.initialise import INITS, inits_for
 from seqlab.arch.parts.encoders import Encoder
 from seqlab.arch.parts.heads import HEADS, Head
 from seqlab.architectures.base import Architecture
+from seqlab.architectures.pretrained import pretrained_vectors
 from seqlab.datasets import Task
 from seqlab.datasets.task import TaskInterface
-from seqlab.run.descent import NetworkLearner
-from seqlab.settings.options import File, Reasons, Share, Size, Values, one_of
-from seqlab.settings.training import Training
+from seqlab.errors import InputError
+from seqlab.learners.descent import NetworkLearner
+from seqlab.learners.training import Training
+from seqlab.options import File, Reasons, Share, Size, Values, one_of
 
 # Settings that several architectures have.
 Layers = Annotated[int, Field(ge=1, le=1000, description="hidden layers, or blocks")]
@@ -44,6 +46,7 @@ JOBS_FOR = {
     "classes": ("text",),
     "vectors": ("text", "classification", "tagging"),
 }
+SIZES_TRIED = 64  # to meet a budget, when a module refuses some hidden sizes
 LARGEST_STEP = 256  # between two hidden sizes that an architecture can have
 HOST_BYTES = 24  # on the host, for each number of a batch or a model that lives on a GPU, with its copies
 
@@ -109,7 +112,7 @@ class NetworkArchitecture(Architecture):
             head = arch.ClassSoftmaxHead(chosen, body.output_size, task.prior, self.classes)
         else:
             if self.tied and body.output_size == 2 * encoder.size:
-                raise ValueError("bidirectional outputs are twice as wide as the embeddings; set tied = false")
+                raise InputError("bidirectional outputs are twice as wide as the embeddings; set tied = false")
             tied = encoder.parameters()["E"] if self.tied else None
             head = HEADS[task.loss](chosen, body.output_size, task.outputs, tied=tied)
         return Model(encoder, body, head, readout=self.readout or task.readout, dropout=self.dropout)
@@ -120,8 +123,6 @@ class NetworkArchitecture(Architecture):
         rng = np.random.default_rng([3, seed])  # 0 to 2 begin the seeds of the data
         model.initialise(rng, self.init, horizon=task.length, prior=task.prior)
         if self.vectors:
-            from seqlab.saved.pretrained import pretrained_vectors  # which may open a saved model, and so needs us
-
             found = pretrained_vectors(self.vectors, task, self.vectors_checksum)
             with model.parameters.on_host():
                 model.encoder.parameters()["E"].value[found.rows] = found.vectors
@@ -156,13 +157,15 @@ class NetworkArchitecture(Architecture):
         allowed = self.initialisations()
         if allowed and self.init not in allowed:
             known(self.init, INITS | allowed, "initialisation")
-            raise ValueError(f"{self.init} initialisation does not apply to {self.name}; use {', '.join(allowed)}")
+            raise InputError(f"{self.init} initialisation does not apply to {self.name}; use {', '.join(allowed)}")
         if self.pointer and not self.attention:
-            raise ValueError("a pointer needs attention")
+            raise InputError("a pointer needs attention")
         if self.tied and self.classes:
-            raise ValueError("tied weights need the full softmax; set classes = 0 or tied = false")
+            raise InputError("tied weights need the full softmax; set classes = 0 or tied = false")
         network = self._with_vectors(task)
-        network = network.but(params=None) if network.hidden else network._within_budget(task)
+        network = (
+            network.at_width(network.hidden, task).but(params=None) if network.hidden else network._within_budget(task)
+        )
         return network.but(embedding=network.hidden) if network.tied else network
 
     def overruled(self, given: Values) -> Reasons:
@@ -176,15 +179,25 @@ class NetworkArchitecture(Architecture):
     def _with_vectors(self, task: Task) -> Self:
         if not self.vectors:
             return self
-        from seqlab.saved.pretrained import pretrained_vectors
-
         found = pretrained_vectors(self.vectors, task, None)
         size = found.vectors.shape[1]
         return self.but(embedding=size, hidden=size if self.tied else self.hidden, vectors_checksum=found.checksum)
 
+    def at_width(self, hidden: int, task: Task) -> Self:
+        """With this hidden size, and whatever follows from it."""
+        return self.but(hidden=hidden)
+
+    def refusal(self, task: Task) -> str | None:
+        """Why a user's module cannot have this hidden size; None if it can."""
+        return None
+
     def nearest_possible(self, hidden: int, task: Task) -> Self:
         """With this hidden size, or the next that it can have."""
-        return self.but(hidden=hidden)
+        for size in range(hidden, hidden + SIZES_TRIED):
+            network = self.at_width(size, task)
+            if (refusal := network.refusal(task)) is None:
+                return network
+        raise InputError(refusal)
 
     def _within_budget(self, task: Task) -> Self:
         """With the hidden size whose count of parameters is nearest `params`."""
@@ -194,13 +207,13 @@ class NetworkArchitecture(Architecture):
             return self.nearest_possible(hidden, task).outline(task, "numpy").size
 
         if count(1) > budget:
-            raise ValueError(
+            raise InputError(
                 f"params = {budget:,} is too few: the smallest {self.name} for {task.name} has {count(1):,}"
             )
         enough = 1
         while count(enough) < budget:
             if count(2 * enough) == count(enough) and enough > LARGEST_STEP:
-                raise ValueError(
+                raise InputError(
                     f"{self.name}'s parameters do not grow with its hidden size, so give hidden, not a budget"
                 )
             enough *= 2

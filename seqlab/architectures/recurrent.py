@@ -1,6 +1,5 @@
-"""The base of architectures that are a stack of one recurrent cell."""
+"""A stack of one recurrent cell, ours or a user's."""
 
-from abc import abstractmethod
 from typing import Self
 
 from pydantic import Field
@@ -10,9 +9,10 @@ from seqlab.arch.backends import Backend
 from seqlab.arch.bodies.segments import RECOMPUTE_ABOVE
 from seqlab.arch.cells import Cell
 from seqlab.arch.initialise import inits_for
+from seqlab.architectures.cell_spec import CellSpec
 from seqlab.architectures.network import Bidirectional, Layers, NetworkArchitecture
 from seqlab.datasets.task import TaskInterface
-from seqlab.settings.options import Reasons, Values
+from seqlab.options import Reasons, Values
 
 # What `seqlab train` uses, for a cell with a forget gate and for one without. Chosen on validation data.
 GATED: dict[str, Values] = {
@@ -44,6 +44,11 @@ UNGATED: dict[str, Values] = {
     "forecasting": {"init": "orthogonal", "learning_rate": 0.005},
     "translation": {"learning_rate": 0.005},
 }
+# What only `seqlab train` adds for a built-in cell.
+SUGGESTED_ALONE: dict[str, dict[str, Values]] = {
+    "rnn": {"memory": {"init": "identity"}},
+    "indrnn": {"memory": {"layers": 2}, "copying": {"learning_rate": 0.005}},  # units of one layer never meet
+}
 
 
 class RecurrentArchitecture(NetworkArchitecture):
@@ -53,8 +58,19 @@ class RecurrentArchitecture(NetworkArchitecture):
         RECOMPUTE_ABOVE, ge=0, description="bytes of activations from which BPTT recomputes them"
     )
 
-    @abstractmethod
-    def cell(self) -> Cell: ...
+    spec: CellSpec
+
+    def cell(self) -> Cell:
+        cell = self.spec.cell()
+        assert isinstance(cell, Cell)
+        return cell
+
+    def with_arguments(self, values: Values) -> Self:
+        spec = self.spec.with_arguments(values)
+        return self.but(spec=spec, arguments=spec.arguments)
+
+    def identity(self) -> object:
+        return super().identity(), self.spec.identity()
 
     def body(self, backend: Backend, input_size: int, task: TaskInterface) -> RecurrentBody:
         return RecurrentBody(
@@ -72,15 +88,16 @@ class RecurrentArchitecture(NetworkArchitecture):
         return super().decoder_cell() if self.cell().joins else self.cell()
 
     def initialisations(self) -> dict[str, Values]:
-        return {init: {} for init in inits_for(self.cell())}
+        return {init: self.spec.init_arguments().get(init, {}) for init in inits_for(self.cell())}
 
     def distinct_initialisations(self) -> list[str]:
         """Without a recurrent matrix, identity initialisation is the same as orthogonal."""
         return [init for init in self.initialisations() if init != "identity" or self.cell().state_gates]
 
-    def suggested_for(self, profile: str) -> Values:
+    def suggested_for(self, profile: str, alone: bool) -> Values:
         family = GATED if self.cell().forget_gate else UNGATED
-        return {**family.get(profile, {}), **self.suggested.get(profile, {})}
+        by_name = SUGGESTED_ALONE.get(self.spec.name, {}) if alone and self.spec.is_built_in else {}
+        return {**family.get(profile, {}), **self.suggested.get(profile, {}), **by_name.get(profile, {})}
 
     def unused_as_set(self) -> Reasons:
         return {"recompute_above": "a bidirectional network keeps all its activations"} if self.bidirectional else {}

@@ -6,7 +6,7 @@ from seqlab.arch.backends import Backend
 from seqlab.arch.bodies.stack_rnn import StackRNNBody
 from seqlab.architectures.network import Activation, NetworkArchitecture
 from seqlab.datasets.task import TaskInterface
-from seqlab.settings.options import Values
+from seqlab.options import Values
 
 
 class StackRNN(NetworkArchitecture):

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Annotated, Any, Self, get_args, get_origin
 
+from seqlab.errors import InputError
+
 KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "a word", tuple: "a list"}
 ANY_KIND = "a number, a word, true, false or a list"
 
@@ -33,7 +35,7 @@ class Argument:
     def given(self, values: Mapping[str, Any]) -> Self:
         if self.name not in values:
             if self.required:
-                raise ValueError(f"the argument {self.name} has no default; give it, as in --set {self.name}=...")
+                raise InputError(f"the argument {self.name} has no default; give it, as in --set {self.name}=...")
             return self
         with suppress(TypeError):
             value = _plain(values[self.name])
@@ -44,7 +46,7 @@ class Argument:
                 or (self.expected, found) == (KINDS[float], KINDS[int])
             ):
                 return replace(self, value=value, required=False)
-        raise ValueError(f"{self.name} must be {self.expected}, not {values[self.name]!r}")
+        raise InputError(f"{self.name} must be {self.expected}, not {values[self.name]!r}")
 
 
 def arguments_of(make: type, after: int = 0) -> tuple[Argument, ...]:

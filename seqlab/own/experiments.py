@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import torch
 
 from seqlab.arch.bodies.pytorch import call, real, saved_bytes, seeded
+from seqlab.errors import InputError
 
 SEQUENCES, CUTS = 3, 6
 SAME_SHAPE, OTHER_SHAPE = 1e-5, 1e-3  # rounding that is put up with, as a share of the outputs' spread
@@ -72,7 +73,7 @@ class Subject:
         for n, length in enumerate(lengths.tolist()):
             try:
                 alone = self.output(self.x[n : n + 1, :length])[0]
-            except ValueError:  # it cannot read so short a sequence, so there is nothing to disagree with
+            except InputError:  # it cannot read so short a sequence, so there is nothing to disagree with
                 continue
             if _differ(padded[n, :length], alone, OTHER_SHAPE):
                 return True

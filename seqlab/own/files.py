@@ -13,6 +13,7 @@ from typing import Any
 import cloudpickle
 
 from seqlab.arch.checks import known
+from seqlab.errors import InputError
 from seqlab.own.fingerprint import Fingerprint
 
 
@@ -30,7 +31,7 @@ class OwnClass:
                     cloudpickle.register_pickle_by_value(module)
                 return cloudpickle.dumps(self.make)
             except (TypeError, cloudpickle.pickle.PicklingError) as error:
-                raise ValueError(f"{self.make.__name__} cannot be sent to a worker process: {error}") from None
+                raise InputError(f"{self.make.__name__} cannot be sent to a worker process: {error}") from None
             finally:
                 for module in modules.values():
                     cloudpickle.unregister_pickle_by_value(module)
@@ -65,10 +66,14 @@ def is_own(value: Any) -> bool:
     return names_a_file(value) or not isinstance(value, str)
 
 
+def is_torch_module(make: type) -> bool:
+    return "torch" in sys.modules and issubclass(make, sys.modules["torch"].nn.Module)
+
+
 def _execute(path: Path) -> list[ModuleType]:
     """The file's module and the helpers beside it that it imports, all read afresh, so that an edit takes effect."""
     if not path.is_file():
-        raise ValueError(f"there is no file {path}")
+        raise InputError(f"there is no file {path}")
     module, folder = ModuleType(f"_seqlab_own_{path.stem}"), path.resolve().parent
     module.__file__ = str(path.resolve())
     loaded, bytecode = set(sys.modules), sys.dont_write_bytecode
@@ -80,7 +85,7 @@ def _execute(path: Path) -> list[ModuleType]:
         lines = [
             frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == module.__file__
         ]
-        raise ValueError(f"{path}{f', line {lines[-1]}' if lines else ''}: {type(error).__name__}: {error}") from None
+        raise InputError(f"{path}{f', line {lines[-1]}' if lines else ''}: {type(error).__name__}: {error}") from None
     finally:
         sys.path.remove(str(folder))
         sys.dont_write_bytecode = bytecode
@@ -108,13 +113,13 @@ def find_class(given: Any, fits: Callable[[type], bool], what: str) -> OwnClass:
             key for key, make in classes.items() if fits(make) and not make.__module__.startswith(("seqlab.", "torch."))
         ]
         if not name and len(own) != 1:
-            raise ValueError(f"{file} defines {len(own)} classes that are a {what}; name one, as in {file}:MyClass")
+            raise InputError(f"{file} defines {len(own)} classes that are a {what}; name one, as in {file}:MyClass")
         if name and not classes:
-            raise ValueError(f"{file} defines no class")
+            raise InputError(f"{file} defines no class")
         given = classes[known(name or own[0], classes, "class")]
     if not (inspect.isclass(given) and fits(given)):
         shown = given.__name__ if inspect.isclass(given) else f"an instance of {type(given).__name__}"
-        raise ValueError(f"expected a name or a {what}, not {shown}")
+        raise InputError(f"expected a name or a {what}, not {shown}")
     if inspect.isabstract(given):
-        raise ValueError(f"{given.__name__} needs a method named {', '.join(given.__abstractmethods__)}")  # type: ignore[attr-defined]
+        raise InputError(f"{given.__name__} needs a method named {', '.join(given.__abstractmethods__)}")  # type: ignore[attr-defined]
     return OwnClass(given, tuple(modules))

@@ -3,20 +3,24 @@
 It works for a class from a notebook, which has no file to read, and it ignores comments and line numbers.
 """
 
+import dis
 import functools
 import hashlib
 import re
 import sys
-import sysconfig
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from seqlab.errors import LIBRARY_FOLDERS
+
 PLAIN = (type(None), bool, int, float, complex, str, bytes, range, Path, np.generic)
 BOOKKEEPING = ("__module__", "__dict__", "__weakref__", "__doc__", "__firstlineno__", "__slotnames__", "_abc_impl")
-LIBRARY_FOLDERS = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
 
 
 class Fingerprint:
@@ -24,6 +28,7 @@ class Fingerprint:
         self.modules: dict[str, ModuleType] = {}  # the user's own that it reaches
         self._home = make.__module__.partition(".")[0]
         self._hash, self._seen = hashlib.sha256(), dict[int, Any]()
+        self._sources: set[Path] = set()
         self._add(make)
         self.checksum = self._hash.hexdigest()[:16]
 
@@ -52,8 +57,10 @@ class Fingerprint:
                 self._add(part, names)
         elif isinstance(value, ModuleType):
             self._add_module(value, names)
-        elif id(value) not in self._seen:
-            self._seen[id(value)] = value  # kept, so that its id is not used again
+        elif id(value) in self._seen:
+            self._write("again", self._seen[id(value)][0])
+        else:
+            self._seen[id(value)] = len(self._seen), value  # kept, so that its id is not used again
             self._add_object(value)
 
     def _add_module(self, module: ModuleType, names: tuple[str, ...]) -> None:
@@ -62,6 +69,14 @@ class Fingerprint:
         for name in names:
             if name in vars(module):
                 self._add((name, vars(module)[name]), tuple(other for other in names if other != name))
+
+    def _add_imports(self, code: CodeType) -> None:
+        """What a function imports only when it is called is not in memory yet, so its source stands for it."""
+        for path in _imported_files(code):
+            if path not in self._sources:
+                self._sources.add(path)
+                with suppress(SyntaxError):  # importing it will say so
+                    self._add(compile(path.read_bytes(), str(path), "exec"))
 
     def _add_object(self, value: Any) -> None:
         if isinstance(value, type | FunctionType) and self._is_library(value.__module__):
@@ -76,6 +91,7 @@ class Fingerprint:
             self._add((value.__code__, value.__defaults__, value.__kwdefaults__, reached, closed), names)
         elif isinstance(value, CodeType):
             self._add((value.co_code, value.co_names, value.co_consts))
+            self._add_imports(value)
         elif isinstance(value, list | dict):
             self._add(tuple(value.items() if isinstance(value, dict) else value))
         elif isinstance(value, np.ndarray) and value.dtype != object:
@@ -100,3 +116,17 @@ class Fingerprint:
 def _names(code: CodeType) -> tuple[str, ...]:
     inner = (name for constant in code.co_consts if isinstance(constant, CodeType) for name in _names(constant))
     return tuple(dict.fromkeys((*code.co_names, *inner)))
+
+
+def _imported_files(code: CodeType) -> Iterator[Path]:
+    """The user's own source files that an `import` in this code could reach."""
+    beside = Path(code.co_filename).parent
+    for name in (step.argval for step in dis.get_instructions(code) if step.opname == "IMPORT_NAME"):
+        top = name.partition(".")[0]
+        if not top:  # from . import helper
+            yield from sorted(beside.glob("*.py"))
+        elif top != "seqlab" and (spec := PathFinder.find_spec(top, [str(beside), *sys.path])):
+            for place in map(Path, spec.submodule_search_locations or [spec.origin or ""]):
+                if not any(map(place.is_relative_to, LIBRARY_FOLDERS)):
+                    files = sorted(place.rglob("*.py")) if place.is_dir() else [place]
+                    yield from (file for file in files if file.suffix == ".py")

@@ -30,16 +30,14 @@ def _rms_norm(x: Any, gain: Any) -> Any:
     return x * jax.lax.rsqrt((x * x).mean(-1, keepdims=True) + 1e-5) * gain
 
 
-def _convolve(x: Any, taps: Any, bias: Any) -> Any:
+def _convolve(x: Any, taps: Any) -> Any:
     padded = jnp.pad(x, ((0, 0), (len(taps) - 1, 0), (0, 0)))
-    return sum((tap * padded[:, n : n + x.shape[1]] for n, tap in enumerate(taps)), bias)
+    return sum(tap * padded[:, n : n + x.shape[1]] for n, tap in enumerate(taps))
 
 
 JAX = Library(jnp, _scan, _solve, jax.nn.softplus, jax.nn.sigmoid, jax.nn.silu, jax.nn.elu, jax.lax.associative_scan)
 JAX_LAYERS = Layers(
-    linear=lambda x, W, b: x @ W + b,
-    relu=jax.nn.relu,
-    layer_norm=lambda x, gain, bias: _rms_norm(x - x.mean(-1, keepdims=True), gain) + bias,
+    linear=jnp.matmul,
     rms_norm=_rms_norm,
     convolve=_convolve,
     split=lambda x, sizes: jnp.split(x, list(accumulate(sizes[:-1])), -1),

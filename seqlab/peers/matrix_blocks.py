@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from seqlab.arch.mixers.matrix import MatrixMixer
+from seqlab.arch.parts.positions import Waves
 from seqlab.peers.matrix_forms import Library, recurrence
 from seqlab.speed.matrix_cases import weights_by_name
 
@@ -11,11 +12,9 @@ from seqlab.speed.matrix_cases import weights_by_name
 class Layers(NamedTuple):
     """Each library's own fused forms, on arrays (batch, time, features)."""
 
-    linear: Callable[[Any, Any, Any], Any]
-    relu: Callable[[Any], Any]
-    layer_norm: Callable[[Any, Any, Any], Any]
+    linear: Callable[[Any, Any], Any]
     rms_norm: Callable[[Any, Any], Any]
-    convolve: Callable[[Any, Any, Any], Any]  # causally, each channel alone, by (taps, channels)
+    convolve: Callable[[Any, Any], Any]  # causally, each channel alone, by (taps, channels)
     split: Callable[[Any, list[int]], Any]  # the last axis, into these sizes
 
 
@@ -23,48 +22,73 @@ class BlocksPeer(NamedTuple):
     library: Library
     layers: Layers
     arch: str
-    ours: MatrixMixer  # only for its sizes and for where each gate's columns lie
+    ours: MatrixMixer  # only for its design, its sizes and where each gate's columns lie
     chunk: int
 
     def dense(self, w: Mapping[str, Any], name: str, x: Any) -> Any:
-        return self.layers.linear(x, w[f"{name}.W"], w[f"{name}.b"][0])
+        if f"{name}.narrow.W" in w:
+            x = self.layers.linear(x, w[f"{name}.narrow.W"])
+        y = self.layers.linear(x, w[f"{name}.W"])
+        return y + w[f"{name}.b"][0] if f"{name}.b" in w else y
 
     def norm(self, w: Mapping[str, Any], name: str, x: Any) -> Any:
-        return self.layers.layer_norm(x, w[f"{name}.gain"][0], w[f"{name}.bias"][0])
+        return self.layers.rms_norm(x, w[f"{name}.gain"][0])
 
-    def gates(self, w: Mapping[str, Any], name: str, x: Any) -> dict[str, Any]:
-        ours, groups = self.ours, {"convolved": self.dense(w, f"{name}.projection", x)}
-        if ours.design.convolution:
-            taps = w[f"{name}.taps.weights"].reshape(ours.design.convolution + 1, -1)
-            groups["convolved"] = self.library.silu(self.layers.convolve(groups["convolved"], taps[:-1], taps[-1]))
-        for group in ours.layers:
-            source = {"plain": x, "narrowed": groups.get("narrow")}.get(group, groups["convolved"])
-            groups[group] = self.dense(w, f"{name}.{group}_gates", source)
-        z = {}
+    def sources(self, w: Mapping[str, Any], name: str, x: Any) -> dict[str, Any]:
+        widened = convolved = self.dense(w, f"{name}.projection", x)
+        if count := self.ours.design.convolution:
+            weights = w[f"{name}.taps.weights"].reshape(-1, widened.shape[-1])
+            convolved = self.layers.convolve(widened, weights[:count])
+            convolved = self.library.silu(convolved + weights[count] if len(weights) > count else convolved)
+        return {"input": x, "widened": widened, "convolved": convolved}
+
+    def gates(self, w: Mapping[str, Any], name: str, sources: Mapping[str, Any]) -> dict[str, Any]:
+        ours, groups = self.ours, {"direct": sources["convolved"]}
+        for group in ours.projections:
+            groups[group] = self.dense(w, f"{name}.from_{group}", sources[group.removesuffix("_low_rank")])
+        z = weights_by_name(ours.equations.weights, ours.sizes, w[f"{name}.cell"])
         for group, values in groups.items():
             if own := {gate: at.stop - at.start for gate, (home, at) in ours.places.items() if home == group}:
                 for gate, part in zip(own, self.layers.split(values, list(own.values()))):
-                    z[gate] = part.reshape(*x.shape[:2], ours.sizes.heads, -1).swapaxes(1, 2)
-        return z | weights_by_name(ours.equations.weights, ours.sizes, w[f"{name}.cell"])
+                    heads = 1 if gate in ours.shared else ours.sizes.heads
+                    part = part.reshape(*part.shape[:2], heads, -1).swapaxes(1, 2)
+                    part = part + z[f"{gate} bias"] if gate in ours.biased else part
+                    z[gate] = self.library.xp.broadcast_to(part, (len(part), ours.sizes.heads, *part.shape[2:]))
+        return z
 
     def mix(self, w: Mapping[str, Any], name: str, x: Any) -> Any:
-        design = self.ours.design
-        y = recurrence(self.library, self.arch, self.chunk, self.gates(w, name, x)).swapaxes(1, 2)
+        design, xp, sources = self.ours.design, self.library.xp, self.sources(w, name, x)
+        y = recurrence(self.library, self.arch, self.chunk, self.gates(w, name, sources)).swapaxes(1, 2)
         if design.norm == "head":
-            y = self.layers.rms_norm(y, w[f"{name}.output_norm.gain"][0])
+            y = self.norm(w, f"{name}.output_norm", y)
+        if design.norm == "group":
+            gains = xp.concatenate([w[f"{name}.output_norm.head{head}.gain"] for head in range(design.heads)])
+            y = self.layers.rms_norm(y - y.mean(-1)[..., None], xp.ones_like(gains[0])) * gains
         y = y.reshape(*x.shape[:2], -1)
-        if design.gate != "none":
-            y = y * getattr(self.library, design.gate)(self.dense(w, f"{name}.gate", x))
+        if design.up_projection:
+            y = y + w[f"{name}.skip.weight"][0] * sources["convolved"]
+        if design.output_gate != "none":
+            y = y * getattr(self.library, design.output_gate)(self.dense(w, f"{name}.gate", x))
         if design.norm == "gated":
-            y = self.layers.rms_norm(y, w[f"{name}.output_norm.gain"][0])
+            y = self.norm(w, f"{name}.output_norm", y)
         return self.dense(w, f"{name}.out", y)
+
+    def features(self, w: Mapping[str, Any], x: Any) -> Any:
+        """From the residual stream's start to its end, before the last norm."""
+        if self.ours.design.positions == "sinusoidal":
+            waves = Waves(self.ours.backend, x.shape[1], x.shape[2])
+            waves.seek(0)
+            x = x + self.library.xp.asarray(waves.table[:, : x.shape[2]].astype("float32"))
+        for name in (key.removesuffix(".cell") for key in sorted(w) if key.endswith(".cell")):
+            x = x + self.mix(w, name, self.norm(w, f"{name}.norm0", x))
+            if f"{name}.widen.W" in w:
+                both = self.dense(w, f"{name}.widen", self.norm(w, f"{name}.norm1", x))
+                gate, value = self.layers.split(both, [both.shape[-1] // 2] * 2)
+                x = x + self.layers.linear(self.library.silu(gate) * value, w[f"{name}.narrow.W"])
+        return x
 
     def logits(self, w: Mapping[str, Any], ids: Any, answers: int) -> Any:
         """From token ids (batch, time), for the last steps: (answers × batch, classes)."""
-        x = self.dense(w, "body.in", w["encoder.E"][ids])
-        for name in (key.removesuffix(".cell") for key in sorted(w) if key.endswith(".cell")):
-            x = x + self.mix(w, name, self.norm(w, f"{name}.norm0", x))
-            wide = self.layers.relu(self.dense(w, f"{name}.widen", self.norm(w, f"{name}.norm1", x)))
-            x = x + self.dense(w, f"{name}.narrow", wide)
+        x = self.features(w, w["encoder.E"][ids])
         last = self.norm(w, "body.norm", x[:, -answers:]).swapaxes(0, 1)
         return self.dense(w, "head", last.reshape(-1, x.shape[2]))

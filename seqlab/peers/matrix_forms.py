@@ -155,5 +155,7 @@ def recurrence(library: Library, arch: str, chunk: int, z: Mapping[str, Any], la
     if arch == "linear-attention":
         found = attend(library.elu(q) + 1, library.elu(k) + 1, v)
         return found[..., :-1] / (found[..., -1:] + 1e-6)
-    found = attend(q, k * (scale * xp.exp(z["i"])), v, -softplus(-z["f"]))  # the mLSTM, spared its stabiliser
-    return found[..., :-1] / xp.clip(xp.abs(found[..., -1:]), 1, None)
+    if arch == "mlstm":  # spared its stabiliser
+        found = attend(q, k * (scale * xp.exp(z["i"])), v, -softplus(-z["f"]))
+        return found[..., :-1] / xp.clip(xp.abs(found[..., -1:]), 1, None)
+    raise NotImplementedError(f"there is no peer for {arch}")

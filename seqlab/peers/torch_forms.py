@@ -22,16 +22,14 @@ def _solve(system: Any, right: Any) -> Any:
     return torch.linalg.solve_triangular(system, right, upper=False, unitriangular=True)
 
 
-def _convolve(x: Any, taps: Any, bias: Any) -> Any:
+def _convolve(x: Any, taps: Any) -> Any:
     padded = functional.pad(x.mT, (len(taps) - 1, 0))
-    return functional.conv1d(padded, taps.T[:, None], bias, groups=x.shape[2]).mT
+    return functional.conv1d(padded, taps.T[:, None], groups=x.shape[2]).mT
 
 
 TORCH = Library(torch, _scan, _solve, functional.softplus, torch.sigmoid, functional.silu, functional.elu)
 TORCH_LAYERS = Layers(
-    linear=lambda x, W, b: functional.linear(x, W.T, b),
-    relu=torch.relu,
-    layer_norm=lambda x, gain, bias: functional.layer_norm(x, gain.shape, gain, bias),
+    linear=lambda x, W: functional.linear(x, W.T),
     rms_norm=lambda x, gain: functional.rms_norm(x, gain.shape, gain, 1e-5),
     convolve=_convolve,
     split=lambda x, sizes: x.split(sizes, -1),

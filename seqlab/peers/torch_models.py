@@ -23,7 +23,7 @@ class Peer(nn.Module):
         self.all = nn.ParameterList(self.w.values())
 
     def dense(self, name: str, x: Any) -> Any:
-        return functional.linear(x, self.w[f"{name}.W"].T, self.w[f"{name}.b"][0])
+        return functional.linear(x, self.w[f"{name}.W"].T, self.w[f"{name}.b"][0] if f"{name}.b" in self.w else None)
 
     def embed(self, name: str, ids: Any) -> Any:
         return functional.embedding(torch.as_tensor(ids).long(), self.w[f"{name}.E"])
@@ -50,21 +50,23 @@ class Transformer(Peer):
     """On a task of whole sequences, with token inputs."""
 
     def norm(self, name: str, x: Any) -> Any:
-        return functional.layer_norm(x, x.shape[-1:], self.w[f"{name}.gain"][0], self.w[f"{name}.bias"][0])
+        return functional.rms_norm(x, x.shape[-1:], self.w[f"{name}.gain"][0], 1e-5)
 
     def forward(self, batch: Batch) -> Any:
-        settings, x = self.settings, self.dense("body.in", self.embed("encoder", batch.inputs.T))
+        settings, x = self.settings, self.embed("encoder", batch.inputs.T)
+        x = self.dense("body.in", x) if "body.in.W" in self.w else x
+        positions, heads = getattr(settings, "positions", "rotary"), getattr(settings, "heads", 2)
         (size, steps, width), seen = x.shape, None
         real = torch.ones(size, steps, dtype=torch.bool)
         if batch.lengths is not None:
             real = torch.arange(steps) < torch.from_numpy(batch.lengths)[:, None]
             seen = real[:, None, None] & (torch.ones(steps, steps).tril() + settings.bidirectional).bool()
-        if settings.positions == "sinusoidal":
+        if positions == "sinusoidal":
             x = x + torch.cat(_waves(steps, width, x), 1)
         for name in (f"body.l{depth}" for depth in range(settings.layers)):
             qkv = self.dense(f"{name}.qkv", self.norm(f"{name}.norm0", x))
-            q, k, v = qkv.view(size, steps, 3, settings.heads, -1).permute(2, 0, 3, 1, 4)
-            if settings.positions == "rotary":
+            q, k, v = qkv.view(size, steps, heads, 3, -1).permute(3, 0, 2, 1, 4)
+            if positions == "rotary":
                 cos, sin = _waves(steps, q.shape[-1], x)
                 q, k = (
                     torch.cat([a * cos - b * sin, a * sin + b * cos], -1) for a, b in (q.chunk(2, -1), k.chunk(2, -1))
@@ -73,7 +75,8 @@ class Transformer(Peer):
                 q, k, v, seen, is_causal=seen is None and not settings.bidirectional
             )
             x = x + self.dense(f"{name}.out", mixed.transpose(1, 2).flatten(2))
-            x = x + self.dense(f"{name}.narrow", self.dense(f"{name}.widen", self.norm(f"{name}.norm1", x)).relu())
+            gate, value = self.dense(f"{name}.widen", self.norm(f"{name}.norm1", x)).chunk(2, -1)
+            x = x + self.dense(f"{name}.narrow", functional.silu(gate) * value)
         due = real.T if batch.due is None else torch.from_numpy(batch.due)
         logits = self.dense("head", self.norm("body.norm", x.transpose(0, 1)[due]))
         return functional.cross_entropy(logits, torch.from_numpy(batch.targets).long())

@@ -10,6 +10,7 @@ from typing import Any
 
 from seqlab.datasets.readers.frames import HELD_FRAME, hold_frame
 from seqlab.datasets.readers.sequences import HELD_ARRAYS, hold_arrays, sequences_of_arrays
+from seqlab.errors import InputError
 
 DATA = ("data", "valid_data", "test_data")
 STANDARD_INPUT = "-"
@@ -37,11 +38,11 @@ def _write(key: str, value: Any, folder: Path) -> Path:
             hold_arrays(sequences_of_arrays(X, y), path := folder / f"arrays{HELD_ARRAYS}")
             return path
         if len(X) != len(y):
-            raise ValueError(f"X has {len(X):,} texts and y has {len(y):,} labels")
+            raise InputError(f"X has {len(X):,} texts and y has {len(y):,} labels")
         value = pd.DataFrame({"text": list(X), "label": list(y)})
     elif not is_frame(value):
         if getattr(value, "ndim", 0) not in (1, 2):
-            raise ValueError(
+            raise InputError(
                 f"{key} must be a file, a DataFrame, (X, y), or a series as an array, not a {type(value).__name__}"
             )
         value = pd.DataFrame(value)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from seqlab.arch.backends import Array, Scalar
 from seqlab.datasets import Task
-from seqlab.run.learner import Learner, score
+from seqlab.learners.learner import Learner, score
 from seqlab.run.record import Record
 from seqlab.run.resumption import Best, Progress, restore_progress, save_progress
 from seqlab.settings.resolved import Settings

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from seqlab.run.learner import Alignment
+from seqlab.learners.learner import Alignment
 
 RENAMED = {"steps": "max_steps", "params": "params_budget"}  # settings that share a name with what they limit
 

@@ -10,7 +10,7 @@ from safetensors.numpy import save
 
 from seqlab.arch.backends import Array
 from seqlab.arch.parameters import prefixed, unprefixed
-from seqlab.run.learner import Learner
+from seqlab.learners.learner import Learner
 from seqlab.system.folder import write_atomically
 
 

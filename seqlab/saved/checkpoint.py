@@ -1,19 +1,16 @@
 """A trained model on disk: a safetensors file of weights, with its settings and vocabulary as JSON in the header."""
 
-import hashlib
 import json
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
 from seqlab.arch.backends import Array
 from seqlab.architectures import find_architecture
 from seqlab.architectures.base import Architecture
-from seqlab.architectures.own_cell import OwnCell, OwnMatrixCell
+from seqlab.architectures.of_cell import CellStack, MatrixModel
 from seqlab.architectures.own_module import OwnModule
 from seqlab.datasets import Forecasting
 from seqlab.datasets.jobs.classification import ClassCodec
@@ -24,15 +21,17 @@ from seqlab.datasets.jobs.series import SeriesCodec
 from seqlab.datasets.jobs.tagging import TagCodec
 from seqlab.datasets.task import TaskInterface
 from seqlab.datasets.text.vocabulary import TOKENISERS, UNKNOWN
-from seqlab.run.learner import Learner, score
+from seqlab.errors import InputError
+from seqlab.learners.learner import Learner, score
+from seqlab.options import FILES, one_line_errors
 from seqlab.run.record import UsedSettings
-from seqlab.saved import format1, format2
-from seqlab.settings.options import FILES, one_line_errors
+from seqlab.saved import format1, format2, format3
 from seqlab.settings.resolved import Settings
 from seqlab.system.folder import write_atomically
+from seqlab.system.model_file import FORMAT, is_model_file, model_file_bytes, not_a_model, read_model_file
 
-FORMAT = 3
-OWN_CELLS: dict[str, type[Architecture]] = {"cell": OwnCell, "matrix cell": OwnMatrixCell}
+UPGRADES = (format1.model, format2.model, format3.model)  # each gives the next format
+BY_ORIGIN: dict[str, type[Architecture]] = {"cell": CellStack, "matrix cell": MatrixModel, "module": OwnModule}
 
 
 class Interface(BaseModel):
@@ -71,43 +70,21 @@ class Checkpoint(NamedTuple):
     weights: dict[str, Array]
 
     def architecture(self, own: Any = None) -> Architecture:
-        """`own` is the class of a PyTorch module. A file holds no code, so that loading it can run none."""
-        origin, fields, name = self.header.origin, self.header.architecture, self.header.settings.arch
-        if origin != "module":
-            if own is not None:
-                raise ValueError(f"this {name} needs no class to be loaded, so leave arch out")
-            with one_line_errors("the model's file is damaged: "):
-                return (OWN_CELLS.get(origin) or type(find_architecture(name))).model_validate(fields)
-        if own is None:
-            raise ValueError(
-                f"this model is a PyTorch module; give its class, as in --arch FILE.py:{fields.get('class_name')}"
-            )
-        if not isinstance(module := find_architecture(own), OwnModule):
-            raise ValueError(f"this model is a PyTorch module, and {module.label} is not one")
+        """`own` is the class of a PyTorch module, or a list of those in a hybrid."""
+        make = BY_ORIGIN.get(self.header.origin) or type(find_architecture(self.header.settings.arch))
         with one_line_errors("the model's file is damaged: "):
-            return OwnModule.model_validate(fields | {"code": module.code})
+            architecture = make.model_validate(self.header.architecture)
+        return architecture.with_classes(own if isinstance(own, list | tuple) else [] if own is None else [own])
 
     def embeddings(self) -> dict[str, Array]:
         table = self.weights.get("encoder.E", self.weights.get("encoder.W"))
         if table is None or self.task.codec is None:
-            raise ValueError(f"this {self.header.settings.arch} has no embeddings")
+            raise InputError(f"this {self.header.settings.arch} has no embeddings")
         return dict(zip(self.task.codec.tokens, table))
 
 
-def _metadata(path: Path) -> str | None:
-    try:
-        with safe_open(path, "np") as file:
-            return (file.metadata() or {}).get("seqlab")
-    except SafetensorError:
-        return None
-
-
-def is_checkpoint(path: Path) -> bool:
-    return path.is_file() and _metadata(path) is not None
-
-
 def check_can_save(path: Path) -> None:
-    if path.exists() and not is_checkpoint(path):
+    if path.exists() and not is_model_file(path):
         raise FileExistsError(f"{path} is not a model that seqlab saved, so it is left alone; choose another name")
     path.parent.mkdir(parents=True, exist_ok=True)
 
@@ -117,23 +94,32 @@ def write_checkpoint(path: Path, settings: Settings, learner: Learner) -> None:
     write_atomically(path, checkpoint_bytes(settings, learner))
 
 
-def _checksum(header: str, tensors: dict[str, Array]) -> str:
-    digest = hashlib.sha256(header.encode())
-    for name in sorted(tensors):
-        digest.update(name.encode() + tensors[name].tobytes())
-    return digest.hexdigest()
+def _check_comes_back(settings: Settings, learner: Learner) -> None:
+    """A PyTorch module may hold what no file would, such as a NumPy array that it drew or a counter."""
+    loaded = settings.architecture.outline(learner.task, settings.training.backend)
+    loaded.load(learner.weights())
+    batch = next(learner.task.read("valid"))
+    (losses, answers), (losses_again, answers_again) = learner.evaluate(batch), loaded.evaluate(batch)
+    same_words = answers.dtype != object or all(map(np.array_equal, answers, answers_again))
+    if not (np.allclose(losses, losses_again, rtol=1e-4, atol=1e-6) and same_words):
+        raise InputError(
+            f"{settings.architecture.label} is not saved, since it would answer differently once loaded. Keep all that "
+            "it draws or changes in parameters and in buffers (register_buffer)"
+        )
 
 
 def checkpoint_bytes(settings: Settings, learner: Learner) -> bytes:
     architecture, used, task = settings.architecture, settings.used(), learner.task
+    if architecture.own_code():
+        _check_comes_back(settings, learner)
     codec = task.calibrated(score(learner, task, "valid")[1]) if isinstance(task, Forecasting) else task.codec
-    origin = {OwnCell: "cell", OwnMatrixCell: "matrix cell", OwnModule: "module"}.get(type(architecture), "built-in")
+    origins = {make: origin for origin, make in BY_ORIGIN.items()}
     header = Header.model_validate(
         {
             # A model is passed around, so it keeps the names of its data files but not the folders they were in.
             "settings": used | {key: Path(used[key]).name for key in FILES if key in used},
-            "origin": origin,
-            "architecture": architecture.model_dump(mode="json", exclude={"code", "vectors"}),
+            "origin": origins.get(type(architecture), "built-in"),
+            "architecture": architecture.model_dump(mode="json", exclude={"vectors"}),
             "own_task": settings.task.code is not None,
             "interface": {key: getattr(task, key) for key in Interface.model_fields},
             "text_column": task.text_column,
@@ -141,31 +127,19 @@ def checkpoint_bytes(settings: Settings, learner: Learner) -> bytes:
         }
     )
     tensors = learner.weights() | ({} if task.prior is None else {"prior": task.prior})
-    tensors, text = {name: np.ascontiguousarray(array) for name, array in tensors.items()}, header.model_dump_json()
-    return save(tensors, {"seqlab": text, "sha256": _checksum(text, tensors)})
+    return model_file_bytes(header.model_dump_json(), tensors)
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
-    if not path.is_file():
-        raise ValueError(f"there is no file {path}")
+    stored, weights = read_model_file(path)
     try:
-        stored = json.loads(_metadata(path) or "")
-        if (version := stored["format"]) > FORMAT:
-            raise OSError(f"{path} has format {version}, from a newer seqlab; this one reads up to {FORMAT}")
-        stored = format1.header(stored) if version == 1 else stored
-        header = Header.model_validate_json(json.dumps(format2.header(stored) if version < 3 else stored))
-    except (ValidationError, json.JSONDecodeError, KeyError, TypeError, AttributeError):
-        raise ValueError(f"{path} is damaged, or is not a model that seqlab saved") from None
-    with safe_open(path, "np") as file:
-        weights = {name: np.asarray(file.get_tensor(name)) for name in file.keys()}  # noqa: SIM118
-        metadata = file.metadata()
-    for name, array in weights.items():
-        if array.dtype.kind == "f" and (np.isnan(array).any() or (array == np.inf).any()):
-            raise ValueError(f"{path} is damaged: its weights {name!r} are not all finite; train the model again")
-    if not _fits(header) or (version >= 3 and metadata.get("sha256") != _checksum(metadata["seqlab"], weights)):
-        raise ValueError(f"{path} is damaged: it has changed since seqlab saved it")
-    if version < 3:
-        weights = format2.weights(header.origin, header.settings.arch, weights)
+        for upgrade in UPGRADES[stored["format"] - 1 :]:
+            stored, weights = upgrade(stored, weights)
+        header = Header.model_validate_json(json.dumps(stored))
+    except (ValidationError, KeyError, TypeError, AttributeError):
+        raise not_a_model(path) from None
+    if not _fits(header):
+        raise InputError(f"{path} is damaged: it has changed since seqlab saved it")
     task = TaskInterface()
     vars(task).update(header.interface, codec=header.codec, prior=weights.pop("prior", None))
     return Checkpoint(header, task, weights)

@@ -11,9 +11,10 @@ from seqlab.datasets.jobs.sentences import Ragged
 from seqlab.datasets.readers import Hints, read_file
 from seqlab.datasets.readers.files import read_text, suffix_of
 from seqlab.datasets.text.vocabulary import TOKENISERS
-from seqlab.run.tasks import find_task, load_task
+from seqlab.errors import InputError
 from seqlab.saved.checkpoint import Checkpoint, Header
 from seqlab.saved.inputs import TABLES, prepared
+from seqlab.settings.task_loading import find_task, load_task
 
 
 class Example(NamedTuple):
@@ -29,13 +30,13 @@ def example_in(header: Header, path: Path, row: int | None) -> tuple[Any, str | 
     kind = header.interface.kind
     if kind in ("forecasting", "text") or (kind != "sequences" and row is None and suffix_of(path) not in TABLES):
         if row is not None:
-            raise ValueError(f"--row would do nothing: this model reads the whole of {path.name}")
+            raise InputError(f"--row would do nothing: this model reads the whole of {path.name}")
         return path if kind == "forecasting" else read_text(path), None
     columns: dict[str, Any] = {key: getattr(header.settings, key, None) for key in ("label_column", "id_column")}
     content = read_file(path, Hints(kind=kind, text_column=header.text_column, **columns)).content
     examples = list(zip(content.sequences, content.labels)) if kind == "sequences" else content
     if (row or 1) > len(examples):
-        raise ValueError(f"{path.name} has {len(examples):,} examples, so there is no row {row}")
+        raise InputError(f"{path.name} has {len(examples):,} examples, so there is no row {row}")
     given, right = examples[(row or 1) - 1]
     if kind == "tagging":
         return " ".join(given), right[-1]
@@ -53,7 +54,7 @@ def _generated(checkpoint: Checkpoint, given: Any) -> Example:
     if given is not None:
         inputs = np.asarray(given)[:, None]
     elif own is None:
-        raise ValueError("pass one sequence of your task's inputs to seqlab.explain")
+        raise InputError("pass one sequence of your task's inputs to seqlab.explain")
     else:
         batch = next(own.read("test"))
         steps = len(batch.inputs) if batch.due is None else 1 + np.flatnonzero(batch.due[:, 0])[-1]
@@ -69,7 +70,7 @@ def _series(checkpoint: Checkpoint, given: Any) -> Example:
     name, rows = next(iter(numbers.series.items()))
     history, last, target = codec.history([rows]), len(rows) - 1 - codec.ahead[-1], codec.targets[0]
     if last < 0 or np.isnan(history.filled[last, target]):
-        raise ValueError(f"the series needs more than {codec.ahead[-1]} rows, since its last are held back")
+        raise InputError(f"the series needs more than {codec.ahead[-1]} rows, since its last are held back")
     window = np.maximum(np.arange(last + 1 - codec.length, last + 1), 0)
     tokens = [f"{value:.4g}" for value in history.filled[window, target]]
     if calendar := numbers.layout.calendar:
@@ -82,22 +83,22 @@ def example_of(checkpoint: Checkpoint, given: Any) -> Example:
     task, codec = checkpoint.task, checkpoint.task.codec
     if codec is None or task.kind in ("forecasting", "sequences"):
         if isinstance(given, str):
-            raise ValueError(
+            raise InputError(
                 f"this model reads no text; leave the text out{', and give its numbers with --data' if codec else ''}"
             )
         if codec is None:
             return _generated(checkpoint, given)
         if given is None:
-            raise ValueError("give the numbers with --data")
+            raise InputError("give the numbers with --data")
         if task.kind == "forecasting":
             return _series(checkpoint, given)
         (sequence,) = prepared(checkpoint.header, [given]).sequences
         if sequence.shape[1] != task.features:
-            raise ValueError(f"the sequence has {sequence.shape[1]} features; the model has {task.features}")
+            raise InputError(f"the sequence has {sequence.shape[1]} features; the model has {task.features}")
         inputs = codec.batch(Ragged.of([sequence]), np.zeros(1, int), np.empty(0)).inputs
         return Example([numbers_text(step[:3]) for step in sequence], inputs)
     if not isinstance(given, str) or not given.strip():
-        raise ValueError("give a text for the model to read")
+        raise InputError("give a text for the model to read")
     if task.kind == "text":
         ids = codec.encode(given)
         return Example([codec.tokens[n] for n in ids], ids[:, None])

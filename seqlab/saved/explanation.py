@@ -14,6 +14,7 @@ from seqlab.architectures.network import NetworkArchitecture
 from seqlab.datasets import Batch
 from seqlab.datasets.jobs.sentences import Ragged
 from seqlab.datasets.task import TaskInterface
+from seqlab.errors import InputError
 from seqlab.reports.explanation import Explanation
 from seqlab.saved.checkpoint import Checkpoint, read_checkpoint
 from seqlab.saved.examples import Example, example_of, numbers_text
@@ -67,12 +68,12 @@ def explain(
     checkpoint = _, task, weights = read_checkpoint(path)
     architecture, example = checkpoint.architecture(arch), example_of(checkpoint, given)
     if len(example.tokens) > MOST_STEPS:
-        raise ValueError(f"the input has {len(example.tokens):,} steps; the limit for an explanation is {MOST_STEPS:,}")
+        raise InputError(f"the input has {len(example.tokens):,} steps; the limit for an explanation is {MOST_STEPS:,}")
     title, example = f"Inside {path.name}: {architecture.name}", example._replace(right=right or example.right)
     if isinstance(architecture, NetworkArchitecture) and not getattr(task.codec, "bag", None):
         return _of_network(title, checkpoint, architecture, example, unit)
     if unit is not None:
-        raise ValueError(f"unit would do nothing: this {architecture.name} has no units that follow the steps")
+        raise InputError(f"unit would do nothing: this {architecture.name} has no units that follow the steps")
     model = architecture.outline(task, "numpy")
     model.load(weights)
     answer, influence = _by_hiding(model, task, example.inputs)
@@ -111,7 +112,7 @@ def _of_network(
             values = matrix_values(model.body) or values
     units = values["h"].shape[1]
     if unit is not None and not 0 <= unit < units:
-        raise ValueError(f"unit {unit} is out of range; this model's are 0 to {units - 1}")
+        raise InputError(f"unit {unit} is out of range; this model's are 0 to {units - 1}")
     return Explanation(
         title,
         tokens,

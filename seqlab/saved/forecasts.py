@@ -7,6 +7,7 @@ import numpy as np
 from seqlab.datasets import Batch
 from seqlab.datasets.jobs.series import SeriesCodec
 from seqlab.datasets.readers.series import Numbers
+from seqlab.errors import InputError
 
 SERIES_AT_ONCE = 256
 
@@ -15,11 +16,11 @@ def forecast(model: Any, codec: SeriesCodec, numbers: Numbers) -> list[dict[str,
     history, lengths = codec.history(list(numbers.series.values())), list(map(len, numbers.series.values()))
     lasts, names = np.cumsum(lengths) - 1, [codec.columns[n] for n in codec.targets]
     if (unknown := np.isnan(history.filled[lasts][:, codec.targets])).any():
-        raise ValueError(f"a series has no value of {names[unknown.any(axis=0).argmax()]!r} to go on from")
+        raise InputError(f"a series has no value of {names[unknown.any(axis=0).argmax()]!r} to go on from")
     groups = np.split(lasts, range(SERIES_AT_ONCE, len(lasts), SERIES_AT_ONCE))
     answers = np.concatenate([model.predict(Batch(codec.windows(history, own), np.empty(0))) for own in groups])
     if not np.isfinite(values := codec.forecasts(history, lasts, answers)).all():
-        raise ValueError("the forecast is not finite: the series is far outside the range that the model learnt from")
+        raise InputError("the forecast is not finite: the series is far outside the range that the model learnt from")
     margins = codec.in_own_units(np.array([codec.margins]))[0] if codec.margins else None
 
     rows, layout = [], numbers.layout

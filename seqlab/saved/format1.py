@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
+from seqlab.arch.backends import Array
 from seqlab.architectures import ARCHITECTURES
-from seqlab.architectures.own_cell import OwnCell
 from seqlab.datasets import metrics
 from seqlab.settings.task import TaskSettings
 
@@ -43,11 +43,11 @@ def manifest(old: dict[str, Any]) -> dict[str, Any]:
     return old | {"tasks": tasks, "source": None}
 
 
-def header(old: dict[str, Any]) -> dict[str, Any]:
+def model(old: dict[str, Any], weights: dict[str, Array]) -> tuple[dict[str, Any], dict[str, Array]]:
     settings, cell = old["settings"], old["settings"]["cell"]
-    keys = (OwnCell if cell else ARCHITECTURES[settings["arch"]]).descriptions()
-    fields = {key: settings[key] for key in keys if settings[key] is not None and key != "vectors"}
-    return {
+    keys = ARCHITECTURES["lstm" if cell else settings["arch"]].setting_descriptions()
+    fields = {key: settings[key] for key in keys if settings.get(key) is not None and key != "vectors"}
+    header = {
         "settings": _settings(settings),
         "origin": "cell" if cell else "built-in",
         "architecture": fields | ({"class_name": cell["name"], "equations": cell} if cell else {}),
@@ -55,3 +55,4 @@ def header(old: dict[str, Any]) -> dict[str, Any]:
         "interface": old["ports"] | {"length": settings["length"]},
         "codec": old["codec"],
     }
+    return header, weights

@@ -19,11 +19,12 @@ from seqlab.datasets.readers.roles import Roles
 from seqlab.datasets.readers.sequences import ReadSequences, is_ts, read_ts, sequence_rows, sequences_of_arrays
 from seqlab.datasets.readers.series import Numbers, series_like
 from seqlab.datasets.readers.table import Table
+from seqlab.errors import InputError
+from seqlab.options import Values, refuse_unused
 from seqlab.run.in_memory import is_frame
-from seqlab.run.tasks import unused_hints
 from seqlab.saved.checkpoint import Header
-from seqlab.settings.options import Values, refuse_unused
 from seqlab.settings.task import reading_settings
+from seqlab.settings.task_loading import unused_hints
 
 TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", *FRAMES)
 OF_NUMBERS = ("forecasting", "sequences")
@@ -90,7 +91,7 @@ def _trained_column(header: Header, table: Table) -> str | None:
         own for own, kind in zip(table.columns, column_types(table)) if kind in ("words", "list") and not is_id(own)
     ]
     if len(texts) > 1 and not name.startswith("column "):
-        raise ValueError(
+        raise InputError(
             f"the model learnt from the column {name!r}, which {table.name} lacks; name one with --text-column"
         )
     return "1" if len(table.columns) == 1 else None
@@ -122,29 +123,29 @@ def prepared(header: Header, inputs: Any) -> Any:
 def _series_of_array(codec: SeriesCodec, rows: Any) -> Numbers:
     """An array has no names, so its columns are in the training file's order."""
     if codec.layout.categories:
-        raise ValueError(
+        raise InputError(
             f"this model also reads {', '.join(codec.layout.categories)}, so give it a DataFrame or a file"
         )
     try:
         values = np.asarray(rows, float)
     except (TypeError, ValueError):
-        raise ValueError("the series must be rows of numbers, a DataFrame, or the Path of a file") from None
+        raise InputError("the series must be rows of numbers, a DataFrame, or the Path of a file") from None
     values = checks.shaped(
         "the series", values[:, None] if values.ndim == 1 else values, rows=None, columns=len(codec.columns)
     )
     if np.isinf(values).any():
-        raise ValueError("the series has a value that is infinite")
+        raise InputError("the series has a value that is infinite")
     return Numbers(codec.columns, [], SeriesLayout(), {"": values}, {"": 0})
 
 
 def _texts(inputs: Any, kind: str) -> list[Any]:
     if isinstance(inputs, bytes) or not isinstance(inputs, Iterable):
-        raise ValueError(f"give a text, a list of texts or a DataFrame, not {type(inputs).__name__}")
+        raise InputError(f"give a text, a list of texts or a DataFrame, not {type(inputs).__name__}")
     texts = [inputs] if isinstance(inputs, str) else list(inputs)
     for n, text in enumerate(texts):
         is_words = (
             kind == "tagging" and isinstance(text, list | tuple | np.ndarray) and all(isinstance(w, str) for w in text)
         )
         if not (isinstance(text, str) or is_words):
-            raise ValueError(f"input {n} is {text!r:.40}, not a text")
+            raise InputError(f"input {n} is {text!r:.40}, not a text")
     return texts

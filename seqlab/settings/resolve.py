@@ -10,16 +10,24 @@ from seqlab.arch.checks import known
 from seqlab.architectures import ARCHITECTURES, find_architecture
 from seqlab.architectures.base import Architecture
 from seqlab.datasets import Task
+from seqlab.errors import InputError
+from seqlab.learners.training import Training
+from seqlab.options import Values
 from seqlab.reports.text import listed
-from seqlab.run.tasks import TASK_ARGUMENTS, find_task, load_task, unused_by_task
-from seqlab.settings.options import Values
 from seqlab.settings.resolved import Settings
 from seqlab.settings.task import TaskSettings
-from seqlab.settings.training import Training
+from seqlab.settings.task_loading import TASK_ARGUMENTS, find_task, load_task, unused_by_task
 
 TASK_DEFAULTS = tomllib.loads(Path(__file__).with_name("defaults.toml").read_text("utf-8"))
 # Ways to say one thing. A higher layer's replaces a lower layer's.
-RIVALS = (("hidden", "params"), ("steps", "epochs"), ("length", "lengths"), ("size_of", "params"), ("search", "trials"))
+RIVALS = (
+    ("hidden", "params"),
+    ("steps", "epochs"),
+    ("length", "lengths"),
+    ("size_of", "params"),
+    ("search", "trials"),
+    ("state", "key_size"),
+)
 TUNED = ("init", "learning_rate")
 
 
@@ -34,7 +42,7 @@ def overlay(*layers: Values) -> dict[str, Any]:
         for key in layer:
             for rival in rivals_of(key):
                 if rival in layer:
-                    raise ValueError(f"give {key} or {rival}, not both")
+                    raise InputError(f"give {key} or {rival}, not both")
                 merged.pop(rival, None)
         merged |= layer
     return merged
@@ -52,7 +60,7 @@ def resolve(layers: Sequence[Values], alone: bool = False) -> Settings:
     """
     given = overlay(*layers)
     if "arch" not in given:
-        raise ValueError("give an architecture; see `seqlab list`")
+        raise InputError("give an architecture; see `seqlab list`")
     architecture, task_settings = find_architecture(given["arch"]).with_arguments(given), find_task(given)
     task = load_task(task_settings)
     architecture.check_job(task)
@@ -67,6 +75,8 @@ def resolve(layers: Sequence[Values], alone: bool = False) -> Settings:
     task_settings = task_settings.with_fields(without(values, ["task"])).but(checksum=task.checksum)
     task = load_task(task_settings)
 
+    if suiting_the_init := architecture.initialisations().get(str(values.get("init")).lower()):
+        architecture = architecture.with_arguments({**suiting_the_init, **given})
     asked = architecture.with_fields(values)
     unused |= asked.unused_as_set()
     asked = architecture.with_fields(without(values, unused))
@@ -85,17 +95,17 @@ def complete(given: Values) -> Settings:
     settings = resolve([given], alone=True)
     for key in given:
         if reason := why_unused(key, settings):
-            raise ValueError(f"{key} would do nothing: {reason}")
+            raise InputError(f"{key} would do nothing: {reason}")
     return settings
 
 
 def _defaults(architecture: Architecture, task: Task, init: Any, alone: bool) -> dict[str, Any]:
     layers = []
     for profile in task.profiles:
-        suggested = architecture.suggested_for(profile)
+        suggested = architecture.suggested_for(profile, alone)
         if not alone:
             suggested = {key: suggested[key] for key in TUNED if key in suggested}
-        layers += [TASK_DEFAULTS.get(profile, {}), architecture.defaults.get(profile, {}), suggested]
+        layers += [TASK_DEFAULTS.get(profile, {}), architecture.defaults_for(profile), suggested]
     defaults = overlay(*layers)
     return defaults | dict(architecture.initialisations().get(str(init or defaults.get("init")).lower(), {}))
 
@@ -103,7 +113,7 @@ def _defaults(architecture: Architecture, task: Task, init: Any, alone: bool) ->
 def _seed(given: Values) -> int:
     seed = given.get("seed", 0)
     if isinstance(seed, bool) or not isinstance(seed, Integral) or int(seed) < 0:
-        raise ValueError(f"seed must be a whole number of at least 0, not {seed!r}")
+        raise InputError(f"seed must be a whole number of at least 0, not {seed!r}")
     return int(seed)
 
 
@@ -119,7 +129,7 @@ def _check_unambiguous(settings: Settings, given: Values) -> None:
     for owner, name in ((settings.task, settings.task.task), (settings.architecture, settings.architecture.label)):
         for key in owner.argument_values():
             if key in given and owned.count(key) > 1:
-                raise ValueError(f"{key} is both an argument of {name} and another setting; rename the argument")
+                raise InputError(f"{key} is both an argument of {name} and another setting; rename the argument")
 
 
 def why_unused(key: str, settings: Settings, other_keys: Collection[str] = ()) -> str | None:
@@ -128,8 +138,8 @@ def why_unused(key: str, settings: Settings, other_keys: Collection[str] = ()) -
         return None
     if key in settings.unused:
         return settings.unused[key]
-    if owners := [name for name, architecture in ARCHITECTURES.items() if key in architecture.descriptions()]:
-        if len(owners) > len(ARCHITECTURES) / 3:
+    if owners := [name for name, architecture in ARCHITECTURES.items() if key in architecture.setting_descriptions()]:
+        if len(owners) > len(ARCHITECTURES) / 2:
             return f"{settings.architecture.name} has no such setting"
         return f"it is a setting of {listed(owners)}, not of {settings.architecture.name}"
     if owners := [name for name, arguments in TASK_ARGUMENTS.items() if key in arguments]:
@@ -146,5 +156,5 @@ def all_settings() -> dict[str, str]:
     for key in dict.fromkeys(key for arguments in TASK_ARGUMENTS.values() for key in arguments):
         described[key] = "; ".join(dict.fromkeys(own[key] for own in TASK_ARGUMENTS.values() if key in own))
     for architecture in ARCHITECTURES.values():
-        described |= without(architecture.descriptions(), described)
+        described |= without(architecture.setting_descriptions(), described)
     return described | Training.descriptions()

@@ -5,11 +5,11 @@ from typing import Any, Self
 
 from seqlab.architectures.base import Architecture
 from seqlab.datasets import Task
-from seqlab.run.learner import Learner
-from seqlab.run.tasks import load_task
-from seqlab.settings.options import Reasons
+from seqlab.learners.learner import Learner
+from seqlab.learners.training import Training
+from seqlab.options import Reasons
 from seqlab.settings.task import TaskSettings
-from seqlab.settings.training import Training
+from seqlab.settings.task_loading import load_task
 
 
 @dataclass(frozen=True)

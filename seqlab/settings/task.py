@@ -8,7 +8,8 @@ from pydantic import BeforeValidator, Field
 from seqlab.arch.checks import known
 from seqlab.datasets.jobs.language import UNITS
 from seqlab.datasets.readers import KINDS, Hints
-from seqlab.settings.options import Amount, File, Options, Size, Values, one_of
+from seqlab.errors import InputError
+from seqlab.options import Amount, File, Options, Size, Values, one_of
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
 QUOTES = {"double": '"', "single": "'", "none": "none"}
@@ -29,7 +30,7 @@ def _encoding(given: object) -> str:
     try:
         "".encode(str(given))
     except LookupError:
-        raise ValueError(f"unknown encoding {given!r}; try cp1252, latin-1, shift_jis or gb18030") from None
+        raise InputError(f"unknown encoding {given!r}; try cp1252, latin-1, shift_jis or gb18030") from None
     return codecs.lookup(str(given)).name.removesuffix("-sig")
 
 
@@ -83,5 +84,5 @@ def reading_settings(given: Values, allowed: tuple[str, ...]) -> TaskSettings:
     """For a command that only reads a file."""
     for key in given:
         if key not in allowed:
-            raise ValueError(f"{key} would do nothing: this command's only settings are {', '.join(allowed)}")
+            raise InputError(f"{key} would do nothing: this command's only settings are {', '.join(allowed)}")
     return TaskSettings().with_fields(given)

@@ -12,10 +12,13 @@ from seqlab.arch.cells.matrix_equations import Declared, MatrixEquations
 from seqlab.arch.cells.matrix_parts import Sizes
 from seqlab.arch.initialise import matrix_cell_values
 from seqlab.arch.mixers.matrix import MatrixMixer
-from seqlab.architectures.matrix_models import built_in_cell
+from seqlab.architectures.cell_spec import built_in_cell
 from seqlab.settings.resolve import complete
 from seqlab.settings.resolved import Settings
 from seqlab.speed.cases import Case, reference_model
+
+# The matrix cells that `peers/matrix_forms.py` has. A cell needs no peer in order to be an architecture.
+RACED = ("linear-attention", "gla", "mamba", "mamba2", "deltanet", "gated-deltanet", "mlstm", "lru")
 
 
 def weights_by_name(declared: Declared, sizes: Sizes, row: Any) -> dict[str, Any]:
@@ -41,8 +44,8 @@ class ScanCase(Case):
     def sizes(self) -> Sizes:
         """Mamba and the LRU have one head of all the values, and keep their own number of keys."""
         _, _, heads, size = self.shape
-        keys = self.equations.design.key_size
-        return Sizes(1, keys, heads * size) if keys else Sizes(heads, size, size)
+        design = self.equations.design
+        return Sizes(1, design.key_size, heads * size) if design.heads == 1 else Sizes(heads, size, size)
 
     def arrays(self) -> tuple[dict[str, Array], Array, Array]:
         """The gates and dy, each (time, batch, heads, size); and the weights as one row."""
@@ -72,7 +75,7 @@ class BlocksCase(Case):
     def settings(self) -> Settings:
         steps, batch, hidden = self.shape
         sizes = {"length": steps - 2 * self.ANSWERS, "symbols": self.ANSWERS, "batch": batch, "hidden": hidden}
-        training = {"embedding": 32, "learning_rate": 0.001, "backend": self.backend}
+        training = {"learning_rate": 0.001, "backend": self.backend}
         return complete({"arch": self.arch, "task": "copy"} | sizes | training)
 
     def reference(self) -> tuple[dict[str, Array], MatrixMixer]:

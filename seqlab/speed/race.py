@@ -21,6 +21,7 @@ import numpy as np
 from seqlab.arch import get_backend
 from seqlab.arch.backends import Array, Backend
 from seqlab.arch.checks import known
+from seqlab.errors import InputError
 from seqlab.speed.cases import Case, ProductCase, Variants
 from seqlab.speed.shapes import DEFAULT_KINDS, race_cases
 from seqlab.system.machine import describe_machine
@@ -97,7 +98,7 @@ def _time_round(busy: bool) -> dict[str, float]:
 def check_agreement(case: Case, library: str, ours: Mapping[str, Array], theirs: Mapping[str, Array]) -> None:
     for name, expected in ours.items():
         if not np.abs(theirs[name] - expected).max() <= TOLERANCE * np.abs(expected).max():
-            raise ValueError(f"{library} and seqlab disagree on {name} in {case}, so their times cannot be compared")
+            raise InputError(f"{library} and seqlab disagree on {name} in {case}, so their times cannot be compared")
 
 
 def _race_case(case: Case, all_pools: Mapping[str, Executor]) -> dict[str, Any]:

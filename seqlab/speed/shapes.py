@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from seqlab.arch.cells import MATRIX_CELLS
 from seqlab.arch.checks import known
+from seqlab.errors import InputError
 from seqlab.speed import cases
 from seqlab.speed.cases import Case
-from seqlab.speed.matrix_cases import BlocksCase, ScanCase
+from seqlab.speed.matrix_cases import RACED, BlocksCase, ScanCase
 
 RECURRENT = ("rnn", "gru", "lstm")
 LAYER_SHAPES = (
@@ -48,8 +48,8 @@ MODELS += [("seq2seq", "reversal", 50), ("attention", "reversal", 50), ("pointer
 FIXED: dict[str, Sequence[Case]] = {
     "layer": [cases.LayerCase(arch, shape) for arch in RECURRENT for shape in LAYER_SHAPES],
     "step": [cases.StepCase(arch, shape) for arch in RECURRENT for shape in STEP_SHAPES],
-    "scan": [ScanCase(arch, shape) for arch in MATRIX_CELLS for shape in SCAN_SHAPES],
-    "blocks": [BlocksCase(arch, shape) for arch in MATRIX_CELLS for shape in BLOCKS_SHAPES],
+    "scan": [ScanCase(arch, shape) for arch in RACED for shape in SCAN_SHAPES],
+    "blocks": [BlocksCase(arch, shape) for arch in RACED for shape in BLOCKS_SHAPES],
     "forward": [cases.ForwardCase(arch, shape) for arch in RECURRENT for shape in LAYER_SHAPES[1::2]],
     "inference": [cases.InferenceCase(arch, (50, 1, size, size)) for arch in RECURRENT for size in (32, 256)],
     "ffnn": [cases.FfnnCase(arch, shape) for arch, shapes in FFNN_SHAPES.items() for shape in shapes],
@@ -96,7 +96,7 @@ def race_cases(kinds: Sequence[str], quick: bool, backend: str, drawn: int, seed
     for kind in FIXED if "all" in kinds else dict.fromkeys(kinds):
         own = FIXED[known(kind, [*FIXED, "all"], "kind of race")]
         if backend == "cuda" and kind not in DEFAULT_KINDS:
-            raise ValueError(f"on the cuda back end, the race has only {' and '.join(DEFAULT_KINDS)}")
+            raise InputError(f"on the cuda back end, the race has only {' and '.join(DEFAULT_KINDS)}")
         firsts = list({case.arch: case for case in reversed(own)}.values())[::-1]
         if drawn and (kind in RANGES or kind == "ffnn"):
             for case in firsts:

@@ -9,7 +9,7 @@ import numpy as np
 from seqlab.arch import Adam, Recurrent, get_backend
 from seqlab.arch.backends import Array, Backend, Buffers
 from seqlab.arch.cells import CELLS
-from seqlab.run.descent import NetworkLearner
+from seqlab.learners.descent import NetworkLearner
 from seqlab.speed import cases
 from seqlab.speed.cases import Variants
 from seqlab.speed.matrix_cases import ScanCase

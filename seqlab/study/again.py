@@ -9,11 +9,12 @@ import numba
 from threadpoolctl import threadpool_limits
 
 from seqlab.architectures import ARCHITECTURES, find_architecture
+from seqlab.errors import InputError
+from seqlab.options import FILES, Values
 from seqlab.own.files import names_a_file
-from seqlab.run.tasks import TASKS, find_task
-from seqlab.settings.options import FILES, Values
 from seqlab.settings.resolve import resolve, without
 from seqlab.settings.resolved import Settings
+from seqlab.settings.task_loading import TASKS, find_task
 from seqlab.study.loading import load_results, read_manifest
 from seqlab.study.store import Manifest
 
@@ -43,16 +44,16 @@ def _own_classes(tables: list[dict[str, Any]], key: str) -> list[str]:
 
 def earlier_run(folder: Path, row: int, given: Values) -> Earlier:
     for key in given.keys() - set(MOVABLE):
-        raise ValueError(f"{key} cannot be changed in a run that is trained again; train it by itself instead")
+        raise InputError(f"{key} cannot be changed in a run that is trained again; train it by itself instead")
     runs, manifest = load_results([folder]).distinct_runs("final"), read_manifest(folder)
     if not 1 <= row <= len(runs):
-        raise ValueError(
+        raise InputError(
             f"{folder / 'results.csv'} has rows 1 to {len(runs):,}, not counting its header; there is no row {row}"
         )
     run, study = runs.iloc[row - 1], manifest.study
     if run["arch"] == "mixture":
-        raise ValueError(f"row {row} is a mixture; train each of its members instead")
-    stored = without(run["settings"], ["params", "epochs"])  # the size and the steps that those came to are stored too
+        raise InputError(f"row {row} is a mixture; train each of its members instead")
+    stored = without(run["settings"], ["params", "epochs", "state"])  # the sizes and steps that they came to are stored
     stored |= {key: _found(stored[key], folder, manifest) for key in FILES if key in stored}
     for key, tables, built_in in (("arch", "architectures", ARCHITECTURES), ("task", "tasks", TASKS)):
         for name in [] if key in given else _own_classes(study[tables], key):
@@ -60,18 +61,18 @@ def earlier_run(folder: Path, row: int, given: Values) -> Earlier:
             if stored.get(key) == (find_architecture(found).name if key == "arch" else find_task({key: found}).task):
                 stored[key] = found
         if key in stored.keys() - given.keys() and stored[key] not in built_in and not names_a_file(stored[key]):
-            raise ValueError(f"row {row} has a class of your own, {stored[key]}; give it again as {key}")
+            raise InputError(f"row {row} has a class of your own, {stored[key]}; give it again as {key}")
     for table in (study, *study["architectures"]):
         if "mixers" in stored and "mixers" in table["settings"] and table.get("label") in (None, run["label"]):
             stored["mixers"] = _own_mixers(stored["mixers"], table["settings"]["mixers"], folder, manifest)
     for key in FILES:
         if key in stored.keys() - given.keys() and not Path(stored[key]).exists():
-            raise ValueError(
+            raise InputError(
                 f"row {row} read {Path(stored[key]).name}, which is not where it was; give it again as {key}"
             )
     settings = resolve([stored | dict(given)])
     if isinstance(run["checksum"], str) and settings.task.checksum != run["checksum"]:
-        raise ValueError(f"the data are not those that row {row} was trained on: their checksum differs")
+        raise InputError(f"the data are not those that row {row} was trained on: their checksum differs")
     return Earlier(settings, run["test_score"])
 
 

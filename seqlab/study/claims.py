@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from seqlab.errors import InputError
 from seqlab.reports import KEPT_FILE, REPORT_FILES, REPORT_FOLDERS
 from seqlab.study.file import Source, Study
 from seqlab.study.store import MANIFEST, Manifest, read_stored
@@ -47,7 +48,7 @@ def default_folder(study: Study) -> Path:
     folders = [Path("results", name)]
     folders += itertools.takewhile(Path.exists, (Path("results", f"{name}-{n}") for n in itertools.count(2)))
     for folder in folders:
-        with suppress(ValueError):  # `claim` deals with a damaged one
+        with suppress(InputError):  # `claim` deals with a damaged one
             if _other_study(folder, study):
                 continue
         return folder
@@ -59,7 +60,7 @@ def claim(out: Path, study: Study) -> None:
     folder = OutputFolder(out)
     try:
         other = _other_study(out, study)
-    except ValueError:
+    except InputError:
         if not folder.wrote(MANIFEST):
             folder.check_free([MANIFEST])
         folder.set_aside(f"{out / MANIFEST} is damaged", [MANIFEST, KEPT_FILE, *REPORT_FILES, *REPORT_FOLDERS])

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from seqlab.arch.checks import positive
+from seqlab.errors import InputError
 from seqlab.reports import KEPT_FILE, REPORT_FILES, REPORT_FOLDERS
 from seqlab.reports.document import Document, Table
 from seqlab.reports.results import Results
@@ -29,7 +30,7 @@ def choose_study(
     added: Sequence[Any] = (),
 ) -> tuple[Study, Path]:
     if source is not None and data is not None:
-        raise ValueError("give a study or a data file, not both; a study names its files with `data`")
+        raise InputError("give a study or a data file, not both; a study names its files with `data`")
     given = {key: value for key, value in settings.items() if value is not None}
     study = load_study("default" if source is None else source) if data is None else study_of_data(Path(data), given)
     study = study.overridden(given).with_columns(added)
@@ -41,7 +42,7 @@ def run_study(study: Study, out: Path, *, workers: int | None, address: str | No
     if workers is not None:
         positive(workers=workers)
         if address:
-            raise ValueError("workers would do nothing: the cluster has its own")
+            raise InputError("workers would do nothing: the cluster has its own")
     entries, folder = plan(study), OutputFolder(out)
     largest = [settings for entry in entries for settings in entry.lags[-1].settings]
     for name, notes in {e.first.task.data: e.first.load_task().notes for e in entries if e.first.task.data}.items():
@@ -60,7 +61,7 @@ def run_study(study: Study, out: Path, *, workers: int | None, address: str | No
 def report_again(folders: Iterable[str | Path], out: str | Path | None) -> tuple[Results, Path]:
     sources = list(dict.fromkeys(map(Path, folders)))
     if not sources:
-        raise ValueError("name at least one results folder")
+        raise InputError("name at least one results folder")
     target = Path(out) if out is not None else sources[0] if len(sources) == 1 else Path("results", "combined")
     if [target.resolve()] != [source.resolve() for source in sources]:
         check_unclaimed(target)

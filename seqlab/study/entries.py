@@ -8,17 +8,18 @@ from typing import Any, NamedTuple, TypeAlias
 from seqlab.architectures import find_architecture
 from seqlab.architectures.base import Architecture
 from seqlab.datasets import SyntheticTask
+from seqlab.errors import InputError
+from seqlab.options import Values
 from seqlab.own.files import find_class, is_own
 from seqlab.reports.results import Point, Published, row_name
-from seqlab.run.tasks import changed_file, find_task, load_task
-from seqlab.settings.options import Values
 from seqlab.settings.resolve import overlay, resolve, why_unused, without
 from seqlab.settings.resolved import Settings
 from seqlab.settings.task import TaskSettings
+from seqlab.settings.task_loading import find_task, load_task
 from seqlab.study.file import MOST_POINTS, PLANNING_KEYS, ArchitectureTable, Scope, Study, TaskTable
+from seqlab.system.data_files import changed_file
 
-# The budget for tuning, in full runs. A search that has bracketed its best rate leaves the rest unused.
-DEFAULT_TRIALS, DEFAULT_TRIALS_WITH_LAG = 6, 8
+DEFAULT_TRIALS, DEFAULT_TRIALS_WITH_LAG = 5, 8  # the budget for tuning, in full runs
 COLUMN = 2  # the place of an architecture's table among the layers: study, task, architecture, --set
 
 Layers: TypeAlias = list[dict[str, Any]]
@@ -104,10 +105,10 @@ class TaskPlanner:
         keys = [*TaskSettings.descriptions(), *self.task_settings.argument_values(), *PLANNING_KEYS[1:]]
         for key in keys:
             if any(key in scope.searched for scope in self.scopes(column)):
-                raise ValueError(f"{key} cannot be searched: trials would not be comparable; sweep it instead")
+                raise InputError(f"{key} cannot be searched: trials would not be comparable; sweep it instead")
             # On a text, `length` only says how training cuts it up. All are scored on the same stream.
             if key in (*column.table.settings, *column.table.sweep) and (key, self.task.kind) != ("length", "text"):
-                raise ValueError(
+                raise InputError(
                     f"{key} cannot be set for {column.label} alone, or the columns of a row would not be comparable; "
                     "put it at the top or in the task's table"
                 )
@@ -134,7 +135,7 @@ class TaskPlanner:
     def _at_every_point(self, axes: dict[str, list[Any]]) -> Iterator[Entry]:
         points = list(itertools.islice(itertools.product(*axes.values()), MOST_POINTS + 1))
         if len(points) > MOST_POINTS:
-            raise ValueError(f"a sweep can have {MOST_POINTS:,} points at most")
+            raise InputError(f"a sweep can have {MOST_POINTS:,} points at most")
         for values in points:
             point = dict(zip(axes, values))
             for column in self.columns:
@@ -200,7 +201,7 @@ class TaskPlanner:
             return [*layers, dict(lag)]
         for level, scope in enumerate(self.scopes(column)):
             if level != COLUMN and level == _level(layers, "search") and {"hidden", "params"} & set(scope.searched):
-                raise ValueError("a search over the size and size_of contradict each other; give one")
+                raise InputError("a search over the size and size_of contradict each other; give one")
 
         level = _level(shared, "size_of")
         sizes = set()
@@ -209,10 +210,10 @@ class TaskPlanner:
             own = [without(layer, ["params"]) if n < level else layer for n, layer in enumerate(own)]
             settings = self._resolve([*own, dict(lag)])
             if not settings.architecture.descends:
-                raise ValueError(f"size_of needs a network, and {name} is fitted by counting")
+                raise InputError(f"size_of needs a network, and {name} is fitted by counting")
             sizes.add(settings.architecture.outline(settings.load_task(), "numpy").size)
         if len(sizes) > 1:
-            raise ValueError(f"the study has {name} in several sizes; give size_of the label of one")
+            raise InputError(f"the study has {name} in several sizes; give size_of the label of one")
 
         level = max(level, _level(shared, "hidden"))
         layers = [

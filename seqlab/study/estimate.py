@@ -13,7 +13,7 @@ from seqlab.study.plan import plan
 from seqlab.study.probes import time_steps
 from seqlab.study.protocol import most_lags, most_scored_runs, run_entry
 from seqlab.study.store import RunStore, job_key
-from seqlab.study.workers import local_count, local_workers
+from seqlab.study.workers import local_count, local_workers, result_of
 
 FORWARD_SHARE = 0.4  # of a training step's time
 
@@ -72,7 +72,7 @@ def estimate(study: Study, out: Path, workers: int | None) -> Estimate:
         for entry, future in zip(entries, timed):
             runs, work_left = _stored(entry, study, store)
             stored += runs
-            for timing in future.result():
+            for timing in result_of(future):
                 rate, lags = max(timing.tokens_per_second), entry.lags[-most_lags(entry, study) :]
                 each = [_seconds(lag.settings[0], rate, timing.tokens_per_step, entry.first) for lag in lags]
                 seconds += work_left * sum(each) / len(each)

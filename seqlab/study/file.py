@@ -13,13 +13,14 @@ from pydantic import BeforeValidator, Field, model_validator
 from seqlab.arch.checks import known
 from seqlab.datasets import Forecasting
 from seqlab.datasets.readers.files import read_text
+from seqlab.errors import InputError
+from seqlab.learners.training import Training
+from seqlab.options import FILES, Frozen, Size, Values, one_line_errors, one_of
 from seqlab.own.files import names_a_file
 from seqlab.reports.formats.mathematics import check_formulas
 from seqlab.reports.results import Published
-from seqlab.run.tasks import find_task, load_task
-from seqlab.settings.options import FILES, Frozen, Size, Values, one_line_errors, one_of
 from seqlab.settings.resolve import rivals_of, without
-from seqlab.settings.training import Training
+from seqlab.settings.task_loading import find_task, load_task
 
 LADDERS = ("all", "climb", "search")
 PLANNING_KEYS = ("search", "trials", "lengths", "size_of")
@@ -65,16 +66,16 @@ class Scope(Frozen):
     def _check_keys(self) -> Self:
         given = [*self.layer(), *self.searched, *self.sweep]
         if "seed" in given:
-            raise ValueError("a study picks each run's seed; say how many with `seeds`")
+            raise InputError("a study picks each run's seed; say how many with `seeds`")
         for key in ("arch", "task", "data"):
             if key in (*self.searched, *self.sweep):
-                raise ValueError(f"{key} cannot be searched or swept; list them in `architectures` or `tasks`")
+                raise InputError(f"{key} cannot be searched or swept; list them in `architectures` or `tasks`")
         for key in given:
             if given.count(key) > 1:
-                raise ValueError(f"{key} is given, searched or swept more than once in one place; choose one")
+                raise InputError(f"{key} is given, searched or swept more than once in one place; choose one")
             for rival in rivals_of(key):
                 if rival in given:
-                    raise ValueError(f"give {key} or {rival}, not both")
+                    raise InputError(f"give {key} or {rival}, not both")
         return self
 
     @property
@@ -134,7 +135,7 @@ def _seed_list(seeds: Any) -> Any:
     if not isinstance(seeds, int):
         return seeds
     if not 1 <= seeds <= MOST_SEEDS:
-        raise ValueError(f"seeds must be from 1 to {MOST_SEEDS:,}, not {seeds}")
+        raise InputError(f"seeds must be from 1 to {MOST_SEEDS:,}, not {seeds}")
     return list(range(1, seeds + 1))
 
 
@@ -207,7 +208,7 @@ def load_study(source: str | Path | Values) -> Study:
     try:
         values = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise ValueError(f"{source} is not valid TOML: {error}") from None
+        raise InputError(f"{source} is not valid TOML: {error}") from None
     with one_line_errors(f"{source}: "):
         study = Study.model_validate({"name": path.stem} | _with_paths(values, path.parent))
     study._source = Source("" if built_in else str(path), hashlib.sha256(text.encode()).hexdigest())
@@ -226,7 +227,7 @@ def _with_paths(value: Any, folder: Path, key: str = "") -> Any:
 def study_of_data(path: Path, given: Values) -> Study:
     """The comparison that suits a user's file."""
     if "tasks" in given:
-        raise ValueError("give a data file or `tasks`, not both")
+        raise InputError("give a data file or `tasks`, not both")
     task = load_task(find_task({**given, "data": path}))
     template = tomllib.loads(Path(__file__).with_name("for_data.toml").read_text("utf-8"))[task.profiles[-1]]
     table = template["tasks"][0]

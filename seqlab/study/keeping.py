@@ -8,18 +8,20 @@ import numpy as np
 from seqlab.datasets import Classification, Forecasting, Tagging
 from seqlab.datasets.jobs.classification import LabelledTask
 from seqlab.datasets.metrics import Answers
+from seqlab.errors import InputError
+from seqlab.learners.learner import score
 from seqlab.reports.results import Forecast, KeptModel, Mistake
 from seqlab.reports.text import figures, shortened
-from seqlab.run.learner import score
 from seqlab.run.loop import run
 from seqlab.saved.checkpoint import checkpoint_bytes
 from seqlab.settings.resolved import Settings
+from seqlab.system.progress import tell
 
 MISTAKES, LONGEST_EXAMPLE = 10, 200
 PANELS, ROWS_DRAWN = 4, 240
 
 
-def keep(settings: Settings, label: str, row: str) -> tuple[KeptModel, bytes]:
+def keep(settings: Settings, label: str, row: str) -> tuple[KeptModel, bytes | None]:
     """Runs keep no weights, so this one is trained again, which gives the same."""
     learner = run(settings, test=False).learner
     task, (scores, answers) = learner.task, score(learner, learner.task, "test")
@@ -32,7 +34,11 @@ def keep(settings: Settings, label: str, row: str) -> tuple[KeptModel, bytes]:
     if isinstance(task, Forecasting):
         review = _forecast_review(task, answers)
     kept = KeptModel(label, row, settings.seed, scores[task.metric.name], task.trivial_scores("test"), **review)
-    return kept, checkpoint_bytes(settings, learner)
+    try:
+        return kept, checkpoint_bytes(settings, learner)
+    except InputError as refusal:  # which is no reason to lose the report
+        tell(f"{refusal}.")
+        return kept, None
 
 
 def _surest_mistakes(learner: Any, task: LabelledTask, answers: Answers) -> list[Mistake]:

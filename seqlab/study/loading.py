@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from seqlab.errors import InputError
 from seqlab.reports.results import Results
 from seqlab.study.store import MANIFEST, Manifest, RunEntry, RunStore, StoredRun, read_stored
 
@@ -23,7 +24,7 @@ def read_manifest(folder: Path) -> Manifest:
     if not (folder / MANIFEST).is_file():
         unfinished = (folder / "runs").is_dir()
         cause = "holds an unfinished study; run `seqlab compare` again" if unfinished else f"has no {MANIFEST}"
-        raise ValueError(f"{folder} {cause}" if folder.is_dir() else f"there is no folder {folder}")
+        raise InputError(f"{folder} {cause}" if folder.is_dir() else f"there is no folder {folder}")
     return read_stored(folder / MANIFEST, Manifest)
 
 
@@ -51,7 +52,7 @@ def _check_no_copies(store: RunStore, manifest: Manifest) -> None:
     owners: dict[bytes, str] = {}
     for run in manifest.runs:
         if (other := owners.setdefault(store.path(run.key).read_bytes(), run.key)) != run.key:
-            raise ValueError(
+            raise InputError(
                 f"{store.path(run.key)} and {store.path(other)} hold one run; one was copied over the other"
             )
 

@@ -5,6 +5,7 @@ from collections import Counter
 from seqlab.arch.checks import known
 from seqlab.architectures import find_architecture
 from seqlab.datasets import Task
+from seqlab.errors import InputError
 from seqlab.settings.resolve import overlay
 from seqlab.study.entries import Column, Entry, TaskPlanner, reason_unused
 from seqlab.study.file import ArchitectureTable, Scope, Study, TaskTable
@@ -21,13 +22,13 @@ def _check_used(scope: Scope, entries: list[Entry], lenient: bool) -> None:
         reasons |= {key: "there is no network" for key in ("size_of", "trials") if key in given}
     for key, reason in reasons.items():
         if reason and not lenient:
-            raise ValueError(f"{key} would do nothing: {reason}")
+            raise InputError(f"{key} would do nothing: {reason}")
 
 
 def _check_labels(entries: list[Entry]) -> None:
     (label, row), times = Counter((entry.label, entry.row) for entry in entries).most_common(1)[0]
     if times > 1:
-        raise ValueError(f"the study has {label} on {row} {times} times; give each entry a `label` of its own")
+        raise InputError(f"the study has {label} on {row} {times} times; give each entry a `label` of its own")
 
 
 def _check_searches(planner: TaskPlanner) -> None:
@@ -38,38 +39,38 @@ def _check_searches(planner: TaskPlanner) -> None:
             counts[column.label] = len(search)
     if len(set(counts.values())) > 1:
         listed = ", ".join(f"{label} has {count}" for label, count in counts.items())
-        raise ValueError(f"every search must have as many trials; on {planner.task.name}, {listed}")
+        raise InputError(f"every search must have as many trials; on {planner.task.name}, {listed}")
 
 
 def _check_study_keys(study: Study, entries: list[Entry], lenient: bool) -> None:
     tasks: dict[str, Task] = {entry.row: entry.first.load_task() for entry in entries}
     labels = dict.fromkeys(entry.label for entry in entries if tasks[entry.row].kind == "text")
     if study.mixtures and not labels:
-        raise ValueError("only language models can be mixed, and the study has no text to model")
+        raise InputError("only language models can be mixed, and the study has no text to model")
     for mixture in study.mixtures:
         for label in mixture.of:
             known(label, labels, "label")
         if [*labels, *(other.name for other in study.mixtures)].count(mixture.name) > 1:
-            raise ValueError(f"the study has {mixture.name} twice; give each entry a `label` of its own")
+            raise InputError(f"the study has {mixture.name} twice; give each entry a `label` of its own")
     laddered = any(scope.lengths for scope in (study, *study.tasks, study.overrides))
     if study.ladder and not laddered and (not lenient or "ladder" in study.replaced):
-        raise ValueError("ladder would do nothing: no task has `lengths`")
+        raise InputError("ladder would do nothing: no task has `lengths`")
     if study.speed_batch and not study.speed_lengths and "speed_lengths" not in study.replaced:
-        raise ValueError("speed_batch would do nothing: there are no `speed_lengths`")
+        raise InputError("speed_batch would do nothing: there are no `speed_lengths`")
     for entry in entries:
         if (entry.published or entry.pass_mark is not None) and tasks[entry.row].threshold:
-            raise ValueError(
+            raise InputError(
                 f"published would do nothing: {entry.task} is reported by its horizon; for one score, set solved_at = 0"
             )
 
 
 def plan(study: Study) -> list[Entry]:
     if "arch" in (*study.settings, *study.overrides.settings, *(key for task in study.tasks for key in task.settings)):
-        raise ValueError("a study lists its architectures in `architectures`, not in `arch`")
+        raise InputError("a study lists its architectures in `architectures`, not in `arch`")
     columns = []
     for table in study.architectures:
         if "arch" not in table.settings:
-            raise ValueError("each table in `architectures` needs an `arch`")
+            raise InputError("each table in `architectures` needs an `arch`")
         columns.append(Column(table, find_architecture(table.settings["arch"])))
 
     # Once `--set` has taken architectures or tasks away, some of the file's settings may be left with no owner.

@@ -11,13 +11,14 @@ import numpy as np
 from seqlab.arch import Model
 from seqlab.architectures.network import NetworkArchitecture
 from seqlab.datasets import Batch, SyntheticTask
+from seqlab.errors import InputError
+from seqlab.learners.descent import NetworkLearner
 from seqlab.reports.results import Gradient, Timing
-from seqlab.run.descent import NetworkLearner
 from seqlab.settings.resolved import Settings
 from seqlab.study.entries import Entry
 from seqlab.study.file import Study
 from seqlab.study.job import machine_of
-from seqlab.study.workers import Workers
+from seqlab.study.workers import Workers, result_of
 
 ROUNDS, FEWEST_ROUNDS = 7, 3
 KEPT_ROUNDS = 5  # the fastest, since a disturbance can only slow a round down
@@ -26,7 +27,7 @@ STREAMS = 64  # that are generated side by side
 GRADIENT_LAG, GRADIENT_SEEDS = 200, 3
 # A size or length that the user never asked for may be too large, or a user's module may refuse it. That is no reason
 # to lose the study.
-UNMEASURABLE = (MemoryError, ValueError)
+UNMEASURABLE = (MemoryError, InputError)
 
 
 class Scored(NamedTuple):
@@ -95,7 +96,7 @@ def time_steps(networks: Mapping[str, Settings], row: str, purpose: str) -> list
             task=row,
             purpose=purpose,
             length=learner.task.length,
-            hidden=learner.architecture.width,
+            hidden=networks[label].used()["hidden"],
             params=learner.size,
             tokens_per_step=learner.tokens / learner.steps if learner.steps else 1,
             tokens_per_second=sorted(rates[label])[-KEPT_ROUNDS:],
@@ -188,7 +189,7 @@ def time_all(scored: list[Scored], study: Study, pool: Workers) -> list[Timing]:
     futures = (
         pool.submit(time_steps, group.networks, group.row, group.purpose) for group in _timed_groups(scored, study)
     )
-    return [timing for future in futures for timing in future.result()]
+    return [timing for future in futures for timing in result_of(future)]
 
 
 def trace_all(scored: list[Scored], seeds: list[int], pool: Workers) -> list[Gradient]:
@@ -205,4 +206,4 @@ def trace_all(scored: list[Scored], seeds: list[int], pool: Workers) -> list[Gra
         pool.submit(gradient_decay, label, run.entry.row, run.entry.usual, run.settings, seeds[:GRADIENT_SEEDS])
         for label, run in chosen.items()
     ]
-    return [trace for future in futures for trace in future.result()]
+    return [trace for future in futures for trace in result_of(future)]

@@ -18,7 +18,7 @@ from seqlab.study.probes import Scored, time_all, trace_all
 from seqlab.study.protocol import most_scored_runs, run_entry
 from seqlab.study.scheduler import Chain, Scheduler
 from seqlab.study.store import Manifest, RunEntry, RunStore
-from seqlab.study.workers import Workers
+from seqlab.study.workers import Workers, result_of
 from seqlab.system.progress import Bar
 
 
@@ -102,7 +102,7 @@ class Runner:
         seed = scores.idxmax() if task.higher_is_better else scores.idxmin()
         settings = next(run.settings for run in scored if (run.entry.label, run.settings.seed) == (label, seed))
         self.bar.advance(0, f"keeping {label}")
-        kept, self.kept_model = pool.submit(keep, settings, label, task.name).result()
+        kept, self.kept_model = result_of(pool.submit(keep, settings, label, task.name))
         return kept
 
     def unfinished(self) -> list[tuple[str, str]]:

@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 
 from seqlab.run.record import Record
 from seqlab.study.job import Finished, Job, Jobs
 from seqlab.study.store import RunStore, job_key
-from seqlab.study.workers import Workers
+from seqlab.study.workers import WAIT_SECONDS, Workers
 from seqlab.system.progress import tell
 
 
@@ -42,7 +42,10 @@ class Scheduler:
             self._resume(chain)
         while self.waiting:
             self._submit()
-            key, future = self.ended.get()
+            try:
+                key, future = self.ended.get(timeout=WAIT_SECONDS)
+            except Empty:
+                continue
             self.running -= 1
             self.store.save(key, future.result())
             record = self.records[key] = future.result().record

@@ -14,17 +14,19 @@ from safetensors.numpy import save
 import seqlab
 from seqlab import arch, datasets
 from seqlab.datasets.metrics import BITS_PER_CHARACTER, PERPLEXITY, Array
+from seqlab.errors import InputError
+from seqlab.options import FILES
 from seqlab.reports.results import Gradient, KeptModel, TaskFacts, Timing
 from seqlab.run.record import Record
 from seqlab.saved import format1
-from seqlab.settings.options import FILES
 from seqlab.study.file import Source
 from seqlab.study.job import Finished, Job
 from seqlab.system.folder import write_atomically
 
 FORMAT = 2
 MANIFEST = "study.json"
-SCORING_CODE = ("architectures/*.py", "run/*.py", "saved/pretrained.py", "study/job.py")  # with arch/ and datasets/
+# With arch/ and datasets/, this is the code that decides a score.
+SCORING_CODE = ("architectures/*.py", "learners/*.py", "run/*.py", "settings/task_loading.py", "study/job.py")
 
 Losses = dict[str, Array]  # of a language model: each validation and test token's
 
@@ -78,7 +80,7 @@ def read_stored(path: Path, kind: type[Kind]) -> Kind:
             raise OSError(f"{path} has format {version}, from a newer seqlab; this one reads up to {FORMAT}")
         return kind.model_validate_json(json.dumps(kind.from_format1(json.loads(text))) if version == 1 else text)
     except (ValidationError, KeyError, TypeError):
-        raise ValueError(f"{path} is damaged or was not written by seqlab; `seqlab compare` makes it again") from None
+        raise InputError(f"{path} is damaged or was not written by seqlab; `seqlab compare` makes it again") from None
 
 
 @cache
@@ -112,10 +114,10 @@ class RunStore:
 
     def read(self, key: str) -> StoredRun:
         if not self.path(key).is_file():
-            raise ValueError(f"{self.path(key)} is missing; `seqlab compare` makes it again")
+            raise InputError(f"{self.path(key)} is missing; `seqlab compare` makes it again")
         stored = read_stored(self.path(key), StoredRun)
         if stored.key not in (key, None):
-            raise ValueError(f"{self.path(key)} holds another run, {stored.key}; `seqlab compare` makes it again")
+            raise InputError(f"{self.path(key)} holds another run, {stored.key}; `seqlab compare` makes it again")
         return stored
 
     def load(self, key: str) -> Record | None:
@@ -128,13 +130,13 @@ class RunStore:
             ):
                 self.losses(key)
             return stored.record if stored.key == key and stored.record.status != "failed" else None
-        except (FileNotFoundError, ValueError, SafetensorError):
+        except (FileNotFoundError, InputError, SafetensorError):
             return None
 
     def losses(self, key: str) -> Losses:
         with safe_open(path := self.path(key).with_suffix(".safetensors"), "np") as file:
             if file.metadata() != {"key": key}:
-                raise ValueError(f"{path} holds another run's losses")
+                raise InputError(f"{path} holds another run's losses")
             return {split: file.get_tensor(split) for split in ("valid", "test")}
 
     def save(self, key: str, finished: Finished) -> None:

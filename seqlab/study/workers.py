@@ -4,24 +4,27 @@ import hashlib
 import math
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor, Future, wait
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import cloudpickle
 
 from seqlab.arch import get_backend
+from seqlab.options import FILES
 from seqlab.own.files import OWN_CODE, OwnClass
-from seqlab.run import tasks
-from seqlab.settings.options import FILES
 from seqlab.settings.resolved import Settings
 from seqlab.study.store import code_checksum
+from seqlab.system import data_files
 from seqlab.system.folder import write_atomically
 from seqlab.system.pool import local_pool, worker_count
 
+Result = TypeVar("Result")
+
 CONNECT_SECONDS = 15
+WAIT_SECONDS = 0.2  # at a time: on Windows, Ctrl-C does not end a wait
 _alone = threading.Lock()
 
 
@@ -46,7 +49,7 @@ def _call(
     # As in a local worker: one run in the process, on one thread.
     with _alone, threadpool_limits(1):
         numba.set_num_threads(1)
-        tasks.COPIES = {name: _copy_path(get_worker(), name, checksum) for name, checksum in files.items()}
+        data_files.COPIES = {name: _copy_path(get_worker(), name, checksum) for name, checksum in files.items()}
         return function(*arguments)
 
 
@@ -59,13 +62,19 @@ class Workers:
         """`capacity` is how many jobs to hand over at a time. On a cluster, `files` has each file's checksum."""
         self.executor, self.local, self.files = executor, files is None, files or {}
         self.capacity = capacity
-        codes = {code for trial in trials for code in (trial.task.code, trial.architecture.own_code())}
+        codes = {code for trial in trials for code in (trial.task.code, *trial.architecture.own_code())}
         self.own_code = {code: OWN_CODE[code].pickled() for code in codes if code}
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         return self.executor.submit(
             _call, self.own_code, self.files, None if self.local else code_checksum(), function, *arguments
         )
+
+
+def result_of(future: Future[Result]) -> Result:
+    while not wait([future], timeout=WAIT_SECONDS).done:
+        pass
+    return future.result()
 
 
 def local_count(wanted: int | None, trials: list[Settings]) -> int:

@@ -12,13 +12,14 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter, ValidationError
 
+from seqlab.errors import InputError
 from seqlab.system.progress import tell
 
 DRAFTS = ".seqlab-*.part"
 LEDGER = ".written.json"  # file name → checksums of what seqlab put there
 
 
-class DamagedLedgerError(ValueError):
+class DamagedLedgerError(InputError):
     pass
 
 
@@ -44,7 +45,7 @@ def _checksum(content: bytes) -> str:
 class OutputFolder:
     def __init__(self, path: Path) -> None:
         if path.exists() and not path.is_dir():
-            raise ValueError(f"{path} is a file; results need a folder")
+            raise InputError(f"{path} is a file; results need a folder")
         self.path = path
 
     @contextmanager

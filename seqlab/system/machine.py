@@ -1,6 +1,7 @@
 """The machine and the versions that a figure was measured with."""
 
 import platform
+import subprocess
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -12,6 +13,8 @@ import seqlab
 
 
 def _processor() -> str:
+    if platform.system() == "Darwin":  # where platform.processor() calls every Apple chip "arm"
+        return subprocess.check_output(["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"], text=True).strip()
     cpuinfo = Path("/proc/cpuinfo")  # on Linux, platform.processor() does not name the model
     for line in cpuinfo.read_text().splitlines() if cpuinfo.exists() else ():
         if line.startswith("model name"):

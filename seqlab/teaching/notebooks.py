@@ -11,6 +11,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from seqlab.errors import InputError
 from seqlab.system.folder import write_atomically
 
 Cell: TypeAlias = dict[str, Any]
@@ -77,7 +78,7 @@ def notebooks(solutions: bool) -> dict[str, dict[str, Any]]:
 def write_lessons(folder: Path, solutions: bool) -> list[Path]:
     """A notebook that is there already may hold someone's homework, so none is ever replaced."""
     if folder.exists() and not folder.is_dir():
-        raise ValueError(f"{folder} is a file; the lessons need a folder")
+        raise InputError(f"{folder} is a file; the lessons need a folder")
     contents = {
         folder / name: json.dumps(notebook, indent=1).encode() for name, notebook in notebooks(solutions).items()
     }

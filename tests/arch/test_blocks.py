@@ -6,18 +6,22 @@ from helpers import assert_close, build
 from papers import LEM
 
 import seqlab
+from seqlab.arch import VALUES, MatrixCell, MixerDesign, Named, sigmoid
 from seqlab.arch.bodies.body import Layout
 from seqlab.arch.cells import MATRIX_CELLS
 from seqlab.datasets import Batch
 from seqlab.settings.resolve import complete
 from seqlab.speed import with_seqlab
-from seqlab.speed.matrix_cases import BlocksCase
+from seqlab.speed.matrix_cases import RACED, BlocksCase
 
 HYBRID = {"arch": "blocks", "mixers": ["lstm", "sliding-attention", "convolution", "mamba", LEM, "attention"]}
 HYBRID |= {"window": 3, "convolution": 2, "output_gate": "sigmoid"}
 MODELS = [{"arch": name} for name in (*MATRIX_CELLS, "stack-rnn")] + [
     HYBRID,
     {"arch": "gla", "widening": 0, "convolution": 9},
+    {"arch": "mamba2", "biases": True, "block_norm": "layer", "feed_forward": "relu", "widening": 1, "norm": "group"},
+    {"arch": "transformer", "key_size": 2, "expansion": 2, "heads": 3, "norm": "head", "embedding": 5},
+    {"arch": "tcn", "layers": 2},
 ]
 
 
@@ -49,7 +53,7 @@ def test_a_stream_is_the_same_a_token_at_a_time_and_a_saved_model_shows_its_stat
     assert_close(np.vstack(steps), whole, 1e-4)
     shown = seqlab.explain(tmp_path / "model.safetensors", "3 and 3").values
     assert record.state_size > 0 and all(len(values) == 7 for values in shown.values())
-    assert given["arch"] in ("lru", "stack-rnn") or "S, the length of each row" in shown
+    assert given["arch"] in ("lru", "stack-rnn", "transformer", "tcn") or "S, the length of each row" in shown
 
 
 def test_the_size_of_the_state_is_what_is_carried():
@@ -69,7 +73,7 @@ def test_sliding_attention_sees_its_window_and_no_more():
     assert reached.tolist() == [False] * 5 + [True] * 3
 
 
-@pytest.mark.parametrize("arch", MATRIX_CELLS)
+@pytest.mark.parametrize("arch", RACED)
 def test_whole_training_steps_match_pytorch(torch, arch):
     from seqlab.peers import with_torch
 
@@ -77,63 +81,6 @@ def test_whole_training_steps_match_pytorch(torch, arch):
     ours, theirs = with_seqlab.blocks(case)["default"], list(with_torch.blocks(case).values())[-1]
     for _ in range(3):
         assert ours()["loss"] == pytest.approx(theirs()["loss"], 1e-4)
-
-
-def mixing_and_weights(torch, arch, **given):
-    model, rng = (
-        build(complete({"arch": arch, "task": "adding", "hidden": 20, **given}), "cpu"),
-        np.random.default_rng(0),
-    )
-    mixing = model.body.mixings[0]
-    for name, parameter in mixing.parameters().items():
-        is_bias_they_lack = name.endswith(".b") and name not in ("narrowed_gates.b", "plain_gates.b")
-        parameter.value += 0 if is_bias_they_lack else 0.2 * rng.standard_normal(parameter.shape)
-    w = {name: torch.tensor(parameter.value) for name, parameter in mixing.parameters().items()}
-    taps = w["taps.weights"].reshape(5, -1)
-    return mixing, w, {"conv1d.weight": taps[:4].T[:, None], "conv1d.bias": taps[4], "out_proj.weight": w["out.W"].T}
-
-
-def assert_mixes_alike(torch, mixing, module):
-    x, dy = torch.randn(2, 37, 3, 20, generator=torch.manual_seed(0))
-    expected = module(x.requires_grad_().transpose(0, 1)).transpose(0, 1)
-    expected.backward(dy)
-    rows, dx = x.detach().numpy().reshape(-1, 20), np.empty((37 * 3, 20), np.float32)
-    y = mixing.forward(rows, Layout(37, 3), np.zeros(3 * mixing.carried, np.float32))
-    assert_close(y, expected.detach().flatten(0, 1), 1e-4)
-    mixing.backward(dy.numpy().reshape(-1, 20), dx)
-    assert_close(dx, x.grad.flatten(0, 1), 1e-4)
-
-
-def test_mamba_matches_hugging_faces(torch):
-    theirs = pytest.importorskip("transformers.models.mamba.modeling_mamba")
-    mixing, w, named = mixing_and_weights(torch, "mamba")
-    module = theirs.MambaMixer(theirs.MambaConfig(hidden_size=20, num_hidden_layers=1), 0)
-    named |= {
-        "in_proj.weight": torch.cat([w["projection.W"], w["gate.W"]], 1).T,
-        "x_proj.weight": torch.cat([w["narrow_gates.W"], w["selected_gates.W"]], 1).T,
-        "dt_proj.weight": w["narrowed_gates.W"].T,
-        "dt_proj.bias": w["narrowed_gates.b"][0],
-        "A_log": w["cell"][0, :-40].reshape(16, 40).T,
-        "D": w["cell"][0, -40:],
-    }
-    module.load_state_dict(named)
-    assert_mixes_alike(torch, mixing, module)
-
-
-def test_mamba2_matches_hugging_faces(torch):
-    theirs = pytest.importorskip("transformers.models.mamba2.modeling_mamba2")
-    mixing, w, named = mixing_and_weights(torch, "mamba2", heads=1, key_size=7)
-    sizes = {"hidden_size": 20, "num_heads": 1, "head_dim": 40, "state_size": 7, "n_groups": 1, "chunk_size": 16}
-    module = theirs.Mamba2Mixer(theirs.Mamba2Config(num_hidden_layers=1, **sizes), 0)
-    named |= {
-        "in_proj.weight": torch.cat([w["gate.W"], w["projection.W"], w["plain_gates.W"]], 1).T,
-        "dt_bias": w["plain_gates.b"][0],
-        "A_log": w["cell"][0, :1],
-        "D": w["cell"][0, 1:],
-        "norm.weight": w["output_norm.gain"][0],
-    }
-    module.load_state_dict(named)
-    assert_mixes_alike(torch, mixing, module)
 
 
 def test_the_gated_delta_rule_matches_hugging_faces(torch):
@@ -162,3 +109,62 @@ def test_an_ffnn_taken_some_rows_at_a_time_gives_the_same_gradients():
         block.ffnn.rows_at_once = 20
     assert by_rows.learn(batch) == pytest.approx(whole.learn(batch)) and len(block.ffnn.blocks) == 4
     assert_close(by_rows.parameters.gradients, whole.parameters.gradients, 1e-12)
+
+
+RESIDUAL = [*MATRIX_CELLS, "transformer", "blocks"]
+
+
+@pytest.mark.parametrize("arch", RESIDUAL)
+def test_every_residual_model_learns_a_small_task(arch):
+    assert seqlab.train(arch, "order", length=8, hidden=16, steps=400, batch=16).test_score > 0.97
+
+
+def test_the_transformer_is_blocks_with_attention():
+    given = {"task": "copy", "symbols": 2, "length": 3, "params": 2000, "steps": 5, "widening": 1, "convolution": 2}
+    named, spelt_out = seqlab.train("transformer", **given), seqlab.train("blocks", mixers="attention", **given)
+    assert (named.params, named.train_loss, named.curve) == (spelt_out.params, spelt_out.train_loss, spelt_out.curve)
+
+
+@pytest.mark.parametrize("arch", [name for name in MATRIX_CELLS if name != "lru"])
+@pytest.mark.parametrize("size", [{"hidden": 24}, {"params": 20_000, "heads": 1}])
+def test_a_budget_of_state_is_met_beside_one_of_parameters(arch, size):
+    settings = complete({"arch": arch, "task": "mqar", "tokens": 64, "state": 3000, **size})
+    body = (model := settings.architecture.outline(settings.load_task(), "numpy")).body
+    assert body.state_size(64) == pytest.approx(3000, rel=0.06)
+    assert "params" not in size or model.size == pytest.approx(20_000, rel=0.06)
+
+
+def test_a_budget_of_state_that_is_out_of_reach_is_refused():
+    with pytest.raises(seqlab.InputError, match="state = 10 is out of reach"):
+        complete({"arch": "mamba", "task": "adding", "state": 10})
+
+
+def test_one_head_gives_mamba2_no_larger_matrix_than_mambas():
+    def numbers(arch):
+        mixer = build(complete({"arch": arch, "task": "adding", "heads": 1}), "numpy").body.mixers[0]
+        return mixer.sizes.total(mixer.equations.states)
+
+    assert numbers("mamba2") == numbers("mamba")
+
+
+@pytest.mark.parametrize("biases", [False, True])
+def test_a_convolved_gate_starts_where_it_is_told(biases):
+    class Slow(MatrixCell):
+        gates, initial = {"v": VALUES, "a": VALUES}, {"a": (5, 5)}
+        states, design = {"s": VALUES}, MixerDesign(convolution=4)
+
+        def step(self, z, before):
+            return Named(h=sigmoid(z.a) + before.s, s=z.v)
+
+    mixer = build(complete({"arch": Slow, "task": "adding", "hidden": 4, "biases": biases}), "cpu").body.mixers[0]
+    y = mixer.forward(np.zeros((1, 4), np.float32), Layout(1, 1), np.zeros(mixer.carried, np.float32), None)
+    assert y == pytest.approx(sigmoid(5.0))
+
+
+@pytest.mark.parametrize("given", [{"arch": "mamba"}, {"arch": "lstm", "init": "chrono"}, {"arch": "mlstm"}])
+def test_decay_shrinks_the_matrices_and_nothing_else(given):
+    learner = complete(given | {"task": "adding", "hidden": 8, "decay": 0.5}).learner()
+    before = learner.weights()
+    learner.optimiser.step(0.1)  # every gradient is still 0
+    for name, after in learner.weights().items():
+        assert_close(after, (0.95 if name[-2:] in (".W", ".U") else 1) * before[name], 1e-6)

@@ -5,6 +5,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from seqlab.arch import GRU, LSTM, RNN, Recurrent
+from seqlab.errors import InputError
 
 LAYERS = {"RNN": RNN, "LSTM": LSTM, "GRU": GRU}
 TOLERANCE = {"cpu": 1e-4, "numpy": 1e-10}
@@ -158,7 +159,7 @@ def test_chrono_gates_keep_their_precision_over_5000_steps():
     ],
 )
 def test_bad_arguments_are_refused_by_name(call, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         call(LSTM(3, 5))
 
 
@@ -179,5 +180,5 @@ def test_calls_of_one_shape_stay_right_as_inputs_states_and_weights_change(make)
             layer.parameters.values -= 0.05 * layer.parameters.gradients
     for ours, reference in kept:
         assert_close(ours, reference, 1e-4)
-    with pytest.raises(ValueError, match="state"):
+    with pytest.raises(InputError, match="state"):
         layers[0].forward(x, np.zeros((1, 1, 5)))

@@ -11,6 +11,7 @@ from seqlab.arch import (
     Named,
     Recurrent,
     get_backend,
+    layer_norm,
     mean,
     outer,
     read,
@@ -19,16 +20,18 @@ from seqlab.arch import (
     tanh,
 )
 from seqlab.arch.cells import MATRIX_CELLS
+from seqlab.arch.cells.terms import OPERATIONS
+from seqlab.errors import InputError
 from seqlab.speed import with_seqlab
-from seqlab.speed.matrix_cases import ScanCase
+from seqlab.speed.matrix_cases import RACED, ScanCase
 
 
 class Odd(MatrixCell):
-    """Every kind of state and weight, two reads in turn, and a gate, a weight and a state that reach nothing."""
+    """Every kind of state and weight, two reads in turn, and a state that reaches nothing."""
 
-    gates = {"k": KEYS, "v": VALUES, "b": NUMBER, "idle": KEYS}
+    gates = {"k": KEYS, "v": VALUES, "b": NUMBER}
     states = {"S": MATRIX, "R": MATRIX, "n": KEYS, "last": VALUES, "m": NUMBER, "unread": KEYS}
-    weights = {"A": MATRIX, "w": KEYS, "u": VALUES, "c": NUMBER, "spare": VALUES}
+    weights = {"A": MATRIX, "w": KEYS, "u": VALUES, "c": NUMBER}
     initial = dict.fromkeys(weights, (-1.0, 1.0))
 
     def step(self, z, before):
@@ -69,7 +72,7 @@ def test_a_layer_that_recomputes_gives_the_same():
     assert_layers_agree(MATRIX_CELLS["gla"](), "cpu", (300, 2, 3, 8), num_layers=2, recompute_above=0)
 
 
-@pytest.mark.parametrize("arch", MATRIX_CELLS)
+@pytest.mark.parametrize("arch", RACED)
 def test_every_form_in_pytorch_gives_our_outputs_and_gradients(torch, arch):
     from seqlab.peers import with_torch
 
@@ -112,10 +115,63 @@ def test_negative_eigenvalues_let_a_key_reflect_the_state():
         (lambda self, z, before: Named(h=z.k, S=before.S), "must give a vector along the values for h"),
         (lambda self, z, before: Named(h=sum_keys(z.v), S=before.S), "no keys to sum"),
         (lambda self, z, before: Named(h=mean(z.v), S=before.S), "each column of a state evolves alone"),
+        (lambda self, z, before: Named(h=layer_norm(z.v), S=before.S), r"test_matrix_cells.py, line \d+"),
+        (lambda self, z, before: Named(h=z.v, S=outer(z.k, z.v)), "never depends on z.k"),
         (lambda self, z, before: Named(S=before.S), r"must return Named\(h=..., S=...\)"),
     ],
 )
 def test_a_value_of_the_wrong_kind_is_named(step, message):
     make = type("Mine", (MatrixCell,), {"gates": {"k": KEYS, "v": VALUES}, "step": step})
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         Recurrent(make(), 2, 4, backend="numpy")
+
+
+def test_a_wrong_backward_step_is_caught(monkeypatch):
+    class Squashed(MatrixCell):
+        gates = {"k": KEYS, "v": VALUES}
+
+        def step(self, z, before):
+            S = before.S + outer(tanh(z.k), z.v)
+            return Named(h=read(S, z.k), S=S)
+
+    monkeypatch.setitem(OPERATIONS, "tanh", OPERATIONS["tanh"]._replace(pull_back=lambda d, y, x: (d * (1 - y),)))
+    with pytest.raises(InputError, match=r"gradient for gate\.k does not match finite differences"):
+        Recurrent(Squashed(), 2, 4)
+    Squashed.step_back = lambda *_: None
+    with pytest.raises(InputError, match="always derived"):
+        Recurrent(Squashed(), 2, 4)
+
+
+def unit(x):
+    return x / np.sqrt(x @ x + 1e-6)
+
+
+def deltaproduct_step(S, z):
+    """As a product of generalised Householder matrices."""
+    for n in range(3):
+        k, beta = unit(z[f"k{n}"]), 2 / (1 + np.exp(-z[f"beta{n}"]))
+        S = (np.eye(len(k)) - beta * np.outer(k, k)) @ S + beta * np.outer(k, z[f"v{n}"])
+    return S
+
+
+def kda_step(S, z):
+    k, beta = unit(z["k"]), 1 / (1 + np.exp(-z["beta"]))
+    decay = np.diag(np.exp(-np.exp(z["log_A"]) * np.log1p(np.exp(z["dt"]))))
+    return (np.eye(len(k)) - beta * np.outer(k, k)) @ decay @ S + beta * np.outer(k, z["v"])
+
+
+@pytest.mark.parametrize(
+    ("cell", "step"), [(MATRIX_CELLS["deltaproduct"](3), deltaproduct_step), (MATRIX_CELLS["kda"](), kda_step)]
+)
+def test_a_rule_matches_a_loop_of_its_papers_matrices(cell, step):
+    heads, keys, values = 2, 5, 3
+    layer = Recurrent(cell, 4, heads * values, heads=heads, key_size=keys, seed=0)
+    w, x = layer.state_dict(), 3 * np.random.default_rng(0).standard_normal((40, 1, 4))
+    stops = np.cumsum([heads * {KEYS: keys, VALUES: values, NUMBER: 1}[kind] for kind in cell.gates.values()])
+    expected, states = np.empty((40, heads, values)), np.zeros((heads, keys, values))
+    for t, head in np.ndindex(40, heads):
+        parts = np.split(w["weight_ih_l0"] @ x[t, 0] + w["bias_ih_l0"], stops[:-1])
+        z = {name: part.reshape(heads, -1)[head] for name, part in zip(cell.gates, parts)}
+        states[head] = step(states[head], z | {name: w[f"weight_{name}_l0"][head] for name in cell.weights})
+        expected[t, head] = states[head].T @ unit(z["q"]) / np.sqrt(keys)
+    assert_close(layer.forward(x)[0], expected.reshape(40, 1, -1), 1e-5)

@@ -7,6 +7,7 @@ from seqlab.arch.cells import GRUCell
 from seqlab.arch.parameters import Parameter, Parameters
 from seqlab.arch.parts.heads import HEADS
 from seqlab.datasets import Batch
+from seqlab.errors import InputError
 
 TOKENS = np.array([[0, 3, 1], [2, 0, 4], [0, 1, 1], [4, 2, 0], [1, 1, 3]])
 LENGTHS = np.array([5, 2, 4])
@@ -112,7 +113,7 @@ def test_an_ffnn_remembers_exactly_its_window(backend):
     ("tokens", "target", "message"), [(5, 0, "token id 5"), (-1, 0, "token id -1"), (0, 3, "class 3")]
 )
 def test_an_id_out_of_range_is_refused(tokens, target, message):
-    with pytest.raises(ValueError, match=f"{message} is out of range"):
+    with pytest.raises(InputError, match=f"{message} is out of range"):
         make_model("cpu").learn(Batch(np.full((2, 1), tokens), np.array([target])))
 
 

@@ -10,7 +10,7 @@ from helpers import assert_close
 from seqlab import arch
 from seqlab.arch import plain
 from seqlab.arch.backends import Buffers
-from seqlab.arch.cells import DeltaNetCell
+from seqlab.arch.cells.deltanet import DeltaNetCell
 from seqlab.arch.parts.attention import Attention, View
 from seqlab.arch.plain import attention, delta_rule, ffnn, lstm, rnn
 from seqlab.datasets import Batch

@@ -14,7 +14,11 @@ def torch_tcn(torch, w, x, layers, kernel):
     for depth in range(layers):
         branch, name = x, f"body.l{depth}"
         for n in range(2):
-            W = w[f"{name}.conv{n}.W"].view(kernel, branch.shape[1], -1).permute(2, 1, 0)
+            W = (
+                torch._weight_norm(w[f"{name}.conv{n}.W"], w[f"{name}.conv{n}.length"], 1)
+                .view(kernel, branch.shape[1], -1)
+                .permute(2, 1, 0)
+            )
             padded = functional.pad(branch, ((kernel - 1) * 2**depth, 0))
             branch = functional.conv1d(padded, W, w[f"{name}.conv{n}.b"][0], dilation=2**depth).relu()
         if f"{name}.shortcut.W" in w:

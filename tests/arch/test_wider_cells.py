@@ -1,14 +1,13 @@
 """Cells with sines, norms over their units, and a second product."""
 
-import copy
-
 import numpy as np
 import pytest
 from helpers import assert_close, assert_layers_agree
-from papers import PAPERS, ChoGRU
+from papers import PAPERS
 
-from seqlab.arch import GRU, LSTM, Cell, Named, Recurrent, as_torch
+from seqlab.arch import Cell, Named, Recurrent
 from seqlab.arch.cells import MATRIX_CELLS
+from seqlab.errors import InputError
 
 
 @pytest.mark.parametrize("make", PAPERS)
@@ -65,44 +64,5 @@ def test_a_sequence_gives_the_same_alone_and_among_longer_ones(cell):
 )
 def test_a_misused_matrix_is_named(step, message):
     make = type("Mine", (Cell,), {"input_gates": ("a",), "state_gates": (), "matrices": ("V",), "step": step})
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         Recurrent(make(), 2, 3, backend="numpy")
-
-
-@pytest.mark.parametrize("cell", [ChoGRU(), MATRIX_CELLS["mlstm"]()])
-def test_as_torch_passes_gradcheck_through_two_calls(torch, cell):
-    module = as_torch(Recurrent(cell, 2, 2, backend="numpy", seed=0))
-    names = [name for name, _ in module.named_parameters()]
-
-    def twice(x, *weights):
-        y, state = torch.func.functional_call(module, dict(zip(names, weights)), (x, None, [3, 2]))
-        return torch.func.functional_call(module, dict(zip(names, weights)), (y, state))[0]
-
-    given = [torch.randn(3, 2, 2, generator=torch.manual_seed(0)).double(), *module.parameters()]
-    assert torch.autograd.gradcheck(twice, [tensor.detach().clone().requires_grad_() for tensor in given])
-
-
-def test_as_torch_trains_as_nn_lstm_does_and_shares_its_memory(torch):
-    theirs, layer, x = torch.nn.LSTM(3, 5), LSTM(3, 5), torch.randn(9, 4, 3)
-    layer.load_state_dict({name: tensor.numpy() for name, tensor in theirs.state_dict().items()})
-    theirs.bias_hh_l0.requires_grad_(False)  # we learn the sum of the two biases
-    ours = as_torch(layer)
-    twin, before = copy.deepcopy(ours), ours(x)[0].detach()
-    for module in (ours, theirs):
-        for _ in range(3):
-            module.zero_grad()
-            module(x)[0].square().sum().backward()
-            torch.optim.SGD(module.parameters(), 0.1).step()
-    assert_close(layer.forward(x.numpy())[0], theirs(x)[0].detach(), 1e-4)
-    assert_close(twin(x)[0].detach(), before, 1e-6)
-
-
-def test_as_torch_reads_the_sequence_in_place_and_notices_a_change(torch):
-    layer, x = GRU(3, 5), torch.randn(9, 4, 3)
-    y, _ = as_torch(layer)(x)
-    assert np.shares_memory(layer._segments.x, x.numpy())
-    x += 1
-    with pytest.raises(RuntimeError, match="inplace"):
-        y.sum().backward()
-    with pytest.raises(ValueError, match="float64"):
-        as_torch(layer)(x.double())

@@ -7,6 +7,7 @@ from helpers import corpus
 
 import seqlab
 from seqlab.datasets.corpora.download import Source, fetch
+from seqlab.errors import InputError
 
 BODY = b"a corpus\n" * 1000
 
@@ -58,7 +59,7 @@ def test_offline_the_error_names_the_file(mirror):
 def test_a_different_file_in_the_cache_is_neither_used_nor_replaced(mirror):
     path = fetch(mirror.source("whole"))
     path.write_text("mine")
-    with pytest.raises(ValueError, match="is not the published file"):
+    with pytest.raises(InputError, match="is not the published file"):
         fetch(mirror.source("whole"))
     assert path.read_text() == "mine"
 

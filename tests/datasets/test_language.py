@@ -8,7 +8,8 @@ from seqlab.datasets import Corpus, LanguageModelling
 from seqlab.datasets.jobs import language
 from seqlab.datasets.readers.files import read_text
 from seqlab.datasets.text.split import split_text
-from seqlab.run.learner import score
+from seqlab.errors import InputError
+from seqlab.learners.learner import score
 from seqlab.settings.resolve import complete
 
 LINES = [f"line {n} says that the quick brown fox jumps over lazy dog {n * n}\n" for n in range(400)]
@@ -65,5 +66,5 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, line_end
 @pytest.mark.parametrize(("content", "message"), [(b" \n", "is empty"), (bytes(range(256)) * 3, "is not UTF-8 text")])
 def test_a_file_with_no_text_is_refused(tmp_path, content, message):
     (tmp_path / "text").write_bytes(content)
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         read_text(tmp_path / "text")

@@ -10,8 +10,9 @@ from sklearn.metrics import mean_absolute_error, root_mean_squared_error
 import seqlab
 from seqlab.datasets.metrics import Answers
 from seqlab.datasets.readers import Hints, read_file
+from seqlab.errors import InputError
 from seqlab.run.in_memory import as_files
-from seqlab.run.tasks import find_task, load_task
+from seqlab.settings.task_loading import find_task, load_task
 
 
 def read(data, **hints):
@@ -60,7 +61,7 @@ def test_the_first_of_each_month_is_not_taken_for_twelve_days_a_year():
 
 def test_a_mistyped_year_is_named():
     dates = [*pd.date_range("2020-01-01", periods=30).strftime("%F"), "2120-01-31"]
-    with pytest.raises(ValueError, match="steps are missing between lines 30 and 31"):
+    with pytest.raises(InputError, match="steps are missing between lines 30 and 31"):
         read(pd.DataFrame({"date": dates, "x": np.arange(31.0) ** 2}))
 
 
@@ -157,7 +158,7 @@ def test_labelled_sequences_read_the_same_in_every_layout(tmp_path):
     ],
 )
 def test_a_doubt_is_named_with_what_settles_it(data, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         read(data)
 
 
@@ -179,7 +180,7 @@ def test_every_format_gives_the_same_table(tmp_path, name):
 @pytest.mark.parametrize("name", ["a.csv.gz", "a.zip", "a.xlsx"])
 def test_a_damaged_file_is_named(tmp_path, name):
     (tmp_path / name).write_bytes(gzip.compress(b"text,label\n" * 99)[:25])
-    with pytest.raises(ValueError, match=f"{name} cannot be"):
+    with pytest.raises(InputError, match=f"{name} cannot be"):
         read(tmp_path / name)
 
 

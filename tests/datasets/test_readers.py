@@ -7,6 +7,7 @@ import pytest
 import seqlab
 from seqlab.datasets.readers import Hints, read_file
 from seqlab.datasets.readers.vectors import read_vectors
+from seqlab.errors import InputError
 
 TEXTS = [
     'a "fine" film, at last; see it',
@@ -87,7 +88,7 @@ def test_a_line_break_inside_quotes_stays_in_its_row(read, delimiter):
     ],
 )
 def test_what_cannot_be_read_is_named_and_no_row_is_dropped(read, name, text, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         read(name, text)
 
 

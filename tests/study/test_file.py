@@ -4,6 +4,7 @@ import pytest
 from helpers import corpus
 
 from seqlab.datasets.corpora import CORPORA
+from seqlab.errors import InputError
 from seqlab.study.commands import choose_study
 from seqlab.study.file import STUDIES, load_study
 from seqlab.study.plan import plan
@@ -106,7 +107,7 @@ def test_with_a_data_file_hidden_is_everyones_and_size_of_is_obeyed(tmp_path):
     assert {entry.first.architecture.hidden for entry in planned(hidden=5)} == {5}
     # W for the window and its level, U, b, and the head
     assert {entry.first.architecture.params for entry in planned(size_of="rnn", hidden=9)} == {18 + 81 + 9 + 10}
-    with pytest.raises(ValueError, match="lengths would do nothing"):
+    with pytest.raises(InputError, match="lengths would do nothing"):
         planned(lengths=[3, 4])
 
 

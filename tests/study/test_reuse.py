@@ -8,6 +8,7 @@ import pytest
 
 import seqlab
 from seqlab.datasets import Batch, SyntheticTask
+from seqlab.errors import InputError
 from seqlab.own.fingerprint import Fingerprint
 from seqlab.run import tasks
 from seqlab.settings.resolve import complete
@@ -105,7 +106,7 @@ def test_a_run_file_copied_over_another_is_not_believed(finished, tmp_path):
     out = shutil.copytree(finished[0], tmp_path / "out")
     first, second = out.glob("runs/*.json")
     shutil.copy(first, second)
-    with pytest.raises(ValueError, match=f"{second.name} holds another run"):
+    with pytest.raises(InputError, match=f"{second.name} holds another run"):
         seqlab.report(out)
     assert again(out) == finished[1] and json.loads(second.read_bytes())["key"] == second.stem
 

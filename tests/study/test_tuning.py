@@ -1,8 +1,11 @@
 """The searches, against made-up learners whose best settings are known; and against a grid, on real ones."""
 
 import math
+import shutil
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,6 +13,7 @@ from scipy import stats
 from unseen_cells import RGLRU, Anonymous, CoRNN
 
 import seqlab
+from seqlab.arch import cells
 from seqlab.run.record import Record
 from seqlab.study.file import load_study
 from seqlab.study.plan import plan
@@ -96,3 +100,25 @@ def test_cells_that_tuning_has_never_seen_do_as_well_as_with_a_grid_of_nine_rate
     for (label, task), runs in tuned.groupby(["label", "task"]):
         rival = grid[(grid["label"] == label) & (grid["task"] == task)]["test_score"]
         assert stats.ttest_ind(runs["test_score"], rival, equal_var=False, alternative="greater").pvalue > 0.05 / 6
+
+
+COMPARED = ("init", "activation", "learning_rate", "steps", "valid_score", "test_score")
+
+
+@pytest.mark.parametrize("given", [{"trials": 3}, {"search": {"learning_rate": [0.003, 0.01]}}])
+@pytest.mark.parametrize(("name", "file"), [("rnn", "elman"), ("deltanet", "deltanet")])
+def test_a_users_copy_of_a_built_in_cell_is_tuned_and_scored_as_it_is(tmp_path, no_figures, name, file, given):
+    shutil.copy(Path(cells.__file__).with_name(f"{file}.py"), mine := tmp_path / "mine.py")
+    study = {"architectures": [name, str(mine)], "tasks": ["order"], "seeds": 2, "speed_lengths": []}
+    seqlab.compare(study | given, tmp_path / "out", length=12, hidden=8, steps=100, batch=8, workers=1)
+    for table in ("tuning", "results"):
+        runs = pd.read_csv(tmp_path / "out" / f"{table}.csv").filter(["arch", *COMPARED])
+        ours, theirs = (own.drop(columns="arch").to_dict("records") for _, own in runs.groupby("arch"))
+        assert ours and repr(ours) == repr(theirs)
+
+
+def test_every_architecture_spends_its_budget_and_gets_full_length_trials(tmp_path, no_figures):
+    study = {"architectures": ["ffnn", "lstm"], "tasks": ["pydoc"], "seeds": 1, "speed_lengths": [], "trials": 4}
+    seqlab.compare(study, tmp_path, hidden=4, steps=200, batch=2, length=4, workers=1)
+    for _, steps in pd.read_csv(tmp_path / "tuning.csv").groupby("arch")["steps"]:
+        assert (steps == 200).sum() >= 2 and 3 * 200 < steps.sum() <= 4 * 200

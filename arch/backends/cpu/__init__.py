@@ -18,6 +18,7 @@ from seqlab.arch.backends.step_calls import MapParts, Matmul, StepCall, at_step
 from seqlab.arch.cells import Cell
 from seqlab.arch.cells.matrix_equations import MatrixEquations
 from seqlab.arch.cells.matrix_parts import Sizes
+from seqlab.errors import InputError
 
 # Work that makes it worth starting a thread: multiply-adds of a product or a stack of them, and numbers of a loop.
 PRODUCT_WORK, STACK_WORK, LOOP_WORK = 400_000, 50_000, 20_000
@@ -122,7 +123,7 @@ class CpuBackend(Backend):
     ) -> None:
         matrices = (*inputs, np.array([scalars], np.float32), *outputs) if scalars else (*inputs, *outputs)
         if len(matrices) > MOST_OPERANDS:
-            raise ValueError(f"an equation can have {MOST_OPERANDS} operands at most")
+            raise InputError(f"an equation can have {MOST_OPERANDS} operands at most")
         few = len(matrices) <= FEW_OPERANDS
         padding = (FEW_OPERANDS if few else MOST_OPERANDS) - len(matrices)
         (run_on_few if few else run_on_many)(loop.address, rows, width, threads, *matrices, *matrices[:1] * padding)

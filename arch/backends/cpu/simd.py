@@ -8,6 +8,7 @@ from numba.core import cgutils
 
 from seqlab.arch.backends.cpu.jit import LANES
 from seqlab.arch.functions import NO_BRANCHES
+from seqlab.errors import InputError
 
 Value: TypeAlias = Any  # an llvmlite value
 
@@ -48,7 +49,7 @@ class Vector:
         return self.call("fabs")
 
     def __bool__(self) -> bool:
-        raise ValueError(NO_BRANCHES)
+        raise InputError(NO_BRANCHES)
 
     def lift(self, value: "Vector | float") -> "Vector":
         return value if isinstance(value, Vector) else constant(self.builder, value)

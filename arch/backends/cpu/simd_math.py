@@ -6,12 +6,13 @@ from llvmlite import ir
 
 from seqlab.arch import functions
 from seqlab.arch.backends.cpu.jit import LANES
-from seqlab.arch.backends.cpu.simd import FLOATS, INTS, Vector
+from seqlab.arch.backends.cpu.simd import FLOAT, FLOATS, INTS, Vector
 
 MANTISSA_BITS, EXPONENT_BIAS = 23, 127
-ROUNDER = 1.5 * 2**MANTISSA_BITS + EXPONENT_BIAS  # adding it leaves round(x) + 127 in a float's lowest bits
+ROUNDER = 1.5 * 2**MANTISSA_BITS + EXPONENT_BIAS - 1  # adding it leaves round(x) + 126 in a float's lowest bits
 WHOLE = 1.5 * 2**MANTISSA_BITS  # and this, round(x)
 PI_HIGH = 3217 / 1024
+LARGEST_ANGLE = 1000.0  # up to which subtracting multiples of π in float32 is precise enough
 LN2_HIGH = 355 / 512  # so few bits that a whole number times it is exact
 LN2_LOW = math.log(2) - LN2_HIGH
 ROOT_HALF_BITS = 0x3F3504F3  # √½ as a float32
@@ -31,14 +32,14 @@ def _integers(number: int) -> ir.Constant:
 
 @functions.exp.register
 def exp(x: Vector) -> Vector:
-    """exp(x) = 2ⁿ exp(r), with n = round(x / ln 2) and r what is left. Relative error under 3e-7."""
+    """exp(x) = 2ⁿ⁻¹ × 2 exp(r), with n = round(x / ln 2) and r what is left. 2ⁿ itself would overflow too soon."""
     builder = x.builder
-    x = x.at_least(-88.0).at_most(89.0)  # where 2ⁿ becomes exactly 0 and exactly infinity
+    x = x.at_least(-87.5).at_most(89.0)  # where the result becomes exactly 0 and exactly infinity
     rounded = x * (1 / math.log(2)) + ROUNDER
     n = rounded - ROUNDER
     r = x - n * LN2_HIGH - n * LN2_LOW
     power = builder.shl(builder.bitcast(rounded.value, INTS), _integers(MANTISSA_BITS))
-    series = _polynomial(r, *(1 / math.factorial(k) for k in range(6, -1, -1)))
+    series = _polynomial(r, *(2 / math.factorial(k) for k in range(6, -1, -1)))
     return series * Vector(builder, builder.bitcast(power, FLOATS))
 
 
@@ -63,6 +64,20 @@ def relu(x: Vector) -> Vector:
     return x.at_least(0.0)
 
 
+@functions.maximum.register
+def maximum(a: Vector, b: Vector | float) -> Vector:
+    b = a.lift(b)
+    return b.choose("==", b, a.at_least(b), b)  # so that a NaN on either side comes through
+
+
+@functions.softplus.register
+def softplus(x: Vector) -> Vector:
+    """log(1 + e) = 2 artanh(e / (2 + e)), which stays precise where 1 + e would round to 1."""
+    e = exp(-abs(x))
+    s = e / (2 + e)
+    return relu(x) + s * _polynomial(s * s, 2 / 13, 2 / 11, 2 / 9, 2 / 7, 2 / 5, 2 / 3, 2)
+
+
 @functions.sqrt.register
 def sqrt(x: Vector) -> Vector:
     return x.call("sqrt")
@@ -79,8 +94,22 @@ def _sine(x: Vector, half_turns: float) -> Vector:
     return Vector(builder, builder.bitcast(builder.xor(builder.bitcast(series.value, INTS), sign), FLOATS))
 
 
-functions.sin.register(Vector, lambda x: _sine(x, 0.0))
-functions.cos.register(Vector, lambda x: _sine(x, 0.5))
+def _sine_of_any(x: Vector, half_turns: float, library_name: str) -> Vector:
+    """The C library takes over, slowly, for a vector with a huge angle in it."""
+    builder = x.builder
+    quick = _sine(x, half_turns).value
+    is_huge = builder.fcmp_ordered(">", abs(x).across(Vector.at_least), FLOAT(LARGEST_ANGLE))
+    usual_block = builder.block
+    with builder.if_then(is_huge, likely=False):
+        slow, slow_block = x.call(library_name).value, builder.block
+    result = builder.phi(FLOATS)
+    result.add_incoming(quick, usual_block)
+    result.add_incoming(slow, slow_block)
+    return Vector(builder, result)
+
+
+functions.sin.register(Vector, lambda x: _sine_of_any(x, 0.0, "sin"))
+functions.cos.register(Vector, lambda x: _sine_of_any(x, 0.5, "cos"))
 
 
 @functions.log.register

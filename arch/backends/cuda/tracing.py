@@ -12,10 +12,11 @@ import numpy as np
 
 from seqlab.arch import functions
 from seqlab.arch.backends.cuda.kernel import SIMULATED, device_function
+from seqlab.errors import InputError
 
 FUNCTIONS = ("exp", "log", "sqrt", "tanh", "sin", "cos")
 # On a GPU, math's functions keep float32. In the simulator they would widen it, and raise on overflow.
-NAMES = {name: getattr(np if SIMULATED else math, name) for name in FUNCTIONS}
+NAMES = {name: getattr(np if SIMULATED else math, name) for name in (*FUNCTIONS, "log1p")}
 NAMES |= {"float32": np.float32, "inf": math.inf}
 LONGEST_TRACE = 8  # parts of an operand, in code that repeats itself
 ZERO, ONE = "float32(0.0)", "float32(1.0)"
@@ -47,12 +48,14 @@ class Scalar:
     __neg__, __abs__ = _operation("-{0}"), _operation("abs({0})")
 
     def __bool__(self) -> bool:
-        raise ValueError(functions.NO_BRANCHES)
+        raise InputError(functions.NO_BRANCHES)
 
 
 for _name in FUNCTIONS:
     getattr(functions, _name).register(Scalar, _operation(f"{_name}({{0}})"))
 functions.relu.register(Scalar, _operation(f"{ZERO} if {{0}} < {ZERO} else {{0}}"))
+functions.maximum.register(Scalar, _operation("{1} if {0} < {1} or {1} != {1} else {0}"))  # NaN wins
+functions.softplus.register(Scalar, lambda x: functions.relu(x) + _operation("log1p(exp(-abs({0})))")(x))
 functions.sigmoid.register(Scalar, lambda x: 1 / (1 + functions.exp(-x)))
 
 

@@ -19,6 +19,7 @@ from seqlab.arch.parts.dense import Dense
 from seqlab.arch.parts.dropout import Dropout
 from seqlab.arch.parts.encoders import Embedding
 from seqlab.arch.parts.heads import SoftmaxHead
+from seqlab.errors import InputError
 
 END, UNKNOWN = 0, 1  # ids in every vocabulary of pairs. END also stands before the first word
 
@@ -156,7 +157,7 @@ class EncoderDecoder(Network):
         sources, steps, size = self.encoder.check(batch.inputs)
         lengths = checks.sequence_lengths(np.full(size, steps) if batch.lengths is None else batch.lengths, steps, size)
         if lengths is None or not lengths.all():
-            raise ValueError("every source needs at least one token")
+            raise InputError("every source needs at least one token")
         self.layout = layout = Layout(steps, size, lengths, learning=learning)
         sources = np.where(layout.real_steps(), sources, END).astype(np.intp)
         x = self.source_dropout.forward(self.encoder.forward(self._known(sources), lengths), rng)

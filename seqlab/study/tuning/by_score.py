@@ -1,4 +1,4 @@
-"""The search for the best score at the end of training: first many short trials, then a few long ones.
+"""The search for the best score at the end of training: first many short trials, then long ones for the rest.
 
 A short trial is a whole run in small, with its schedule squeezed to fit. One that was merely cut off would be judged
 with its learning rate still high.
@@ -13,6 +13,7 @@ from seqlab.study.tuning.search import Candidate, Search
 SHORT, LONG = 1 / 10, 1  # of a run's steps
 FULL_BUDGET = 4  # runs; with a smaller budget, both kinds of trial shrink in proportion
 FEWEST_STEPS = 20
+FEWEST_LONG = 2  # trials, whose steps the short ones must leave
 CLEARLY_LEARNT = 0.05  # by this share of the baseline's score, a trial must beat it to be judged on validation data
 
 
@@ -43,20 +44,29 @@ class ScoreSearch(Search):
         if not self._has_learnt(self.records[start]) and 2 * self.short < self.long:  # too short to tell
             self.short, self.records = 2 * self.short, {}
         yield from self.run(self.untried([start, *self.other_rates(start, -1, 1)]), self.short)
-        yield from self._bracket(self.short, reserve=2 * self.long if self.long > self.short else 0)
-        yield from self.run(self.untried(self.other_inits(self.ranked()[0])), self.short)
+        kept_for_inits = (len(self.order) - 1) * self.short
+        kept_for_long = FEWEST_LONG * self.long if self.long > self.short else 0
+        yield from self._bracket(self.short, reserve=kept_for_inits + kept_for_long)
+        affordable = max(0, self.steps_left - kept_for_long) // self.short
+        yield from self.run(self.untried(self.other_inits(self.ranked()[0]))[:affordable], self.short)
 
-        best, *others = self.ranked()
-        if self.long > self.short and self.steps_left >= 2 * self.long:
-            # A longer run mostly wants a lower rate; and an initialisation that starts slowly may end well.
-            rivals = self.other_rates(best, -1) or [other for other in others if other.choice != best.choice][:1]
+        promising = self.ranked()
+        if self.long > self.short and self.steps_left >= self.long:
             self.records = {}
-            yield from self.run(self.untried([best, *rivals]), self.long)
-        yield from self._bracket(self.long, reserve=0)
+            yield from self.run(promising[:1], self.long)
+        while (yield from self.run(self._next_long(promising)[:1], self.long)):
+            pass
         return self.ranked()
 
     def _bracket(self, steps: int, reserve: int) -> Jobs[None]:
         """Go on while the best rate is at an edge of those tried, leaving `reserve` of the budget."""
-        while self.steps_left >= reserve + steps:
-            if not (yield from self.run(self.untried(self.beyond_the_edge(self.ranked()[0])), steps)):
+        while wanted := self.untried(self.beyond_the_edge(self.ranked()[0])):
+            if self.steps_left < reserve + steps:
                 return
+            yield from self.run(wanted[:1], steps)
+
+    def _next_long(self, promising: list[Candidate]) -> list[Candidate]:
+        """A longer run mostly wants a lower rate; and an initialisation that starts slowly may end well."""
+        best = self.ranked()[0]
+        other_inits = [best._replace(choice=candidate.choice) for candidate in promising]
+        return self.untried([*self.other_rates(best, -1, 1), *other_inits, *self.other_rates(best, -2, 2)])

@@ -10,7 +10,7 @@ from seqlab.arch.backends.peak import traced_peak
 from seqlab.arch.baselines import Counted
 from seqlab.arch.baselines.linear import Linear
 from seqlab.datasets import Batch, Task
-from seqlab.run.learner import Learner, score
+from seqlab.learners.learner import Learner, score
 
 
 class CountingLearner(Learner):

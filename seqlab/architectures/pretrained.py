@@ -10,8 +10,9 @@ import numpy as np
 from seqlab.arch.backends import Array
 from seqlab.datasets.readers.vectors import read_vectors
 from seqlab.datasets.task import TaskInterface
-from seqlab.run.tasks import changed_file, file_version, local_path
-from seqlab.saved.checkpoint import is_checkpoint, read_checkpoint
+from seqlab.errors import InputError
+from seqlab.system.data_files import changed_file, file_version, local_path
+from seqlab.system.model_file import is_model_file, stored_embeddings
 
 
 class Pretrained(NamedTuple):
@@ -31,12 +32,12 @@ def pretrained_vectors(file: str, task: TaskInterface, checksum: str | None) -> 
 
 @lru_cache(maxsize=4)
 def _matched(path: Path, tokens: tuple[str, ...], version: object) -> Pretrained:
-    if is_checkpoint(path):
-        found = read_checkpoint(path).embeddings()
+    if is_model_file(path):
+        found = stored_embeddings(path)
     else:
         found = read_vectors(path, {spelling for token in tokens for spelling in (token, token.lower())})
     rows = np.array([n for n, token in enumerate(tokens) if token in found or token.lower() in found])
     if not len(rows):
-        raise ValueError(f"{path} has a vector for none of the task's {len(tokens):,} words")
+        raise InputError(f"{path} has a vector for none of the task's {len(tokens):,} words")
     vectors = np.array([found[tokens[n] if tokens[n] in found else tokens[n].lower()] for n in rows])
     return Pretrained(rows, vectors, hashlib.sha256(rows.tobytes() + vectors.tobytes()).hexdigest())

@@ -5,21 +5,27 @@ import json
 import math
 from collections import deque
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import Protocol, Self
 
 import numpy as np
 
-from seqlab.arch import EncoderDecoder
+from seqlab.arch import EncoderDecoder, Model
 from seqlab.arch.backends import Array, Buffers, Scalar
 from seqlab.arch.functions import Number
 from seqlab.arch.optimisers import OPTIMISERS
 from seqlab.arch.parameters import prefixed, unprefixed
 from seqlab.datasets import Batch, Task
-from seqlab.run.learner import Alignment, Learner
-from seqlab.settings.training import Training
+from seqlab.datasets.task import TaskInterface
+from seqlab.learners.learner import Alignment, Learner
+from seqlab.learners.training import Training
 
-if TYPE_CHECKING:
-    from seqlab.architectures.network import NetworkArchitecture
+
+class Buildable(Protocol):
+    """What a learner needs of a network's architecture."""
+
+    def build(self, task: TaskInterface, backend: str, seed: int) -> Model | EncoderDecoder: ...
+
+    def smallest(self) -> Self: ...
 
 
 def _add_share(so_far: Number, gradient: Number, share: Number) -> Number:
@@ -32,7 +38,7 @@ def _nan_unless_finite(value: Scalar) -> Scalar:
 
 
 class NetworkLearner(Learner):
-    def __init__(self, architecture: "NetworkArchitecture", task: Task, training: Training, seed: int) -> None:
+    def __init__(self, architecture: Buildable, task: Task, training: Training, seed: int) -> None:
         self.architecture, self.task, self.training, self.seed = architecture, task, training, seed
         self.model = architecture.build(task, training.backend, seed)
         self.on_host, self.buffers = self.model.backend.on_host, Buffers(self.model.backend)
@@ -59,7 +65,7 @@ class NetworkLearner(Learner):
     def warm_up(self) -> None:
         """Also measures the peak: parameters, gradients, optimiser state, a batch and its activations."""
         # A tiny model of the same kind goes first, so that the compiler's memory does not count.
-        self.architecture.smallest().learner(self.task, self.training.but(batch=1), self.seed).step()
+        NetworkLearner(self.architecture.smallest(), self.task, self.training.but(batch=1), self.seed).step()
         outside = []
 
         def use(twin: NetworkLearner) -> None:
@@ -67,7 +73,7 @@ class NetworkLearner(Learner):
             outside.append(twin.model.body.bytes_outside())
 
         peak = self.model.backend.peak_bytes(
-            lambda: self.architecture.learner(self.task, self.training, self.seed), use
+            lambda: NetworkLearner(self.architecture, self.task, self.training, self.seed), use
         )
         self.peak_bytes = peak + sum(outside)
 

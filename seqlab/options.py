@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self, TypeAlias
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from seqlab.arch.checks import known
+from seqlab.errors import InputError
 from seqlab.own.arguments import Argument
 
 Values: TypeAlias = Mapping[str, Any]  # some settings by name, as a file or a command gives them
@@ -61,7 +62,7 @@ class Options(Frozen):
 def refuse_unused(given: Values, unused: Reasons) -> None:
     for key in given:
         if key in unused:
-            raise ValueError(f"{key} would do nothing: {unused[key]}")
+            raise InputError(f"{key} would do nothing: {unused[key]}")
 
 
 @contextmanager
@@ -78,4 +79,4 @@ def one_line_errors(prefix: str = "") -> Iterator[None]:
             message = f"{key} is missing"
         else:
             message = f"{key}: {error['msg'].removeprefix('Input ').lower()}, not {error['input']!r}"
-        raise ValueError(prefix + message) from None
+        raise InputError(prefix + message) from None

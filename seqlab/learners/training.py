@@ -7,7 +7,7 @@ from pydantic import Field
 from seqlab.arch.backends import BACKENDS
 from seqlab.arch.optimisers import OPTIMISERS
 from seqlab.datasets import Task
-from seqlab.settings.options import Amount, Options, Reasons, Share, Size, one_of
+from seqlab.options import Amount, Options, Reasons, Share, Size, one_of
 
 SCHEDULES = ("constant", "cosine")
 

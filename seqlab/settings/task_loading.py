@@ -18,10 +18,12 @@ from seqlab.datasets.synthetic.base import SyntheticTask
 from seqlab.datasets.synthetic.checks import checked_task, task_checksum
 from seqlab.datasets.task import SPLITS, Split
 from seqlab.datasets.text.labelled import Labelled
+from seqlab.errors import InputError
+from seqlab.options import Reasons, Values
 from seqlab.own.arguments import arguments_of
 from seqlab.own.files import OWN_CODE, find_class, is_own, register
-from seqlab.settings.options import Reasons, Values
 from seqlab.settings.task import TaskSettings
+from seqlab.system.data_files import changed_file, file_version, local_path
 
 BUILT_IN = {name: task.summary for name, task in SYNTHETIC.items()}
 BUILT_IN["pydoc"] = "predict the next character of the Python manual in the standard library"
@@ -31,8 +33,6 @@ TASK_ARGUMENTS = {
     name: {argument.name: argument.description for argument in arguments_of(task, after=1)}
     for name, task in SYNTHETIC.items()
 }
-
-COPIES: dict[str, Path] = {}  # on a cluster's worker: where its copy of each of the user's files is
 
 Data = Corpus | Labelled | Series | Sequences | Frames
 
@@ -50,7 +50,7 @@ def find_task(given: Values) -> TaskSettings:
     """Enough settings to load the task that `given` names: a built-in one, a user's class or a user's file."""
     source = given.get("task")
     if (source is None) == (given.get("data") is None):
-        raise ValueError("give either a task (see `seqlab list`) or a data file")
+        raise InputError("give either a task (see `seqlab list`) or a data file")
     make: Any = None
     if source is None:
         settings = TaskSettings()
@@ -122,22 +122,6 @@ def unused_hints(name: str, kind: str, hints_used: tuple[str, ...]) -> Reasons:
     return dict.fromkeys(unused, f"it does not apply to a {kind} file laid out like {name}")
 
 
-def local_path(name: str) -> Path:
-    return COPIES.get(name, Path(name))
-
-
-def file_version(path: Path) -> object:
-    """For caches: an edited file is read again."""
-    if not path.is_file():
-        return None
-    facts = path.stat()
-    return path.resolve(), facts.st_mtime_ns, facts.st_ctime_ns, facts.st_size
-
-
-def changed_file(name: str) -> OSError:
-    return OSError(f"{name} changed while it was in use; no score was stored for the change, so run the command again")
-
-
 def _own_task(settings: TaskSettings) -> Task:
     task = OWN_CODE[str(settings.code)].make(settings.length, **settings.argument_values())
     task.checksum = settings.checksum or _own_checksum(settings)
@@ -162,7 +146,7 @@ def _as_planned(files: Files, checksum: str) -> tuple[Data, tuple[str, ...]]:
     names = " or ".join(path.name for _, path in files.paths)
     try:
         data, hints_used = _as_it_is(files)
-    except ValueError:  # it could be read when the run was planned
+    except InputError:  # it could be read when the run was planned
         raise changed_file(names) from None
     if data.checksum != checksum:
         raise changed_file(names)
