@@ -27,7 +27,7 @@ from seqlab.arch.functions import (
 from seqlab.arch.layers import GRU, LSTM, RNN, Recurrent, as_torch
 from seqlab.arch.models.model import Model
 from seqlab.arch.models.seq2seq import EncoderDecoder
-from seqlab.arch.optimisers import SGD, Adam
+from seqlab.arch.optimisers import SGD, SOAP, Adam, Muon
 from seqlab.arch.parts.bag import Bag
 from seqlab.arch.parts.class_softmax import ClassSoftmaxHead
 from seqlab.arch.parts.encoders import Embedding, Features, OneHot
@@ -41,6 +41,7 @@ __all__ = [
     "NUMBER",
     "RNN",
     "SGD",
+    "SOAP",
     "VALUES",
     "Adam",
     "Bag",
@@ -53,6 +54,7 @@ __all__ = [
     "MatrixCell",
     "MixerDesign",
     "Model",
+    "Muon",
     "Named",
     "OneHot",
     "Recurrent",

@@ -56,7 +56,7 @@ def within(name: str, values: NDArray[Any], largest: int) -> NDArray[np.intp]:
     """Return `values` as indices, having checked that each is a whole number from 0 to `largest`."""
     if values.dtype.kind not in "iu":
         raise InputError(f"a {name} must be a whole number, not {values.dtype}")
-    indices = np.array(values, np.intp, order="C")
+    indices = np.ascontiguousarray(values, np.intp)
     unsigned = indices.view(np.uintp).ravel()  # a negative number becomes a huge one, so one pass finds both faults
     if values.size and unsigned[worst := unsigned.argmax()] > largest:
         raise InputError(f"{name} {values.flat[worst]} is out of range; expected 0 to {largest}")
@@ -64,7 +64,7 @@ def within(name: str, values: NDArray[Any], largest: int) -> NDArray[np.intp]:
 
 
 def sequence_lengths(lengths: ArrayLike | None, steps: int, batch: int) -> NDArray[np.intp] | None:
-    return None if lengths is None else within("length", shaped("lengths", lengths, batch=batch), steps)
+    return None if lengths is None else within("length", shaped("lengths", lengths, batch=batch), steps).copy()
 
 
 def fits_in_memory(what: str, needed: int) -> None:

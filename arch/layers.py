@@ -103,7 +103,7 @@ class Recurrent:
         before, self._shape, self._replay = self._shape, None, None
         # The same shape twice running is likely to come again.
         small = tokens * stack.output_size <= MOST_OUTPUTS and self._segments.segment_steps(steps, batch) == steps
-        if before == (steps, batch) and small and stack.replays and lengths is None:
+        if before == (steps, batch) and small and backend.records and isinstance(stack.cell, Cell) and lengths is None:
             self._shape, self._replay = before, Replay(stack, steps, batch)
             self._replay.x[...], self._replay.joined[...] = x, joined
             return self._replay.run()

@@ -36,8 +36,8 @@ class Reordering:
     def write(self, source: Array, target: Array, buffers: Buffers, add: bool = False) -> None:
         """The other way. The padding of `target` becomes 0, or with `add` stays as it is."""
         if self.unchanged:
-            target[...] = source
+            self.backend.put(source, target)
             return
         if not add:
-            target.fill(0)
+            self.backend.clear(target)
         self._move(source, self.places, self.rows, target, buffers)

@@ -29,6 +29,8 @@ class Parameter:
 
     def __init__(self, rows: int, columns: int, is_bias: bool = False) -> None:
         self.shape, self.size, self.is_bias = (rows, columns), rows * columns, is_bias
+        self.matrix_shape = self.shape  # as a preconditioner sees it, if it is stored flat
+        self.is_hidden = not is_bias  # a matrix between two hidden layers, not an embedding or a head
         self.limits: list[tuple[slice, float, float]] = []  # columns, and the range that they must stay in
 
     def __getstate__(self) -> dict[str, Any]:
@@ -65,6 +67,15 @@ class Parameters:
         for parameter in self._limited:
             for columns, low, high in parameter.limits:
                 self.backend.map(_within, (parameter.value[:, columns],), (parameter.value[:, columns],), low, high)
+
+    def matrices(self) -> list[Parameter]:
+        """Those with more than one row and more than one column."""
+        return [parameter for parameter in self._in_order if not parameter.is_bias and min(parameter.matrix_shape) > 1]
+
+    def matrix_in(self, flat: Array, parameter: Parameter) -> Array:
+        """A parameter's part of an array that is laid out like `values`."""
+        at = _room(self._in_order[: self._in_order.index(parameter)])
+        return flat[0, at : at + parameter.size].reshape(parameter.matrix_shape)
 
     def _point_at(self, values: Array, gradients: Array) -> None:
         at = 0

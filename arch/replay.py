@@ -16,8 +16,8 @@ class Replay:
         self.x, self.y = zeros(steps, batch, stack.input_size), zeros(steps, batch, stack.output_size)
         self.joined = zeros(*stack.state_shape(batch))
         self.states = [self.joined[..., at : at + hidden] for at in range(0, self.joined.shape[2], hidden)]
-        recorded = stack.forward(self.x.reshape(rows, -1), None, self.joined, self.y.reshape(rows, -1))
-        self.calls = [call for calls in recorded for call in calls or ()]
+        x, y = self.x.reshape(rows, -1), self.y.reshape(rows, -1)
+        self.recording = stack.backend.record(lambda: stack.forward(x, None, self.joined, y))
 
     def take(self, x: Any, state: Any) -> bool:
         """Copy the arguments in. False if they are anything but float arrays of the very same shapes."""
@@ -30,8 +30,7 @@ class Replay:
         return _copy(x, self.x)
 
     def run(self) -> tuple[Array, Any]:
-        for call in self.calls:
-            call()
+        self.recording.run()
         return self.y.copy(), self.joined.copy() if len(self.states) == 1 else tuple(map(np.ndarray.copy, self.states))
 
 

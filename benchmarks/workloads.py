@@ -7,6 +7,7 @@ from seqlab.architectures import ARCHITECTURES
 from seqlab.speed import cases, shapes
 from seqlab.speed.cases import Case
 from seqlab.speed.matrix_cases import ScanCase
+from seqlab.speed.run_cases import RunsCase, TokenCase
 
 from .common import BACKENDS, _Workload
 
@@ -24,6 +25,21 @@ class Step(_Workload):
 
     def case(self, *parameters: Any) -> Case:
         return cases.StepCase(parameters[0], shapes.STEP_SHAPES[0], parameters[1])
+
+
+class Runs(_Workload):
+    params, param_names = (list(shapes.RUNS_HIDDEN), (10, 100)), ("arch", "lag")
+
+    def case(self, *parameters: Any) -> Case:
+        arch, lag = parameters
+        return RunsCase(arch, (lag, 16, shapes.RUNS_HIDDEN[arch]))
+
+
+class Token(_Workload):
+    params, param_names = ("lstm", "transformer", "gated-deltanet"), ("arch",)
+
+    def case(self, *parameters: Any) -> Case:
+        return TokenCase(parameters[0], (50_000, 256))
 
 
 class Scan(_Workload):

@@ -86,6 +86,14 @@ class Task(TaskInterface, ABC):
         """For tuning, which must read no figure that came from test data."""
         return self.trivial_score("valid")
 
+    @cached_property
+    def validation_tokens(self) -> int:
+        return sum(batch.tokens for batch in self.read("valid"))
+
+    @cached_property
+    def validation_answers(self) -> int:
+        return sum(len(batch.targets) for batch in self.read("valid"))
+
     def trivial_score(self, split: Split) -> float:
         """A task whose baseline depends on the data works it out here."""
         return self.baseline

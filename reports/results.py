@@ -67,13 +67,20 @@ class TaskFacts:
         return self.metric.higher_is_better
 
 
+# The ways of timing one more token: each one's title and what it means. Only earlier releases measured the second.
+TOKEN_TIMINGS = {
+    "streaming": ("Time for one more token", "that of one call of a saved model's stream, as its user would see it"),
+    "generating": ("Time that one more stream adds", "taken among 65 streams, which leaves out Python's share"),
+}
+
+
 @dataclass(frozen=True)
 class Timing:
     """Whole training steps on one thread, with nothing else running."""
 
     label: str
     task: str
-    purpose: str  # "scored": the settings that were scored; "equal-hidden", "scaling" or "generating"
+    purpose: str  # "scored": the settings that were scored; "equal-hidden", "scaling", or one of TOKEN_TIMINGS
     length: int
     hidden: int
     params: int

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
-RACES = "layer, step, scan, blocks, forward, inference, ffnn, ragged, vanishing, busy, workqueue, crowded, "
-RACES += "long_text, models, epoch"
+RACES = "layer, step, runs, token, scan, blocks, forward, inference, ffnn, ragged, vanishing, busy, workqueue, "
+RACES += "crowded, long_text, models, epoch"
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 Data = Annotated[Path | None, Option(metavar="FILE", help="A file of your own; - is standard input.")]
 ValidData = Annotated[Path | None, Option("--valid", metavar="FILE", help="Your own validation split.")]

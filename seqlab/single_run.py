@@ -19,8 +19,11 @@ def train_alone(settings: Settings, save: str | Path | None) -> Record:
     if settings.task.data:
         tell(f"{task.name}: {task.summary}.", *task.notes)
     with Bar(settings.architecture.name, settings.training.steps, "steps") as bar:
-        watching = Control(on_step=lambda score: bar.advance(1, "" if score is None else f"validation {score:.4g}"))
-        outcome = run(settings, control=watching)
+
+        def show(steps: int, score: float | None) -> None:
+            bar.advance(steps - bar.done, "" if score is None else f"validation {score:.4g}")
+
+        outcome = run(settings, control=Control(on_steps=show))
     if save is not None and outcome.record.status == "diverged":
         tell(f"The run diverged, so {save} was not written.")
     elif save is not None:

@@ -17,6 +17,7 @@ from seqlab.errors import InputError
 from seqlab.saved.checkpoint import Checkpoint, read_checkpoint
 from seqlab.saved.forecasts import forecast
 from seqlab.saved.inputs import prepared
+from seqlab.saved.stream import Stream
 
 TEXTS_AT_ONCE, CLASSIFIED_AT_ONCE, TOKENS_AT_ONCE = 32, 512, 20_000
 NO_TARGETS = np.empty(0)
@@ -147,6 +148,12 @@ class TrainedModel:
         unknown = int(np.sum(ids == self.codec.vocabulary.unknown))
         return {metric.name: metric.score(Answers(losses, ids, ids)), "tokens": len(ids), "unknown": unknown}
 
+    def stream(self) -> Stream:
+        """A new stream of a language model, to be fed a token at a time. Each has a state of its own."""
+        if self.kind != "text":
+            raise InputError(f"only a language model reads a stream of tokens, and this is a {self.kind} model")
+        return Stream(self.model, self.codec, self._turns)
+
     def sample(self, prompt: str = "", tokens: int = 200, temperature: float = 1.0, seed: int | None = None) -> str:
         """`prompt` and its continuation. At temperature 0, each token is the likeliest."""
         if self.kind != "text":
@@ -154,14 +161,13 @@ class TrainedModel:
         checks.positive(tokens=tokens)
         if not 0 <= temperature < np.inf:
             raise InputError(f"the temperature must be 0 or more, not {temperature}")
-        rng, ids = np.random.default_rng(seed), [self.codec.line_end, *self.codec.encode(self._as_trained(prompt))]
-        given = len(ids)
-        with self._turns.lock:
-            for at in range(given + tokens - 1):
-                (p,) = self.model.probabilities(Batch(np.array([[ids[at]]]), NO_TARGETS, continues=at > 0))
-                if at >= given - 1:
-                    ids.append(self._draw(p, temperature, rng))
-        continuation = self.codec.decode(ids[given:])
+        rng, stream, drawn = np.random.default_rng(seed), self.stream(), list[int]()
+        for token in (self.codec.line_end, *self.codec.encode(self._as_trained(prompt))):
+            p = stream.step(token)
+        while len(drawn) < tokens:
+            drawn.append(self._draw(p, temperature, rng))
+            p = stream.step(drawn[-1])
+        continuation = self.codec.decode(drawn)
         spaced = self.codec.unit == "word" and prompt[-1:].strip() and not continuation.startswith("\n")
         return prompt + (" " if spaced else "") + continuation
 

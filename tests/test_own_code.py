@@ -84,7 +84,7 @@ def test_the_slstm_is_the_papers_unstabilised_recurrence():
         (cell_with(lambda z, _: z.a, state_gates="a"), "must be a tuple"),
         (cell_with(lambda z, _: z.a, forget_gate="f"), "refers to 'f'"),
         (
-            cell_with(lambda z, _: tanh(z.a), step_back=lambda _, now, before, d: (Named(a=d.h), Named())),
+            cell_with(lambda z, _: tanh(z.a) + z.b, step_back=lambda _, now, before, d: (Named(a=d.h, b=d.h), Named())),
             "z.a does not match",
         ),
     ],

@@ -117,15 +117,16 @@ def test_complex_parameters_learn_and_peak_bytes_count_pytorchs_activations():
 def test_a_resumed_run_is_the_unbroken_run_with_dropout_and_running_statistics(tmp_path, monkeypatch):
     settings = complete(
         {"arch": Convolution, "task": "adding", "norm": True, "dropout": 0.3, "steps": 20, "check_every": 4}
+        | {"optimiser": "soap"}
     )
     monkeypatch.setattr(loop, "SAVE_SECONDS", 0)
     steps = iter(range(100))
 
-    def cut_off(_):
+    def cut_off(*_):
         if next(steps) == 10:
             raise KeyboardInterrupt
 
-    control, state = loop.Control(on_step=cut_off, resume_file=tmp_path / "run"), torch.get_rng_state()
+    control, state = loop.Control(on_steps=cut_off, resume_file=tmp_path / "run"), torch.get_rng_state()
     with pytest.raises(KeyboardInterrupt):
         loop.run(settings, control=control)
     resumed, unbroken = loop.run(settings, control=control).record, loop.run(settings).record

@@ -41,7 +41,7 @@ VALUES = {
     "tokens": (16, 32),
     "growth": (1, 2),
     "test_factor": (2, 3),
-    "longest_test": (45, 150),
+    "longest_test": (45, 350),
     "test_every": (7, 300),
     "stack_depth": (1, 3),
     "key_size": (3, 5),
@@ -90,6 +90,8 @@ VALUES = {
     "optimiser": ("sgd", "adam"),
     "learning_rate": (0.0011, 0.07),
     "schedule": ("constant", "cosine"),
+    "warmup": (0.5, 0.9),
+    "branches": ([0.4], [0.7]),
     "momentum": (0.1, 0.5),
     "clip": (0.0, 1e-7),
     "l1": (0.1, 0.4),
@@ -199,13 +201,13 @@ def test_a_setting_that_is_accepted_changes_the_run_and_is_recorded(folder, key)
             continue
         accepted += 1
         small = {"hidden": 6, "steps": 3, "batch": 4, "length": 12, "embedding": 4, "layers": 2}
-        small |= {"tokens": 16, "pairs": 3, "symbols": 3, "longest_test": 250, "test_every": 100}
+        small |= {"tokens": 16, "pairs": 3, "symbols": 3, "longest_test": 250, "test_every": 50}
         outcomes = [run(resolve([small, named | {key: value}], alone=True)) for value in values]
         assert [own.used()[key] for own in pair] == list(map(plain, values))
         assert [getattr(outcome.record.settings, key) for outcome in outcomes] == list(map(plain, values))
         first, second = (
             outcome.record.model_dump(
-                include={"curve", "test_score", "other_scores", "params", "train_loss", "checksum"}
+                include={"curve", "test_score", "other_scores", "branch_scores", "params", "train_loss", "checksum"}
             )
             | {name: array.tobytes() for name, array in outcome.learner.weights().items()}
             for outcome in outcomes
@@ -250,7 +252,8 @@ def test_commands_that_read_a_file_refuse_what_they_cannot_use(folder, tmp_path)
 @pytest.mark.parametrize(
     ("key", "value", "spared"),
     [
-        *((key, VALUES[key][0], ()) for key in ("convolution", "block_norm", "biases", "norm", "layers", "dropout")),
+        *((key, VALUES[key][0], ()) for key in ("convolution", "block_norm", "norm", "layers", "dropout")),
+        ("biases", True, ()),
         ("widening", 3, ()),
         ("expansion", 3, ()),
         ("positions", "sinusoidal", ("linear-attention",)),  # which has them already
@@ -266,7 +269,8 @@ def test_a_setting_at_the_top_of_a_study_changes_every_residual_model_that_it_co
     def losses(**given):
         for entry in plan(load_study(study | given)):
             batch = next(entry.first.load_task().train_batches(2, 0))
-            yield build(entry.first, "numpy").learn(batch, np.random.default_rng(0))
+            model = build(entry.first, "numpy")
+            yield model.size, model.learn(batch, np.random.default_rng(0))
 
     first = list(losses(**{key: value}))
     other = losses(layers=3) if key == "layers" else losses(norm="head") if key == "norm" else losses()

@@ -21,8 +21,7 @@ if TYPE_CHECKING:
 
 Array: TypeAlias = NDArray[Any]
 Indices: TypeAlias = NDArray[np.intp]  # always on the host
-Scalar: TypeAlias = Any  # a float, or one that is still on the GPU: float() waits for it
-Calls: TypeAlias = list[Callable[[], None]]
+Scalar: TypeAlias = Any  # a float, or a back end's array of one number, which is read when the kernel runs
 
 BACKENDS = ("cpu", "numpy", "cuda")
 CACHE_LINE, WORTH_ALIGNING = 64, 4096  # bytes
@@ -40,13 +39,8 @@ class CellWeights(NamedTuple):
 class Recurrence(Protocol):
     """A cell run over time in one direction. Sequences arrive as rows: step t of sequence b is row t × batch + b."""
 
-    def forward(
-        self, weights: CellWeights, x: Array, lengths: Indices | None, state: Array, y: Array | None
-    ) -> Calls | None:
-        """Turn `state` (batch, states × hidden) into the final state, and write the real rows of `y`.
-
-        It may return the calls that would do so again, for whatever these same arrays then hold.
-        """
+    def forward(self, weights: CellWeights, x: Array, lengths: Indices | None, state: Array, y: Array | None) -> None:
+        """Turn `state` (batch, states × hidden) into the final state, and write the real rows of `y`."""
 
     def backward(self, gradients: CellWeights, dy: Array | None, d_state: Array, dx: Array | None) -> None:
         """Turn `d_state` from the final state's gradient into the initial state's, and write `gradients`.
@@ -70,12 +64,34 @@ class Scan(Protocol):
         """Take `d_state` back to the start and write the gradients. `d_gates` may be the gates themselves."""
 
 
+class Recording(Protocol):
+    """Kernel calls that can be made again with no Python in between, on whatever their arrays then hold."""
+
+    seeks: list[Callable[[int], None]]  # those given to `at_position`; to be called first
+    seeds: list[Array]  # where the seed of each call of `noise` lies
+
+    def run(self) -> None: ...
+
+    def run_many(
+        self, inputs: Sequence[tuple[Array, Array]], outputs: Sequence[tuple[Array, Array]], watched: Array
+    ) -> int:
+        """Run once for each row of the stacks, or until the number `watched` is not finite. Return how often.
+
+        Each pair is an array and a stack. An input gets its row before the run, and an output gives it afterwards.
+        """
+
+
 class Backend(ABC):
     name: str
     dtype: np.dtype[Any]
     on_host = True  # whether its arrays are NumPy's. If not, they meet NumPy's only through `put` and `host`
     device_name: str | None = None
-    replays = False  # whether its time loops return the calls that repeat them
+    records = False  # whether it has `record`
+    regrown = 0  # how often a buffer has been replaced by a larger one, which leaves the old one to any recording
+
+    def record(self, work: Callable[[], object]) -> "Recording":
+        """Do the work, and keep its kernel calls. Every write to an array must go through the back end."""
+        raise NotImplementedError
 
     def empty(self, *shape: int) -> Array:
         """An array that starts on a cache line, unless it is too small for that to pay."""
@@ -91,7 +107,7 @@ class Backend(ABC):
         return array
 
     def clear(self, matrix: Array) -> None:
-        """Zero a matrix that may be large."""
+        """Zero an array that is contiguous, or a matrix."""
         matrix.fill(0)
 
     def owns(self, values: object) -> bool:
@@ -200,8 +216,8 @@ class Backend(ABC):
         """Fill a contiguous matrix with `noise_at` each of its positions."""
 
     @abstractmethod
-    def norm(self, values: Array) -> Scalar:
-        """The root of the sum of a contiguous matrix's squares."""
+    def norm(self, values: Array, out: Array) -> None:
+        """Write the root of the sum of a contiguous matrix's squares to `out`, which has one number."""
 
     @abstractmethod
     def softmax_loss(self, logits: Array, targets: Indices, losses: Array, scale: float) -> None:
@@ -251,6 +267,7 @@ class Buffers:
         size = math.prod(shape)
         if view is None or self._memory[name].size < size:
             # Let go of the smaller array first, so that the two never count towards the peak together.
+            self.backend.regrown += view is not None
             view = None
             self._views.pop(name, None)
             self._memory.pop(name, None)
@@ -260,7 +277,7 @@ class Buffers:
 
     def zeros(self, name: str, *shape: int) -> Array:
         view = self.get(name, *shape)
-        view.fill(0)
+        self.backend.clear(view)
         return view
 
     def ones(self, count: int) -> Array:

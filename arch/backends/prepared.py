@@ -56,7 +56,7 @@ class PreparedWeights:
     def backward(self, d_weights: Array) -> None:
         if not d_weights.size:
             return
-        d_weights.fill(0)
+        self.backend.clear(d_weights)
         d = self.buffers.get("d", 1, self.size)
         self.backend.matmul(self.buffers.ones(len(self.by_sequence)), self.by_sequence, d)
         for (_, prepare_back), sources, results, width in self.groups:

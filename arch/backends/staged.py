@@ -65,9 +65,9 @@ class StagedRecurrence:
         for joins, write_operands, _ in plan.stages:
             calls.append(MapParts(write_operands, inputs, [self._parts(operands, joins.start, joins.stop)], hidden))
             calls += self._joins(joins, matrices, operands, results)
-        states[0] = state
+        self.backend.put(state, states[0])
         self.backend.repeat(range(steps), [*calls, MapParts(plan.advance, inputs, [self.tape[1:]], hidden)])
-        state[...] = states[steps]
+        self.backend.put(states[steps], state)
         if y is not None:
             self.order.write(self._parts(self.tape[1:].reshape(len(x), -1), 0), y, self.buffers)
 

@@ -47,6 +47,10 @@ class Learnt(ABC):
     def set_statistics(self, statistics: Mapping[str, Array]) -> None:  # noqa: B027
         """Most have none."""
 
+    def repeats_after(self, layout: Layout) -> int | None:
+        """After how many steps of a stream every batch of this layout makes the same kernel calls. None if never."""
+        return 0
+
     def bytes_outside(self) -> int:
         """Memory that another library held for its first training step, which the back end cannot see."""
         return 0
@@ -54,6 +58,7 @@ class Learnt(ABC):
 
 class Body(Learnt):
     output_size: int
+    reads_rows_on_host = False  # so that a recording holds only for answers in the same rows
 
     @abstractmethod
     def state_shape(self, batch: int) -> tuple[int, ...]:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from seqlab.arch.backends import Array, Backend, Buffers, Calls, CellWeights, Indices, Recurrence
+from seqlab.arch.backends import Array, Backend, Buffers, CellWeights, Indices, Recurrence
 from seqlab.arch.backends.staged import StagedRecurrence
 from seqlab.arch.cells import Cell
 from seqlab.arch.cells.matrix_equations import MatrixEquations, has_keys, has_values
@@ -143,16 +143,13 @@ class ProjectedScan:
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return ProjectedScan, self.arguments  # a copy leaves the last inputs behind
 
-    def forward(
-        self, weights: CellWeights, x: Array, lengths: Indices | None, state: Array, y: Array | None
-    ) -> Calls | None:
+    def forward(self, weights: CellWeights, x: Array, lengths: Indices | None, state: Array, y: Array | None) -> None:
         self.W, self.padded, width = weights.input, lengths is not None, weights.input.shape[1]
         order = Reordering(self.backend, len(x) // len(state), len(state), lengths, reverse=False)
         self.x, z = order.read(x, self.buffers, "x"), self.buffers.get("z", len(x), width)
         self.backend.matmul_then(total, self.x, self.W, weights.bias[:, :width], z)
         y = self.buffers.get("y", len(x), self.output_size) if y is None else y
         self.scan.forward([z[:, at] for at in self.gates], weights.bias[:, width:], lengths, state, y, learning=True)
-        return None
 
     def backward(self, gradients: CellWeights, dy: Array | None, d_state: Array, dx: Array | None) -> None:
         backend, tokens, width = self.backend, len(self.x), self.W.shape[1]

@@ -111,6 +111,9 @@ class TorchBody(WholeSequenceBody):
             name: Parameter(1, real(tensor).numel(), is_bias=not _is_matrix(tensor))
             for name, tensor in self._learnt().items()
         }
+        for name, tensor in self._learnt().items():
+            if _is_matrix(tensor):
+                self.named[name].matrix_shape = len(tensor), real(tensor[0]).numel()
 
     def _make(self, seed: int) -> None:
         self.seed = seed
@@ -148,6 +151,9 @@ class TorchBody(WholeSequenceBody):
         fixed = self._fixed()
         for name, array in matching(statistics, {name: (1, tensor.numel()) for name, tensor in fixed.items()}).items():
             fixed[name].copy_(torch.tensor(array).view(fixed[name].shape))
+
+    def repeats_after(self, layout: Layout) -> None:
+        return None  # PyTorch's work cannot be recorded
 
     def state_size(self, steps: int) -> None:
         return None  # a module does not say what it carries

@@ -39,6 +39,9 @@ class RecurrentBody(Body):
     def numbers_held(self, steps: int, batch: int, answers: int) -> int:
         return self.segments.numbers_held(steps, batch)
 
+    def repeats_after(self, layout: Layout) -> int | None:
+        return 0 if self.segments.segment_steps(layout.steps, layout.batch) == layout.steps else None
+
     def forward(self, x: Array, layout: Layout, state: Array, rng: np.random.Generator | None) -> Array:
         self.layout = layout
         answers = layout.batch if layout.last else len(x if layout.rows is None else layout.rows)
@@ -46,14 +49,14 @@ class RecurrentBody(Body):
         self.segments.forward(x, layout.lengths, state, None if layout.last else features, layout.rows, rng)
         if layout.last:
             for half, h in self._final_outputs(features, state):
-                half[...] = h
+                self.backend.put(h, half)
         return features
 
     def backward(self, d_features: Array, dx: Array | None) -> None:
         d_state = self.buffers.zeros("d_state", *self.state_shape(self.layout.batch))
         if self.layout.last:
             for half, dh in self._final_outputs(d_features, d_state):
-                dh[...] = half
+                self.backend.put(half, dh)
         self.segments.backward(None if self.layout.last else d_features, d_state, dx)
 
     def _final_outputs(self, features: Array, state: Array) -> list[tuple[Array, Array]]:

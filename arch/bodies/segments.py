@@ -22,7 +22,7 @@ class Segment(NamedTuple):
     lengths: Indices | None
     answers: slice  # its rows of the output
     wanted: Indices | None  # which of its own rows those are, if not all
-    seed: int | None  # of its dropout, which must fall the same way both times
+    seed: int | None  # of its dropout, if that must fall the same way twice
 
 
 class SegmentedStack:
@@ -37,7 +37,7 @@ class SegmentedStack:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy leaves the last inputs behind."""
-        return {name: member for name, member in vars(self).items() if name not in ("x", "starts")}
+        return {name: member for name, member in vars(self).items() if name not in ("x", "starts", "rng")}
 
     def segment_steps(self, steps: int, batch: int) -> int:
         return (
@@ -64,7 +64,7 @@ class SegmentedStack:
         """As the stack's, but `out` gets only the output's `rows`, if those are given."""
         batch = state.shape[1]
         span = self.segment_steps(len(x) // batch, batch) * batch
-        self.x, self.segments = x, []
+        self.x, self.segments, self.rng = x, [], rng
         if span == len(x) and rows is None:
             self.stack.forward(x, lengths, state, out, rng)
             return
@@ -77,14 +77,16 @@ class SegmentedStack:
             )
             if rows is not None:
                 answers = slice(*np.searchsorted(rows, (tokens.start, tokens.stop)).tolist())
-            seed = int(rng.integers(2**63)) if rng and any(dropout.rate for dropout in self.stack.dropouts) else None
-            self.segments.append(Segment(tokens, own, answers, None if rows is None else rows[answers] - start, seed))
+            drops = rng is not None and any(dropout.rate for dropout in self.stack.dropouts)
+            seed = int(rng.integers(2**63)) if rng and drops and span < len(x) else None
+            wanted = rows if rows is None or span == len(x) else rows[answers] - start
+            self.segments.append(Segment(tokens, own, answers, wanted, seed))
 
         several = len(self.segments) > 1
         self.starts = self.buffers.get("starts", len(self.segments) if several else 0, *state.shape)
         for n, segment in enumerate(self.segments):
             if several:
-                self.starts[n] = state
+                self.backend.put(state, self.starts[n])
             if out is None or segment.wanted is None:
                 self._run(segment, state, None if out is None else out[segment.answers])
             else:
@@ -108,13 +110,13 @@ class SegmentedStack:
         return self.buffers.get("y", segment.tokens.stop - segment.tokens.start, self.stack.output_size)
 
     def _run(self, segment: Segment, state: Array, y: Array | None) -> None:
-        rng = None if segment.seed is None else np.random.default_rng(segment.seed)
+        rng = self.rng if segment.seed is None else np.random.default_rng(segment.seed)
         self.stack.forward(self.x[segment.tokens], segment.lengths, state, y, rng)
 
     def _run_back(self, segment: Segment, d_out: Array | None, d_state: Array, dx: Array | None) -> None:
         dy = None if d_out is None else d_out[segment.answers]
         if dy is not None and segment.wanted is not None:
-            (spread := self._outputs(segment)).fill(0)
+            self.backend.clear(spread := self._outputs(segment))
             self.backend.scatter_add(dy, segment.wanted, spread)
             dy = spread
         self.stack.backward(dy, d_state, None if dx is None else dx[segment.tokens])

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from seqlab.arch.backends import Array, Backend, Buffers, Calls, Indices
+from seqlab.arch.backends import Array, Backend, Buffers, Indices
 from seqlab.arch.bodies.directions import CellDirection, Direction, MatrixDirection
 from seqlab.arch.cells import Cell, MatrixCell
 from seqlab.arch.cells.design import MixerDesign
@@ -48,7 +48,6 @@ class RecurrentStack:
         self.cell = runnable(cell) if isinstance(cell, Cell) else matrix_equations(cell)
         self.ways = (False, True) if bidirectional else (False,)
         self.output_size = len(self.ways) * self.hidden_size
-        self.replays = backend.replays and isinstance(self.cell, Cell) and not self.cell.joins
 
         def direction(size: int, layer: int, reverse: bool) -> Direction:
             if isinstance(self.cell, Cell):
@@ -87,12 +86,9 @@ class RecurrentStack:
 
     def forward(
         self, x: Array, lengths: Indices | None, state: Array, y: Array | None, rng: np.random.Generator | None = None
-    ) -> list[Calls | None]:
-        """Advance `state` in place and write `y`, with zeros at padding. `rng` turns on dropout between layers.
-
-        The result is what each direction's time loop returned.
-        """
-        self.rows, self.padded, calls = len(x), lengths is not None, []
+    ) -> None:
+        """Advance `state` in place and write `y`, with zeros at padding. `rng` turns on dropout between layers."""
+        self.rows, self.padded = len(x), lengths is not None
         for depth, layer in enumerate(self.layers):
             if depth:
                 x = self.dropouts[depth - 1].forward(x, rng)
@@ -101,10 +97,9 @@ class RecurrentStack:
                 self.backend.clear(out)
             for n, direction in enumerate(layer, depth * len(layer)):
                 half = out if out is None or len(layer) == 1 else out[:, direction.columns]
-                calls.append(direction.recurrence.forward(direction.weights, x, lengths, state[n], half))
+                direction.recurrence.forward(direction.weights, x, lengths, state[n], half)
             if out is not None:
                 x = out
-        return calls
 
     def backward(self, dy: Array | None, d_state: Array, dx: Array | None) -> None:
         """Take `d_state` back to the start in place, and write `dx` and every parameter's gradient."""

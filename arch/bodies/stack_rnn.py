@@ -95,23 +95,28 @@ class StackRNNBody(WholeSequenceBody):
     def numbers_held(self, steps: int, batch: int, answers: int) -> int:
         return (steps + 4) * batch * (4 * self.output_size + (self.depth + 6) * PLACE)
 
+    def repeats_after(self, layout: Layout) -> int:
+        return self.depth
+
     def every_step(self, x: Array, layout: Layout, state: Array, rng: np.random.Generator | None) -> Array:
         (steps, batch), hidden = layout[:2], self.output_size
         self.z = self.inputs.forward(x).reshape(steps, batch, hidden)
         self.h = self.buffers.get("h", steps + 1, batch, hidden)
-        self.h[0], span = state[:, :hidden], steps if layout.learning else STEPS_AT_ONCE
+        self.backend.put(state[:, :hidden], self.h[0])
+        span = steps if layout.learning else STEPS_AT_ONCE
         for start in range(0, steps, span):
             stop = min(start + span, steps)
             depth = min(self.depth, layout.read + stop)  # no deeper can anything have been pushed
             self._run(self.z[start:stop], self.h[start : stop + 1], state[:, hidden : hidden + depth * PLACE])
-        state[:, :hidden] = self.h[steps]
+        self.backend.put(self.h[steps], state[:, :hidden])
         return self.h[1:].reshape(-1, hidden)
 
     def _run(self, z: Array, h: Array, stack: Array) -> None:
         (steps, batch, hidden), U, (A, b) = z.shape, self.U.value, (self.control.W.value, self.control.b.value)
         self.tape = tape = self.buffers.get("tape", steps + 1, batch, stack.shape[1] + 2 * PLACE)
         self.controls = controls = self.buffers.get("controls", steps, batch, ACTIONS + PLACE)
-        tape[0, :, PLACE:-PLACE], tape[..., -PLACE:] = stack, 0
+        self.backend.put(stack, tape[0, :, PLACE:-PLACE])
+        self.backend.clear(tape.reshape(-1, tape.shape[2])[:, -PLACE:])
         calls: list[StepCall] = [
             Matmul(h, U[:hidden], z, add=True),
             Matmul(tape[..., PLACE : 2 * PLACE], U[hidden:], z, add=True),
@@ -123,7 +128,7 @@ class StackRNNBody(WholeSequenceBody):
             Map(_mixed, [*_shifts(tape), *_columns(controls)], [tape[1:, :, PLACE:-PLACE]]),
         ]
         self.backend.repeat(range(steps), calls)
-        stack[...] = tape[steps, :, PLACE:-PLACE]
+        self.backend.put(tape[steps, :, PLACE:-PLACE], stack)
 
     def every_step_back(self, dy: Array, dx: Array | None) -> None:
         (steps, batch, hidden), dz, tape, buffers = self.z.shape, self.z, self.tape, self.buffers

@@ -13,6 +13,8 @@ from seqlab.arch.parts.dropout import Dropout
 class WindowBody(Body):
     """With one layer and no activation, this is the log-bilinear model (Mnih and Hinton, 2007)."""
 
+    reads_rows_on_host = True
+
     def __init__(
         self,
         backend: Backend,
@@ -55,7 +57,8 @@ class WindowBody(Body):
 
     def _gather_windows(self, x: Array, layout: Layout, state: Array) -> Array:
         history = self.buffers.get("history", len(state) + len(x), self.input_size)
-        history[: len(state)], history[len(state) :] = state, x
+        self.backend.put(state, history[: len(state)])
+        self.backend.put(x, history[len(state) :])
         last_rows = layout.last_rows()
         self.backend.gather(history, self._windows(last_rows, layout.batch).T.ravel(), state)
 
@@ -74,11 +77,11 @@ class WindowBody(Body):
             layer.backward(dy, d_input)
             dy = self.dropouts[depth].backward(d_input)
         if dx is not None and self.direct:
-            dx[...] = dy
+            self.backend.put(dy, dx)
         elif dx is not None:
             d_history = self.buffers.zeros("history", self.history_rows, self.input_size)
             self.backend.scatter_add(dy.reshape(-1, self.input_size), self.seen, d_history)
-            dx[...] = d_history[-len(dx) :]
+            self.backend.put(d_history[-len(dx) :], dx)
 
     def _windows(self, rows: Indices, batch: int) -> Indices:
         """(rows, window): the rows of the history that each row of x sees, oldest first and itself last."""

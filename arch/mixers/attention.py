@@ -75,6 +75,9 @@ class SelfAttention(Mixer):
         """Every key and value that it can still see."""
         return self.design.heads * (self.key_size + self.head_size) * min(steps, self.window or steps)
 
+    def repeats_after(self, layout: Layout) -> int:
+        return self.remembered if layout.learning or layout.steps > 1 else 0
+
     def _view(self, layout: Layout) -> View:
         """Keys are numbered from the oldest in memory. Padding is never seen, though it has to see something."""
         own, reach = self.remembered + np.arange(layout.steps), self.window or layout.steps

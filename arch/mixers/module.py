@@ -31,6 +31,9 @@ class ModuleMixer(Mixer):
     def set_statistics(self, statistics: Mapping[str, Array]) -> None:
         self.body.set_statistics(statistics)
 
+    def repeats_after(self, layout: Layout) -> int | None:
+        return self.body.repeats_after(layout)
+
     def bytes_outside(self) -> int:
         return self.body.bytes_outside()
 

@@ -28,7 +28,7 @@ class Model(Network):
         self.input_dropout = Dropout(self.backend, dropout if encoder.learns else 0.0)
         self.output_dropout = Dropout(self.backend, dropout)
         self._carried: dict[str, Array] = {}
-        self._read: dict[str, int] = {}
+        self.steps_read: dict[str, int] = {}
 
     def named_parameters(self) -> dict[str, Parameter]:
         return {
@@ -66,16 +66,11 @@ class Model(Network):
         """(answers, classes)."""
         return self.head.probabilities(self._features(batch, "evaluating", None))
 
-    def skip(self, steps: int, batch: int) -> None:
-        """Go on as if so many steps of `batch` streams had been read. For timing: the state is all zeros."""
-        self._state("evaluating", batch, continues=False)
-        self._read["evaluating"] = steps
-
     def carried(self) -> dict[str, Array]:
-        return {"state": self.backend.host(self._carried["learning"]), "read": np.array([self._read["learning"]])}
+        return {"state": self.backend.host(self._carried["learning"]), "read": np.array([self.steps_read["learning"]])}
 
     def carry(self, carried: Mapping[str, Array]) -> None:
-        self._carried["learning"], self._read["learning"] = (
+        self._carried["learning"], self.steps_read["learning"] = (
             self.buffers.copy("learning", carried["state"]),
             int(carried["read"][0]),
         )
@@ -95,11 +90,16 @@ class Model(Network):
 
     def _features(self, batch: Examples, stream: str, rng: np.random.Generator | None) -> Array:
         inputs, steps, size = self.encoder.check(batch.inputs)
-        read = self._read.get(stream, 0) if batch.continues else 0
-        layout = self.layout = self._layout(batch, steps, size)._replace(read=read, learning=stream == "learning")
-        self._read[stream] = read + steps
+        read = self.steps_read.get(stream, 0) if batch.continues else 0
+        layout = self._layout(batch, steps, size)._replace(read=read, learning=stream == "learning")
+        self.steps_read[stream] = read + steps
+        return self.features(inputs, layout, self._state(stream, layout.batch, batch.continues), rng)
+
+    def features(self, inputs: Array, layout: Layout, state: Array, rng: np.random.Generator | None) -> Array:
+        """What the head reads, from checked inputs. `state` advances."""
+        self.layout = layout
         x = self.input_dropout.forward(self.encoder.forward(inputs, layout.lengths), rng)
-        features = self.body.forward(x, layout, self._state(stream, layout.batch, batch.continues), rng)
+        features = self.body.forward(x, layout, state, rng)
         if self.readout == "pooled":
             features = self._pool(features)
         return self.output_dropout.forward(features, rng)

@@ -39,6 +39,7 @@ class Bag(Encoder):
     def __init__(self, backend: Backend, vocabulary: int, size: int, activation: str) -> None:
         super().__init__(backend, size)
         self.layer = SparseDense(backend, vocabulary, size, activation)
+        self.layer.W.is_hidden = False
 
     def parameters(self) -> dict[str, Parameter]:
         return self.layer.parameters()

@@ -34,6 +34,10 @@ class Encoder(ABC):
     def backward(self, dx: Array) -> None:  # noqa: B027
         """Most encoders learn nothing."""
 
+    def for_kernels(self, inputs: Array) -> Array | None:
+        """Inputs of any shape, checked, as the kernels read them in place. None if the host has work to do on them."""
+        return None
+
 
 class Features(Encoder):
     """Inputs that are numbers already: (time, batch, size)."""
@@ -46,6 +50,9 @@ class Features(Encoder):
         if lengths is not None:
             inputs = np.where(real_steps(lengths, len(inputs))[..., None], inputs, 0)  # it may hold anything
         return self.buffers.borrow("x", inputs).reshape(-1, self.size)
+
+    def for_kernels(self, inputs: Array) -> Array:
+        return np.ascontiguousarray(inputs, self.backend.dtype)
 
 
 class Lookup(Encoder):
@@ -73,6 +80,9 @@ class Lookup(Encoder):
 
     def _rows(self, ids: Indices, lengths: Indices | None) -> Indices:
         return ids
+
+    def for_kernels(self, inputs: Array) -> Array | None:
+        return checks.within("token id", inputs, self.vocabulary - 1)
 
 
 class OneHot(Lookup):
@@ -107,6 +117,7 @@ class Embedding(Lookup):
         # By default a few units long whatever their size, so that the first layer starts out of saturation.
         self.deviation = deviation or min(1, 3 / np.sqrt(size))
         self.E = Parameter(vocabulary + bool(ahead), size)  # one more row for what lies past the end
+        self.E.is_hidden = False
 
     def parameters(self) -> dict[str, Parameter]:
         return {"E": self.E}
@@ -116,6 +127,9 @@ class Embedding(Lookup):
 
     def table(self) -> Array:
         return self.E.value
+
+    def for_kernels(self, inputs: Array) -> Array | None:
+        return None if self.ahead else super().for_kernels(inputs)
 
     def backward(self, dx: Array) -> None:
         if not self.tied:

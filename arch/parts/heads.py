@@ -7,7 +7,7 @@ import numpy as np
 
 from seqlab.arch import checks
 from seqlab.arch.backends import Array, Backend, Buffers, Indices, Scalar
-from seqlab.arch.functions import Number, sigmoid, softplus
+from seqlab.arch.functions import Number, product, sigmoid, softplus
 from seqlab.arch.parameters import Parameter
 from seqlab.arch.parts.dense import Dense
 from seqlab.errors import InputError
@@ -49,6 +49,10 @@ class Head(ABC):
         """(answers, classes)."""
         raise InputError("this head predicts numbers, not classes")
 
+    def for_kernels(self, targets: Array) -> Array | None:
+        """Targets of any shape, checked, as the kernels read them in place. None if the host has work to do on them."""
+        return None
+
 
 def checked_classes(targets: Array, answers: int, classes: int) -> Indices:
     return checks.within("target class", checks.shaped("targets", targets, answers=answers), classes - 1)
@@ -60,6 +64,7 @@ class LinearHead(Head):
     def __init__(self, backend: Backend, input_size: int, outputs: int, tied: Parameter | None = None) -> None:
         self.backend, self.buffers, self.outputs = backend, Buffers(backend), outputs
         self.dense = Dense(backend, input_size, outputs, tied=tied)
+        self.dense.W.is_hidden = False
         self.rows_at_once = max(FEWEST_ROWS, OUTPUTS_AT_ONCE // outputs)
 
     @abstractmethod
@@ -81,11 +86,12 @@ class LinearHead(Head):
         return min(answers, self.rows_at_once) * self.outputs
 
     def learn(self, features: Array, targets: Array, d_features: Array, weight: float) -> Scalar:
-        total = 0.0
-        for rows, outputs in self._outputs(features):
-            total = total + self._loss(outputs, targets[rows], weight).sum()
+        self.block_losses = self.buffers.get("block losses", -(-len(features) // self.rows_at_once), 1)
+        for block, (rows, outputs) in enumerate(self._outputs(features)):
+            losses = self._loss(outputs, targets[rows], weight).reshape(1, -1)
+            self.backend.row_sums(product, (losses,), (self.block_losses[block : block + 1],), weight)
             self.dense.backward(outputs, d_features[rows], add=rows.start > 0)
-        return weight * total
+        return self.block_losses.sum()
 
     def evaluate(self, features: Array, targets: Array) -> tuple[Array, Array]:
         losses, answers = [], []
@@ -118,10 +124,17 @@ class SoftmaxHead(LinearHead):
     def _answers(self, outputs: Array) -> Array:
         return self.backend.host(outputs.argmax(axis=1))
 
-    def probabilities(self, features: Array) -> Array:
+    def for_kernels(self, targets: Array) -> Array:
+        return checks.within("target class", targets, self.outputs - 1)
+
+    def probabilities_in_place(self, features: Array) -> Array:
+        """In the head's own buffer, on the back end."""
         outputs = self.dense.forward(features)
         self.backend.softmax_rows(outputs, np.zeros(len(outputs), np.intp), np.full(len(outputs), self.outputs))
-        return self.backend.host(outputs).copy()
+        return outputs
+
+    def probabilities(self, features: Array) -> Array:
+        return self.backend.host(self.probabilities_in_place(features)).copy()
 
 
 class ElementwiseHead(LinearHead):
@@ -136,6 +149,9 @@ class ElementwiseHead(LinearHead):
         targets = np.asarray(targets)
         columns = targets[:, None] if targets.ndim == 1 else targets
         return checks.shaped("targets", columns, answers=answers, outputs=self.outputs)
+
+    def for_kernels(self, targets: Array) -> Array | None:
+        return None if np.isnan(targets).any() else np.ascontiguousarray(targets, self.backend.dtype)
 
     def _loss(self, outputs: Array, targets: Array, scale: float) -> Array:
         losses = self.buffers.get("losses", *outputs.shape)

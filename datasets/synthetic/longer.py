@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -42,9 +43,8 @@ class LongerInTest(SyntheticTask):
 
         def batch_of(length: int) -> Batch:
             if not waiting[length]:
-                waiting[length] = pooled(
-                    lambda size: self.sample_at(rng, length, size), batch_size, self.steps_at(length)
-                )
+                draw = partial(self.sample_at, rng, length)
+                waiting[length] = pooled(draw, batch_size, self.steps_at(length), most=32)
             return waiting[length].pop()
 
         return map(batch_of, self.training_lengths(rng))

@@ -29,15 +29,20 @@ class Reber(SyntheticTask):
         return self.length + 2
 
     def sample(self, rng: np.random.Generator, batch_size: int) -> Batch:
-        inputs, answers = np.full((batch_size, self.steps), T), rng.integers(0, 2, batch_size)
-        for string, answer in zip(inputs, answers):
-            closing = [V, V, E] if rng.random() < 0.5 else [V, P, S, E]
-            repeats = min(rng.geometric(0.5) - 1, self.length - 4 - len(closing))
-            opening = [B, answer, B, *([P] if rng.random() < 0.5 else [T, *[S] * repeats, X, X])]
-            string[: len(opening)], string[-len(closing) :] = opening, closing
-            loops = string[len(opening) : -len(closing)]  # all T so far
-            widths = np.where(rng.random(len(loops)) < 0.5, 1, 3)
-            ends = np.cumsum(widths)
-            ends = ends[(widths == 3) & (ends <= len(loops))]
-            loops[ends - 3], loops[ends - 2], loops[ends - 1] = V, P, X
-        return Batch(inputs.T, answers)
+        answers, places = rng.integers(0, 2, batch_size), np.arange(self.steps)[:, None]
+        closing = np.where(rng.random(batch_size) < 0.5, 3, 4)  # V V E, or V P S E
+        repeats = np.minimum(rng.geometric(0.5, batch_size) - 1, self.length - 4 - closing)
+        takes_P = rng.random(batch_size) < 0.5
+        start, stop = np.where(takes_P, 4, 6 + repeats), self.steps - closing  # of the loops
+
+        inputs = np.where(places >= start, T, np.where(places >= start - 2, X, S))
+        inputs[0], inputs[1], inputs[2], inputs[3] = B, answers, B, np.where(takes_P, P, T)
+        widths = np.where(rng.random((self.steps, batch_size)) < 0.5, 1, 3)
+        ends = start + np.cumsum(widths, axis=0)
+        loop, string = np.nonzero((widths == 3) & (ends <= stop))
+        for back, letter in zip((3, 2, 1), (V, P, X)):
+            inputs[ends[loop, string] - back, string] = letter
+        inputs[stop, np.arange(batch_size)] = V
+        inputs[-3:-1] = np.where(closing == 3, [[V], [V]], [[P], [S]])
+        inputs[-1] = E
+        return Batch(inputs, answers)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from seqlab.reports.document import Entry, Row
 from seqlab.reports.horizons import Horizon, solved
-from seqlab.reports.results import Results, TaskFacts, Timing
+from seqlab.reports.results import TOKEN_TIMINGS, Results, TaskFacts, Timing
 from seqlab.reports.statistics import Comparison
 from seqlab.reports.tables.entries import spread_text, verdict_row
 from seqlab.reports.text import figures, with_prefix
@@ -35,9 +35,11 @@ def cost_rows(results: Results) -> Iterator[Row]:
         yield from filter(None, (_solving_row(results, task, machine, where) for task in with_lags))
     for machine, where in places.items():
         for task in scored:
-            for length in sorted({t.length for t in results.timings if t.purpose == "generating"}):
-                if timings := results.timed(task, "generating", machine, length):
-                    title = Entry("Time for one more token", f"{task.name}, after {length:,}{where}")
+            for purpose, length in sorted(
+                {(t.purpose, t.length) for t in results.timings if t.purpose in TOKEN_TIMINGS}
+            ):
+                if timings := results.timed(task, purpose, machine, length):
+                    title = Entry(TOKEN_TIMINGS[purpose][0], f"{task.name}, after {length:,}{where}")
                     yield _rate_row(results, title, timings, GENERATING)
 
 

@@ -23,7 +23,7 @@ SHARED: dict[str, Any] = {
     "l2": 0,
     "backend": "cpu",
     **dict.fromkeys(("embedding", "vectors", "readout", "beam", "length", "steps", "batch")),
-    **dict.fromkeys(("optimiser", "schedule", "momentum", "clip", "check_every")),
+    **dict.fromkeys(("optimiser", "schedule", "warmup", "momentum", "clip", "check_every")),
 }
 
 

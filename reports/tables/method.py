@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 from seqlab.reports.document import Entry, Row, Section, Table
-from seqlab.reports.results import Results, TaskFacts
+from seqlab.reports.results import TOKEN_TIMINGS, Results, TaskFacts
 from seqlab.reports.statistics import SIGNIFICANCE, power
 from seqlab.reports.tables.costs import TIMING_NOISE
 from seqlab.reports.tables.entries import NOT_RUN, score_text
 from seqlab.reports.text import counted, listed
+
+OPTIMISERS = {"adam": "Adam", "sgd": "SGD", "soap": "SOAP", "muon": "Muon"}
 
 
 def _span(values: Iterable[int]) -> Entry:
@@ -54,6 +57,22 @@ def _scoring(results: Results) -> str:
         "A run keeps the weights that were best on validation data and is scored once on test data. "
         "A run that diverges or finds too little memory counts as a failure, at no better than the trivial baseline; "
         f"{finals['test_score'].isna().sum()} of {len(finals):,} scored runs did."
+    )
+
+
+def _recipe(results: Results) -> str:
+    networks = [settings for settings in results.runs.query("role == 'final'")["settings"] if "optimiser" in settings]
+    if not networks:
+        return ""
+
+    def all_of(key: str) -> list[Any]:
+        return sorted({settings.get(key, 0) for settings in networks})
+
+    optimisers = listed((OPTIMISERS.get(name, name) for name in all_of("optimiser")), "or")
+    warm_up = listed((f"{share:.0%}" for share in all_of("warmup")), "or")
+    return (
+        f"Networks are trained with {optimisers}. The learning rate's schedule is {listed(all_of('schedule'), 'or')}, "
+        + (f"after a warm-up over {warm_up} of the steps." if any(all_of("warmup")) else "with no warm-up.")
     )
 
 
@@ -104,14 +123,9 @@ def _costs(results: Results) -> str:
         f"It leaves out compiling and warming up, which took at most {results.runs['compile_seconds'].max():.1f} s in "
         "a run. Peak bytes are measured, and cover parameters, gradients, optimiser state, a batch and its activations."
     )
-    if (
-        any(timing.purpose == "generating" for timing in results.timings)
-        and results.runs["tuning_budget"].notna().any()
-    ):
-        text += (
-            " The time for one more token is what one more stream adds to a call that extends many, "
-            "which leaves out Python's share."
-        )
+    for purpose, (title, meaning) in TOKEN_TIMINGS.items():
+        if any(timing.purpose == purpose for timing in results.timings):
+            text += f" The {title.lower()} is {meaning}."
     if "PyTorch" in results.not_ranked.values():
         text += (
             " A PyTorch module has seqlab's input encoding, head and optimiser. It has no state to carry along a text, "
@@ -123,6 +137,7 @@ def _costs(results: Results) -> str:
 def method(results: Results) -> Section:
     paragraphs = [
         _scoring(results),
+        _recipe(results),
         _tuning(results),
         _test(results),
         _horizons(results),

@@ -2,9 +2,9 @@
 
 import itertools
 import json
-import math
+import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Protocol, Self
 
 import numpy as np
@@ -17,7 +17,11 @@ from seqlab.arch.parameters import prefixed, unprefixed
 from seqlab.datasets import Batch, Task
 from seqlab.datasets.task import TaskInterface
 from seqlab.learners.learner import Alignment, Learner
+from seqlab.learners.recorded_steps import RecordedSteps, shape_of
 from seqlab.learners.training import Training
+
+SECONDS_AT_ONCE = 0.1  # of steps with no Python in between, during which Ctrl-C has to wait
+NUMBERS_AT_ONCE = 2**17  # of the inputs of those steps
 
 
 class Buildable(Protocol):
@@ -37,6 +41,12 @@ def _nan_unless_finite(value: Scalar) -> Scalar:
     return 0.0 * value
 
 
+def _without_padding(batch: Batch) -> Batch:
+    """Lengths that are all full say nothing."""
+    is_full = batch.lengths is not None and batch.words is None and batch.lengths.min() == len(batch.inputs)
+    return batch._replace(lengths=None) if is_full else batch
+
+
 class NetworkLearner(Learner):
     def __init__(self, architecture: Buildable, task: Task, training: Training, seed: int) -> None:
         self.architecture, self.task, self.training, self.seed = architecture, task, training, seed
@@ -53,6 +63,11 @@ class NetworkLearner(Learner):
         self.state_size = self.model.body.state_size(task.batch_shapes(1)[0][0])
         self.batches = task.train_batches(training.batch, seed)
         self.dropout_rng = np.random.default_rng([4, seed])
+        self.waiting: list[Batch] = []  # drawn, and not yet learnt from
+        self.steps_at_once = 1
+        self.recorded = None
+        if isinstance(self.model, Model) and self.model.backend.records:
+            self.recorded = RecordedSteps(self.model, self.optimiser, self.dropout_rng)
 
     @property
     def size(self) -> int:
@@ -77,11 +92,36 @@ class NetworkLearner(Learner):
         )
         self.peak_bytes = peak + sum(outside)
 
+    def advance(self, most: int) -> Sequence[Scalar]:
+        started = time.perf_counter()
+        batches = self._next_alike(int(min(most, self.steps_at_once, self.optimiser.steps_unattended())))
+        losses = None
+        if self.recorded and shape_of(batches[0]):
+            with np.errstate(all="ignore"):
+                losses = self.recorded.take(batches, self.learning_rates(len(batches)))
+        if losses is None:
+            self.steps_at_once = 1
+            return [self.step()]
+        self.steps += len(losses)
+        self.tokens += len(losses) * batches[0].tokens
+        del self.waiting[: len(losses)]
+        fit_in_time = SECONDS_AT_ONCE * len(losses) / (time.perf_counter() - started)
+        self.steps_at_once = max(1, int(min(fit_in_time, NUMBERS_AT_ONCE / batches[0].inputs.size)))
+        return losses.tolist()
+
+    def _next_alike(self, most: int) -> list[Batch]:
+        """The next batch, and those after it that have its shape."""
+        if not self.waiting or shape_of(self.waiting[0]) == shape_of(self.waiting[-1]):
+            self.waiting += map(_without_padding, itertools.islice(self.batches, max(0, most - len(self.waiting))))
+        _, alike = next(itertools.groupby(self.waiting[:most], shape_of))
+        return list(alike)
+
     def step(self, batch: Batch | None = None) -> Scalar:
-        batch = batch or next(self.batches)
+        """One step, in Python."""
+        batch = batch or (self.waiting.pop(0) if self.waiting else _without_padding(next(self.batches)))
         with np.errstate(all="ignore"):  # divergence is a result, reported by the caller
             loss = self._learn(batch)
-            norm = self.optimiser.step(self.learning_rate())
+            norm = self.optimiser.step(self.learning_rates(1)[0])
             loss = loss + _nan_unless_finite(norm)
         self.steps += 1
         self.tokens += batch.tokens
@@ -101,11 +141,8 @@ class NetworkLearner(Learner):
             model.backend.map(_add_share, (so_far, gradient), (gradient if piece is pieces[-1] else so_far,), share)
         return loss
 
-    def learning_rate(self) -> float:
-        training = self.training
-        if training.schedule == "constant":
-            return training.learning_rate
-        return training.learning_rate * (1 + math.cos(math.pi * self.steps / training.steps)) / 2
+    def learning_rates(self, count: int) -> Array:
+        return self.training.learning_rates(self.steps + np.arange(count))
 
     def evaluate(self, batch: Batch) -> tuple[Array, Array]:
         return self.model.evaluate(batch)
@@ -117,19 +154,17 @@ class NetworkLearner(Learner):
         self.model.set_weights(weights)
 
     def snapshot(self) -> dict[str, Array]:
-        moments = {str(n): self.model.backend.host(moment) for n, moment in enumerate(self.optimiser.moments)}
         facts = {"steps": self.steps, "tokens": self.tokens, "dropout": self.dropout_rng.bit_generator.state}
-        arrays = prefixed("weights", self.weights()) | prefixed("moments", moments)
+        arrays = prefixed("weights", self.weights()) | prefixed("optimiser", self.optimiser.snapshot())
         arrays |= prefixed("carried", self.model.carried())
         return arrays | {"facts": np.frombuffer(json.dumps(facts).encode(), np.uint8)}
 
     def restore(self, snapshot: Mapping[str, Array]) -> None:
         self.load(unprefixed("weights", snapshot))
         self.model.carry(unprefixed("carried", snapshot))
-        for n, moment in enumerate(self.optimiser.moments):
-            self.model.backend.put(snapshot[f"moments.{n}"], moment)
         facts = json.loads(snapshot["facts"].tobytes())
-        self.steps = self.optimiser.steps = facts["steps"]
+        self.steps = facts["steps"]
+        self.optimiser.restore(unprefixed("optimiser", snapshot), self.steps)
         self.tokens, self.dropout_rng.bit_generator.state = facts["tokens"], facts["dropout"]
         deque(itertools.islice(self.batches, self.steps), maxlen=0)  # the stream of batches is replayed, not stored
 

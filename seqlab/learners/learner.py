@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -37,6 +37,10 @@ class Learner(ABC):
     @abstractmethod
     def step(self) -> Scalar:
         """Learn from the next batch, and return a loss that is not finite if learning has diverged."""
+
+    def advance(self, most: int) -> Sequence[Scalar]:
+        """Take at least one step and at most so many, for no longer than a moment. Return each one's loss."""
+        return [self.step()]
 
     @abstractmethod
     def evaluate(self, batch: Batch) -> tuple[Array, Array]:

@@ -20,7 +20,7 @@ def _solve(system: Any, right: Any) -> Any:
     size = system.shape[-1]
     power = jnp.eye(size) - system
     inverse = jnp.eye(size) + power
-    for _ in range(size.bit_length() - 2):
+    for _ in range((size - 1).bit_length() - 1):
         power = power @ power
         inverse = inverse + inverse @ power
     return inverse @ right

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from seqlab.arch.mixers.matrix import MatrixMixer
 from seqlab.arch.parts.positions import Waves
-from seqlab.peers.matrix_forms import Library, recurrence
+from seqlab.peers.matrix_forms import Library
 from seqlab.speed.matrix_cases import weights_by_name
 
 
@@ -21,9 +21,8 @@ class Layers(NamedTuple):
 class BlocksPeer(NamedTuple):
     library: Library
     layers: Layers
-    arch: str
     ours: MatrixMixer  # only for its design, its sizes and where each gate's columns lie
-    chunk: int
+    recur: Callable[[Mapping[str, Any]], Any]  # from the gates and weights to the output
 
     def dense(self, w: Mapping[str, Any], name: str, x: Any) -> Any:
         if f"{name}.narrow.W" in w:
@@ -58,7 +57,7 @@ class BlocksPeer(NamedTuple):
 
     def mix(self, w: Mapping[str, Any], name: str, x: Any) -> Any:
         design, xp, sources = self.ours.design, self.library.xp, self.sources(w, name, x)
-        y = recurrence(self.library, self.arch, self.chunk, self.gates(w, name, sources)).swapaxes(1, 2)
+        y = self.recur(self.gates(w, name, sources)).swapaxes(1, 2)
         if design.norm == "head":
             y = self.norm(w, f"{name}.output_norm", y)
         if design.norm == "group":
@@ -73,11 +72,11 @@ class BlocksPeer(NamedTuple):
             y = self.norm(w, f"{name}.output_norm", y)
         return self.dense(w, f"{name}.out", y)
 
-    def features(self, w: Mapping[str, Any], x: Any) -> Any:
+    def features(self, w: Mapping[str, Any], x: Any, read: int = 0, period: int | None = None) -> Any:
         """From the residual stream's start to its end, before the last norm."""
         if self.ours.design.positions == "sinusoidal":
-            waves = Waves(self.ours.backend, x.shape[1], x.shape[2])
-            waves.seek(0)
+            waves = Waves(self.ours.backend, x.shape[1], x.shape[2], period)
+            waves.seek(read)
             x = x + self.library.xp.asarray(waves.table[:, : x.shape[2]].astype("float32"))
         for name in (key.removesuffix(".cell") for key in sorted(w) if key.endswith(".cell")):
             x = x + self.mix(w, name, self.norm(w, f"{name}.norm0", x))

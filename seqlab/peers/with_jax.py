@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import repeat
+from itertools import islice, repeat
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.nn import sigmoid
 
 from seqlab.peers.jax_forms import JAX, JAX_LAYERS
@@ -14,7 +15,8 @@ from seqlab.peers.matrix_blocks import BlocksPeer
 from seqlab.peers.matrix_forms import chunk_sizes, recurrence
 from seqlab.speed import cases
 from seqlab.speed.cases import Variants, Work
-from seqlab.speed.matrix_cases import BlocksCase, ScanCase
+from seqlab.speed.matrix_cases import BlocksCase, ScanCase, weights_and_mixer
+from seqlab.speed.run_cases import RunsCase
 
 UNROLLS = (1, 4)
 
@@ -84,44 +86,86 @@ def inference(case: cases.InferenceCase) -> Variants:
     return {"default": work}
 
 
-def _training(loss_of: Callable[..., Any], initial: Any, rate: float, batches: Iterator[tuple[Any, ...]]) -> Work:
-    """The loss, its gradient, clipping at 1 and Adam, under one `jit`."""
+def _learn(loss_of: Callable[..., Any], rate: float, state: Any, batch: tuple[Any, ...]) -> Any:
+    """The loss, its gradient, clipping at 1 and Adam."""
+    parameters, m, v, t = state
+    loss, g = jax.value_and_grad(loss_of)(parameters, *batch)
+    clipping = jnp.minimum(1, 1 / jnp.sqrt(sum(jnp.sum(part**2) for part in jax.tree.leaves(g))))
+    m = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * clipping * g, m, g)
+    v = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * (clipping * g) ** 2, v, g)
+    size, v_scale = rate / (1 - 0.9**t), 1 / (1 - 0.999**t)
+    parameters = jax.tree.map(lambda w, m, v: w - size * m / (jnp.sqrt(v * v_scale) + 1e-8), parameters, m, v)
+    return (parameters, m, v, t + 1), loss
 
-    @partial(jax.jit, donate_argnums=0)
-    def learn(state: Any, *batch: Any) -> Any:
-        parameters, m, v, t = state
-        loss, g = jax.value_and_grad(loss_of)(parameters, *batch)
-        clipping = jnp.minimum(1, 1 / jnp.sqrt(sum(jnp.sum(part**2) for part in jax.tree.leaves(g))))
-        m = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * clipping * g, m, g)
-        v = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * (clipping * g) ** 2, v, g)
-        size, v_scale = rate / (1 - 0.9**t), 1 / (1 - 0.999**t)
-        parameters = jax.tree.map(lambda w, m, v: w - size * m / (jnp.sqrt(v * v_scale) + 1e-8), parameters, m, v)
-        return (parameters, m, v, t + 1), loss
 
+def _first_state(initial: Any) -> Any:
     m, v = (jax.tree.map(jnp.zeros_like, initial) for _ in range(2))
-    state = jax.tree.map(jnp.array, initial), m, v, jnp.float32(1)
+    return jax.tree.map(jnp.array, initial), m, v, jnp.float32(1)
+
+
+def _training(loss_of: Callable[..., Any], initial: Any, rate: float, batches: Iterator[tuple[Any, ...]]) -> Work:
+    """A step under one `jit`."""
+    learn, state = jax.jit(partial(_learn, loss_of, rate), donate_argnums=0), _first_state(initial)
 
     def work() -> dict[str, Any]:
         nonlocal state
-        state, loss = learn(state, *next(batches))
+        state, loss = learn(state, next(batches))
         return {"loss": float(loss)}
 
-    work.compiled = lambda: learn.lower(state, *next(batches)).compile()  # type: ignore[attr-defined]
+    work.compiled = lambda: learn.lower(state, next(batches)).compile()  # type: ignore[attr-defined]
     return work
 
 
-def step(case: cases.StepCase) -> Variants:
-    settings, initial = case.settings(), case.initial_weights()
+def _recurrent_loss(arch: str, unroll: int, parameters: Any, x: Any, targets: Any) -> Any:
+    weights, W, b = parameters
+    return jnp.mean(((_scan(arch, unroll, weights, x)[0][0] @ W + b)[:, 0] - targets) ** 2)
 
-    def loss_of(unroll: int, parameters: Any, x: Any, targets: Any) -> Any:
-        weights, W, b = parameters
-        return jnp.mean(((_scan(case.arch, unroll, weights, x)[0][0] @ W + b)[:, 0] - targets) ** 2)
+
+def _blocks_loss(peer: BlocksPeer, w: Any, x: Any, targets: Any) -> Any:
+    last = peer.features(w, peer.dense(w, "body.in", x.swapaxes(0, 1)))[:, -1]
+    return jnp.mean((peer.dense(w, "head", peer.norm(w, "body.norm", last))[:, 0] - targets) ** 2)
+
+
+def runs(case: RunsCase) -> Variants:
+    """Each run's whole loop is one `scan`. The seeds are mapped by `vmap`, or taken in turn if that is faster."""
+    all_settings = [case.settings(seed) for seed in range(case.SEEDS)]
+    training, task = all_settings[0].training, all_settings[0].load_task()
+    initial: list[Any]
+    if case.arch in CELLS:
+        initial = list(map(cases.recurrent_weights, all_settings))
+        losses = {f"unroll={n}": partial(_recurrent_loss, case.arch, n) for n in UNROLLS}
+    else:
+        initial, (mixer, *_) = map(list, zip(*map(weights_and_mixer, all_settings)))
+        chunks = [1, *[chunk for chunk in range(8, 33) if task.length % chunk == 0][-2:]]
+        peers = {n: BlocksPeer(JAX, JAX_LAYERS, mixer, partial(recurrence, JAX, case.arch, n)) for n in chunks}
+        losses = {f"chunk={n}": partial(_blocks_loss, peer) for n, peer in peers.items()}
+
+    def stacked(trees: Any) -> Any:
+        return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
+
+    streams = (islice(task.train_batches(training.batch, own.seed), training.steps) for own in all_settings)
+    given = jax.device_put((stacked(initial), stacked([stacked([batch[:2] for batch in own]) for own in streams])))
+
+    def make_work(loss_of: Callable[..., Any], mapped: bool) -> Work:
+        def train(one: Any) -> Any:
+            return jax.lax.scan(partial(_learn, loss_of, training.learning_rate), _first_state(one[0]), one[1])[1]
+
+        train_all = jax.jit(jax.vmap(train) if mapped else partial(jax.lax.map, train))
+        return lambda: {"losses": np.asarray(train_all(given))[:, : case.COMPARED]}
+
+    return {f"{name}, {mapped=}": make_work(loss, mapped) for name, loss in losses.items() for mapped in (True, False)}
+
+
+def step(case: cases.StepCase) -> Variants:
+    settings, initial = case.settings(), cases.recurrent_weights(case.settings())
 
     def batches() -> Iterator[tuple[Any, ...]]:
         return (batch[:2] for batch in settings.load_task().train_batches(settings.training.batch, settings.seed))
 
     return {
-        f"unroll={n}": _training(partial(loss_of, n), initial, settings.training.learning_rate, batches())
+        f"unroll={n}": _training(
+            partial(_recurrent_loss, case.arch, n), initial, settings.training.learning_rate, batches()
+        )
         for n in UNROLLS
     }
 
@@ -139,11 +183,13 @@ def scan(case: ScanCase) -> Variants:
 
 
 def blocks(case: BlocksCase) -> Variants:
-    settings, (weights, mixer) = case.settings(), case.reference()
+    settings, (weights, mixer) = case.settings(), weights_and_mixer(case.settings())
 
     def make_work(chunk: int) -> Work:
         def loss_of(w: Any, inputs: Any, targets: Any) -> Any:
-            logits = BlocksPeer(JAX, JAX_LAYERS, case.arch, mixer, chunk).logits(w, inputs.T, case.ANSWERS)
+            logits = BlocksPeer(JAX, JAX_LAYERS, mixer, partial(recurrence, JAX, case.arch, chunk)).logits(
+                w, inputs.T, case.ANSWERS
+            )
             return -jnp.take_along_axis(jax.nn.log_softmax(logits), targets[:, None], 1).mean()
 
         batches = settings.load_task().train_batches(settings.training.batch, settings.seed)

@@ -16,10 +16,12 @@ from seqlab.peers.matrix_forms import chunk_sizes, recurrence
 from seqlab.peers.torch_forms import TORCH, TORCH_LAYERS
 from seqlab.peers.torch_jobs import LAYERS, BagClassifier, RecurrentModel
 from seqlab.peers.torch_models import PEERS
+from seqlab.peers.torch_streams import stream_of
 from seqlab.run.record import UsedSettings
 from seqlab.speed import cases
 from seqlab.speed.cases import Variants, Work
-from seqlab.speed.matrix_cases import BlocksCase, ScanCase
+from seqlab.speed.matrix_cases import BlocksCase, ScanCase, weights_and_mixer
+from seqlab.speed.run_cases import TokenCase
 
 THREADS = sorted({1, max(1, torch.get_num_threads() // 2), torch.get_num_threads()})
 
@@ -77,7 +79,7 @@ def layer(case: cases.LayerCase) -> Variants:
 
 
 def step(case: cases.StepCase) -> Variants:
-    settings, (weights, *head) = case.settings(), case.initial_weights()
+    settings, (weights, *head) = case.settings(), cases.recurrent_weights(case.settings())
 
     def make_work() -> Work:
         network, (W, b) = (
@@ -155,11 +157,14 @@ def scan(case: ScanCase) -> Variants:
 
 
 def blocks(case: BlocksCase) -> Variants:
-    settings, (weights, mixer) = case.settings(), case.reference()
+    settings, (weights, mixer) = case.settings(), weights_and_mixer(case.settings())
 
     def make_work(chunk: int) -> Work:
         w = {name: torch.tensor(array, requires_grad=array.size > 0) for name, array in weights.items()}
-        peer, parameters = BlocksPeer(TORCH, TORCH_LAYERS, case.arch, mixer, chunk), list(w.values())
+        peer, parameters = (
+            BlocksPeer(TORCH, TORCH_LAYERS, mixer, partial(recurrence, TORCH, case.arch, chunk)),
+            list(w.values()),
+        )
         optimiser = torch.optim.Adam(parameters, settings.training.learning_rate, fused=True)
         batches = settings.load_task().train_batches(settings.training.batch, settings.seed)
 
@@ -194,6 +199,14 @@ def inference(case: cases.InferenceCase) -> Variants:
         return {"y": state[0] if isinstance(state, tuple) else state}
 
     return _on_each_thread_count(lambda: work)
+
+
+def token(case: TokenCase) -> Variants:
+    def make_work() -> Work:
+        step, tokens = stream_of(case), case.tokens()
+        return torch.inference_mode()(lambda: {"p": [step(token) for token in tokens][-1]})
+
+    return _on_each_thread_count(make_work)
 
 
 def ffnn(case: cases.FfnnCase) -> Variants:

@@ -4,12 +4,14 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from seqlab.arch.backends import Array, Scalar
 from seqlab.datasets import Task
 from seqlab.learners.learner import Learner, score
+from seqlab.run.checks import Checks, score_if_unsolved
 from seqlab.run.record import Record
 from seqlab.run.resumption import Best, Progress, restore_progress, save_progress
 from seqlab.settings.resolved import Settings
@@ -17,7 +19,6 @@ from seqlab.settings.resolved import Settings
 # Training stops once the validation error is this far inside the threshold. Stopping right at it would leave
 # half of all runs just outside it on the test set.
 MARGIN = 0.3
-CHECKS, CHECK_SOLVED_EVERY = 8, 50  # validation scores in a run; or steps between them, where it can end early
 
 LATEST_LOSSES = 10  # steps over which the training loss is averaged
 SAVE_SECONDS = 30  # the most work that an interruption can lose
@@ -25,7 +26,7 @@ SAVE_SECONDS = 30  # the most work that an interruption can lose
 
 class Control(NamedTuple):
     give_up_at: int | None = None  # a step to stop at early
-    on_step: Callable[[float | None], None] | None = None  # hears the latest validation score
+    on_steps: Callable[[int, float | None], None] | None = None  # hears the steps so far, and the validation score
     resume_file: Path | None = None
 
 
@@ -43,7 +44,7 @@ def run(settings: Settings, test: bool = True, control: Control = UNWATCHED) -> 
     settings.bytes_needed()
     learner, progress = settings.learner(), Progress()
     task = learner.task
-    losses = {"valid": _train(learner, check_interval(settings, task), progress, control)}
+    losses = {"valid": _train(settings, learner, progress, control)}
 
     scores, blocks = dict[str, float](), list[float]()
     if test and progress.valid_score is not None:
@@ -99,36 +100,37 @@ def _record(settings: Settings, task: Task, progress: Progress, **outcome: Any) 
     return Record.model_validate(facts | vars(progress) | outcome)
 
 
-def check_interval(settings: Settings, task: Task) -> int:
-    training = settings.training
-    return training.check_every or (CHECK_SOLVED_EVERY if task.threshold else math.ceil(training.steps / CHECKS))
-
-
-def _train(learner: Learner, check_every: int, progress: Progress, control: Control) -> Array:
+def _train(settings: Settings, learner: Learner, progress: Progress, control: Control) -> Array:
     """Leave the learner with its best weights, and return their losses on validation data."""
-    started, best = time.perf_counter(), Best()
+    started, best, checks = time.perf_counter(), Best(), Checks(settings, learner.task)
     learner.warm_up()
     progress.compile_seconds = time.perf_counter() - started
     if control.resume_file:
         restore_progress(control.resume_file, learner, best, progress)
 
+    branches = {share: settings.training.branch(share) for share in settings.training.branches}
+    stops = [settings.training.steps, control.give_up_at or 0, *(parting for parting, _ in branches.values())]
     saved, latest = time.monotonic(), deque[Scalar](progress.latest_losses, maxlen=LATEST_LOSSES)
     while not learner.finished:
+        for share, (parting, shorter) in branches.items():
+            if learner.steps == parting:
+                progress.branch_scores[str(share)] = _branch_score(replace(settings, training=shorter), learner)
         started = time.perf_counter()
-        loss = learner.step()
+        next_stop = min(stop for stop in (*stops, checks.next_after(learner.steps)) if stop > learner.steps)
+        latest.extend(learner.advance(next_stop - learner.steps))
         last = learner.finished or learner.steps == control.give_up_at
-        checking = last or learner.steps % check_every == 0
+        checking = last or learner.steps % checks.every == 0
         # Reading a GPU's loss would stall it, and weights that have become NaN stay so until the next check.
-        diverged = (checking or learner.on_host) and not math.isfinite(loss)
+        diverged = (checking or learner.on_host) and not math.isfinite(latest[-1])
         progress.train_seconds += time.perf_counter() - started
-        latest.append(loss)
         if checking and not diverged:
             progress.train_loss = float(sum(latest)) / len(latest)
-        if diverged or (checking and not _validate(learner, best, progress)):
+            diverged = not _validate(learner, best, progress, whole=last or checks.is_whole(learner.steps))
+        if diverged:
             progress.valid_score = None
             return best.losses
-        if control.on_step:
-            control.on_step(progress.curve[-1][1] if progress.curve else None)
+        if control.on_steps:
+            control.on_steps(learner.steps, progress.curve[-1][1] if progress.curve else None)
         if last or _is_done(learner.task, progress.valid_score):
             break
         if control.resume_file and time.monotonic() - saved > SAVE_SECONDS:
@@ -139,13 +141,27 @@ def _train(learner: Learner, check_every: int, progress: Progress, control: Cont
     return best.losses
 
 
+def _branch_score(shorter: Settings, learner: Learner) -> float | None:
+    """The validation score that a copy of the learner has at the end of a shorter schedule."""
+    branch = shorter.learner()
+    if learner.steps:
+        branch.restore(learner.snapshot())
+    while not branch.finished:
+        branch.advance(shorter.training.steps - branch.steps)
+    valid = score(branch, branch.task, "valid")[0][branch.task.metric.name]
+    return None if math.isnan(valid) else valid
+
+
 def _is_done(task: Task, score: float | None) -> bool:
     return score is not None and (task.solved(score, MARGIN) or score >= (task.good_enough or math.inf))
 
 
-def _validate(learner: Learner, best: Best, progress: Progress) -> bool:
+def _validate(learner: Learner, best: Best, progress: Progress, whole: bool) -> bool:
     """Score the model and keep it if it is the best so far. False if it has diverged."""
     task = learner.task
+    if not whole and (estimate := score_if_unsolved(learner)) is not None:
+        progress.curve.append((learner.steps, estimate))
+        return True
     scores, (losses, _, _) = score(learner, task, "valid")
     if math.isnan(valid := scores[task.metric.name]):
         return False

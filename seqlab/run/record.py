@@ -49,6 +49,7 @@ class Record(BaseModel):
     peak_bytes: int = 0
     state_size: int | None = None  # numbers that the body holds of one sequence at the end of it
     curve: list[tuple[int, float]]  # (step, validation score)
+    branch_scores: dict[str, float | None] = {}  # on validation data, by the share of the steps
     mixture: str | None = None  # of a mixture, its members and their weights
     alignment: Alignment | None = None
     error: str | None = None  # why it failed
@@ -60,10 +61,13 @@ class Record(BaseModel):
 
     def row(self) -> dict[str, Any]:
         """The outcome and the settings as one flat table row."""
-        settings = self.settings.model_dump(exclude={"task", "length", "test_lengths"})
+        settings = self.settings.model_dump(exclude={"task", "length", "test_lengths", "branches"})
         row = {"arch": settings.pop("arch"), "task": self.task, "length": self.length, "seed": settings.pop("seed")}
         row["backend"] = settings.pop("backend", "cpu")
-        row |= self.model_dump(exclude={"settings", "curve", "alignment", "other_scores", "block_scores"})
+        row |= self.model_dump(
+            exclude={"settings", "curve", "alignment", "other_scores", "block_scores", "branch_scores"}
+        )
+        row |= {f"valid_at_{share}": score for share, score in self.branch_scores.items()}
         row |= {f"test_{name}": score for name, score in self.other_scores.items()}
         row |= dict.fromkeys(RENAMED.values())
         for key, value in settings.items():
@@ -79,6 +83,11 @@ class Record(BaseModel):
             f"{self.settings.arch} on {self.task}: {self.status}",
             f"{self.metric}: {listed}",
             *(f"{name}: test {score:.4g}" for name, score in self.other_scores.items()),
+            *(
+                f"with {float(share):.0%} of the steps: validation {score:.4g}"
+                for share, score in self.branch_scores.items()
+                if score is not None
+            ),
             f"{self.params:,} parameters, {steps} in {self.train_seconds:.2f} s, "
             f"{self.peak_bytes / 1e6:.1f} MB at the peak",
         ]

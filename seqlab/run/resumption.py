@@ -21,6 +21,7 @@ class Progress:
     latest_losses: list[float] = field(default_factory=list)
     solved_step: int | None = None
     curve: list[tuple[int, float]] = field(default_factory=list)
+    branch_scores: dict[str, float | None] = field(default_factory=dict)
     train_seconds: float = 0.0
     compile_seconds: float = 0.0
 

@@ -83,7 +83,7 @@ def resolve(layers: Sequence[Values], alone: bool = False) -> Settings:
     architecture = asked.completed(asked.view(task))
     unused |= architecture.overruled(without(overlay(*layers), unused))
 
-    training = Training().with_fields(values).in_steps(task)
+    training = Training().with_fields(values).completed(task)
     settings = Settings(task_settings, architecture, training, _seed(given), unused)
     _check_unambiguous(settings, given)
     settings.bytes_needed()

@@ -23,6 +23,8 @@ from seqlab.system.folder import write_atomically
 Work: TypeAlias = Callable[[], Mapping[str, Any]]  # does the work once, and returns arrays by which to check it
 Variants: TypeAlias = dict[str, Work]  # a library's ways to do one case; its fastest counts
 
+ADAM = {"optimiser": "adam", "schedule": "constant", "warmup": 0}  # as the peers train
+
 
 @dataclass(frozen=True)
 class Case:
@@ -38,6 +40,7 @@ class Case:
     peers: ClassVar[tuple[str, ...]] = ("torch", "jax")
     weighed: ClassVar[bool] = False  # whether its peak memory is measured too
     environment: ClassVar[dict[str, str]] = {}  # of the processes that run it
+    one_core: ClassVar[bool] = False  # whether those processes are held to one
     busy: ClassVar[bool] = False  # whether another process is busy meanwhile
 
     def flops(self) -> int | None:
@@ -48,6 +51,15 @@ def reference_model(settings: Settings) -> Model | EncoderDecoder:
     """With its initial weights, in float64."""
     assert isinstance(settings.architecture, NetworkArchitecture)
     return settings.architecture.build(settings.load_task(), "numpy", settings.seed)
+
+
+def recurrent_weights(settings: Settings) -> tuple[dict[str, Array], Array, Array]:
+    """The first layer's initial weights under PyTorch's names, and the head's W and b."""
+    model = reference_model(settings)
+    assert isinstance(model.body, arch.RecurrentBody)
+    layer = TorchNames(model.body.stack.directions[0]).weights()
+    W, b = (parameter.value.astype(np.float32) for parameter in model.head.parameters().values())
+    return {name: array.astype(np.float32) for name, array in layer.items()}, W, b[0]
 
 
 class LayerCase(Case):
@@ -134,18 +146,11 @@ class StepCase(Case):
                 "task": "adding",
                 "init": "uniform",
                 "learning_rate": 0.001,
+                **ADAM,
                 "backend": self.backend,
                 **sizes,
             }
         )
-
-    def initial_weights(self) -> tuple[dict[str, Array], Array, Array]:
-        """The layer's under PyTorch's names, and the head's W and b."""
-        model = reference_model(self.settings())
-        assert isinstance(model.body, arch.RecurrentBody)
-        layer = TorchNames(model.body.stack.directions[0]).weights()
-        W, b = (parameter.value.astype(np.float32) for parameter in model.head.parameters().values())
-        return {name: array.astype(np.float32) for name, array in layer.items()}, W, b[0]
 
 
 class FfnnCase(Case):
@@ -186,7 +191,7 @@ class EpochCase(Case):
     def settings(self) -> Settings:
         (corpus,) = self.shape
         source = {"data": _series()} if corpus == "series" else {"task": corpus}
-        return complete({"arch": self.arch, "schedule": "constant", "backend": self.backend} | source)
+        return complete({"arch": self.arch, "backend": self.backend} | ADAM | source)
 
 
 class ModelCase(EpochCase):
@@ -195,7 +200,7 @@ class ModelCase(EpochCase):
     kind, title, axes = "models", "Ten training steps of what came after the LSTM", "task, length"
 
     def settings(self) -> Settings:
-        given = dict(zip(("task", "length"), self.shape)) | {"embedding": 32, "dropout": 0, "schedule": "constant"}
+        given = dict(zip(("task", "length"), self.shape)) | {"embedding": 32, "dropout": 0} | ADAM
         return complete(given | {"arch": self.arch, "backend": self.backend})
 
 
@@ -210,7 +215,7 @@ class LongTextCase(EpochCase):
         longest, others, texts = self.shape
         lengths = {"data": [longest] + [others] * (texts - 1), "valid_data": [5] * 20, "test_data": [6] * 20}
         files = {key: _texts(own) for key, own in lengths.items()}
-        return complete({"arch": self.arch, "batch": -(-texts // self.STEPS), "schedule": "constant"} | files)
+        return complete({"arch": self.arch, "batch": -(-texts // self.STEPS)} | ADAM | files)
 
 
 def _texts(lengths: list[int]) -> Path:

@@ -15,7 +15,7 @@ from seqlab.arch.mixers.matrix import MatrixMixer
 from seqlab.architectures.cell_spec import built_in_cell
 from seqlab.settings.resolve import complete
 from seqlab.settings.resolved import Settings
-from seqlab.speed.cases import Case, reference_model
+from seqlab.speed.cases import ADAM, Case, reference_model
 
 # The matrix cells that `peers/matrix_forms.py` has. A cell needs no peer in order to be an architecture.
 RACED = ("linear-attention", "gla", "mamba", "mamba2", "deltanet", "gated-deltanet", "mlstm", "lru")
@@ -75,13 +75,14 @@ class BlocksCase(Case):
     def settings(self) -> Settings:
         steps, batch, hidden = self.shape
         sizes = {"length": steps - 2 * self.ANSWERS, "symbols": self.ANSWERS, "batch": batch, "hidden": hidden}
-        training = {"learning_rate": 0.001, "backend": self.backend}
+        training = {"learning_rate": 0.001, "backend": self.backend} | ADAM
         return complete({"arch": self.arch, "task": "copy"} | sizes | training)
 
-    def reference(self) -> tuple[dict[str, Array], MatrixMixer]:
-        """The initial weights, and a mixer."""
-        model = reference_model(self.settings())
-        assert isinstance(model, Model) and isinstance(model.body, ResidualBody)
-        mixer = model.body.mixings[0].mixer
-        assert isinstance(mixer, MatrixMixer)
-        return {name: array.astype(np.float32) for name, array in model.weights().items()}, mixer
+
+def weights_and_mixer(settings: Settings) -> tuple[dict[str, Array], MatrixMixer]:
+    """A matrix-state model's initial weights, and its first mixer."""
+    model = reference_model(settings)
+    assert isinstance(model, Model) and isinstance(model.body, ResidualBody)
+    mixer = model.body.mixers[0]
+    assert isinstance(mixer, MatrixMixer)
+    return {name: array.astype(np.float32) for name, array in model.weights().items()}, mixer

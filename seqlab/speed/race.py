@@ -17,6 +17,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+import psutil
 
 from seqlab.arch import get_backend
 from seqlab.arch.backends import Array, Backend
@@ -61,6 +62,8 @@ def _module(library: str) -> ModuleType:
 
 
 def _prepare(library: str, case: Case) -> list[dict[str, Array]]:
+    if case.one_core and hasattr(process := psutil.Process(), "cpu_affinity"):  # before the library starts threads
+        process.cpu_affinity(process.cpu_affinity()[-1:])
     _prepared.clear()
     _prepared.update(getattr(_module(library), case.kind)(case))
     return [{name: _on_host(value) for name, value in work().items()} for work in _prepared.values()]
@@ -141,6 +144,12 @@ def _summary(rows: list[dict[str, Any]], by_size: bool) -> dict[str, dict[str, f
     return {kind: {group: statistics.geometric_mean(r) for group, r in own.items()} for kind, own in ratios.items()}
 
 
+def _with(env: Mapping[str, str], more: Mapping[str, str]) -> dict[str, str]:
+    """Flags for XLA add up."""
+    flags = " ".join(own["XLA_FLAGS"] for own in (env, more) if "XLA_FLAGS" in own)
+    return {**env, **more, **({"XLA_FLAGS": flags} if flags else {})}
+
+
 def race(
     kinds: Sequence[str] = DEFAULT_KINDS,
     quick: bool = False,
@@ -161,7 +170,9 @@ def race(
 
         @cache
         def pools(**own_env: str) -> dict[str, Executor]:
-            return {name: stack.enter_context(local_pool(1, env | own_env)) for name in ("seqlab", "control", *peers)}
+            return {
+                name: stack.enter_context(local_pool(1, _with(env, own_env))) for name in ("seqlab", "control", *peers)
+            }
 
         bar = stack.enter_context(Bar("speed", len(cases), "cases"))
         if not gpu and any(case.flops() for case in cases):

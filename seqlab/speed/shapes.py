@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from seqlab.arch.cells import MATRIX_CELLS
 from seqlab.arch.checks import known
 from seqlab.errors import InputError
 from seqlab.speed import cases
 from seqlab.speed.cases import Case
 from seqlab.speed.matrix_cases import RACED, BlocksCase, ScanCase
+from seqlab.speed.run_cases import RunsCase, TokenCase
 
 RECURRENT = ("rnn", "gru", "lstm")
 LAYER_SHAPES = (
@@ -26,6 +28,7 @@ LAYER_SHAPES = (
 SHARED_SHAPES = ((100, 1, 64, 512), (35, 20, 300, 300), (100, 32, 2, 32))  # threads share products, or sequences
 SCAN_SHAPES = ((64, 32, 4, 16), (512, 8, 4, 32), (4096, 1, 2, 64), (256, 4, 2, 128))
 BLOCKS_SHAPES = ((64, 32, 32), (256, 8, 96))
+RUNS_HIDDEN = {"rnn": 32, "gru": 18, "lstm": 16, "deltanet": 16}  # about as in the default study
 STEP_SHAPES = ((100, 32, 32), (200, 32, 128), (1000, 32, 64))
 FFNN_SHAPES = {
     "dense": ((32, 100, 64), (64, 784, 128), (256, 300, 512)),
@@ -48,6 +51,9 @@ MODELS += [("seq2seq", "reversal", 50), ("attention", "reversal", 50), ("pointer
 FIXED: dict[str, Sequence[Case]] = {
     "layer": [cases.LayerCase(arch, shape) for arch in RECURRENT for shape in LAYER_SHAPES],
     "step": [cases.StepCase(arch, shape) for arch in RECURRENT for shape in STEP_SHAPES],
+    "runs": [RunsCase(arch, (lag, 16, hidden)) for arch, hidden in RUNS_HIDDEN.items() for lag in (10, 30, 100, 1000)],
+    "token": [TokenCase(arch, (50_000, 64)) for arch in (*RECURRENT, "tcn", *MATRIX_CELLS)]
+    + [TokenCase("transformer", (50_000, window)) for window in (64, 256, 1024)],
     "scan": [ScanCase(arch, shape) for arch in RACED for shape in SCAN_SHAPES],
     "blocks": [BlocksCase(arch, shape) for arch in RACED for shape in BLOCKS_SHAPES],
     "forward": [cases.ForwardCase(arch, shape) for arch in RECURRENT for shape in LAYER_SHAPES[1::2]],
@@ -72,6 +78,7 @@ RANGES: dict[str, Sequence[tuple[int, int]]] = {
     "inference": ((50, 50), (1, 32), *LAYER_RANGES[2:]),
     "scan": ((64, 4096), (1, 32), (1, 8), (16, 128)),
     "blocks": ((64, 512), (4, 32), (16, 128)),
+    "runs": ((10, 1000), (8, 64), (8, 48)),
     "step": ((20, 1000), (8, 128), (8, 128)),
 }
 FFNN_RANGES = {"dense": ((8, 256), (16, 1024), (16, 512)), "sparse": ((8, 256), (2000, 50_000), (16, 256))}

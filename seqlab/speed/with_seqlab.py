@@ -9,10 +9,14 @@ import numpy as np
 from seqlab.arch import Adam, Recurrent, get_backend
 from seqlab.arch.backends import Array, Backend, Buffers
 from seqlab.arch.cells import CELLS
+from seqlab.arch.turns import Turns
 from seqlab.learners.descent import NetworkLearner
+from seqlab.saved.stream import Stream
+from seqlab.settings.resolved import Settings
 from seqlab.speed import cases
 from seqlab.speed.cases import Variants
 from seqlab.speed.matrix_cases import ScanCase
+from seqlab.speed.run_cases import RunsCase, TokenCase
 
 
 def ready_network(case: cases.LayerCase, backend: Backend | None = None) -> tuple[Recurrent, Array, Array]:
@@ -69,10 +73,29 @@ def inference(case: cases.InferenceCase) -> Variants:
 
 def step(case: cases.StepCase) -> Variants:
     learner = case.settings().learner()
-    return {"default": lambda: {"loss": float(learner.step())}}
+    return {"default": lambda: {"loss": float(learner.advance(1)[0])}}
 
 
 blocks = step
+
+
+def runs(case: RunsCase) -> Variants:
+    all_settings = [case.settings(seed) for seed in range(case.SEEDS)]
+
+    def losses_of(settings: Settings) -> list[float]:
+        learner, losses = settings.learner(), list[float]()
+        while not learner.finished:
+            losses += learner.advance(settings.training.steps - learner.steps)
+        return losses
+
+    return {"default": lambda: {"losses": np.array([losses_of(own)[: case.COMPARED] for own in all_settings])}}
+
+
+def token(case: TokenCase) -> Variants:
+    learner, tokens = case.settings().learner(), case.tokens()
+    assert isinstance(learner, NetworkLearner)
+    stream = Stream(learner.model, learner.task.codec, Turns())
+    return {"default": lambda: {"p": [stream.step(token) for token in tokens][-1]}}
 
 
 def scan(case: ScanCase) -> Variants:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from seqlab.reports.text import counted
-from seqlab.run.loop import check_interval
+from seqlab.run.checks import Checks
 from seqlab.settings.resolved import Settings
 from seqlab.study.entries import Entry
 from seqlab.study.file import Study
@@ -41,7 +41,7 @@ def _seconds(settings: Settings, tokens_per_second: float, tokens_per_step: floa
     task, timed_task, steps = settings.load_task(), first.load_task(), settings.training.steps
     stretch = task.batch_shapes(1)[0][0] / timed_task.batch_shapes(1)[0][0]
     held_out = sum(batch.tokens for batch in timed_task.read("valid"))
-    checks = math.ceil(steps / check_interval(settings, task)) + 1
+    checks = math.ceil(steps / Checks(settings, task).whole_every) + 1
     return stretch * (steps * tokens_per_step + checks * held_out * FORWARD_SHARE) / tokens_per_second
 
 

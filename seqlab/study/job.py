@@ -29,6 +29,8 @@ class Job(NamedTuple):
         settings = self.settings
         if self.shortened_to:
             settings = settings.but(steps=self.shortened_to, check_every=self.shortened_to)
+        if not self.test:
+            settings = settings.but(branches=())
         try:
             control = Control(give_up_at=self.give_up_at, resume_file=resume_file)
             record, _, losses = (self.same_as, None, {}) if self.same_as else run(settings, self.test, control)

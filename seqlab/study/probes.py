@@ -2,18 +2,20 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from seqlab.arch import Model
+from seqlab.arch.turns import Turns
 from seqlab.architectures.network import NetworkArchitecture
-from seqlab.datasets import Batch, SyntheticTask
+from seqlab.datasets import SyntheticTask
 from seqlab.errors import InputError
-from seqlab.learners.descent import NetworkLearner
+from seqlab.learners.descent import SECONDS_AT_ONCE, NetworkLearner
 from seqlab.reports.results import Gradient, Timing
+from seqlab.saved.stream import Stream
 from seqlab.settings.resolved import Settings
 from seqlab.study.entries import Entry
 from seqlab.study.file import Study
@@ -23,7 +25,7 @@ from seqlab.study.workers import Workers, result_of
 ROUNDS, FEWEST_ROUNDS = 7, 3
 KEPT_ROUNDS = 5  # the fastest, since a disturbance can only slow a round down
 ROUND_SECONDS, MOST_SECONDS = 0.004, 0.5  # the shortest round for a model; and for all, when to stop early
-STREAMS = 64  # that are generated side by side
+STEPS_TO_RECORD = 3  # after which a run's steps repeat, even on a stream
 GRADIENT_LAG, GRADIENT_SEEDS = 200, 3
 # A size or length that the user never asked for may be too large, or a user's module may refuse it. That is no reason
 # to lose the study.
@@ -48,39 +50,41 @@ def _training_rate(learner: NetworkLearner) -> float:
     learner.model.backend.synchronise()
     tokens, started = learner.tokens, time.perf_counter()
     while time.perf_counter() - started < ROUND_SECONDS or learner.tokens == tokens:
-        learner.step()
+        learner.advance(max(1, int(learner.steps_at_once * ROUND_SECONDS / SECONDS_AT_ONCE)))
     learner.model.backend.synchronise()
     return (learner.tokens - tokens) / (time.perf_counter() - started)
 
 
-def _generating_rate(learner: NetworkLearner) -> float:
-    """A call's own overhead is the same for one stream as for many, so the difference is the architecture's work."""
-    model, seconds = learner.model, []
-    assert isinstance(model, Model)
-    for streams in (1, 1 + STREAMS):
-        token, calls = Batch(np.zeros((1, streams), np.intp), np.empty(0), continues=True), list[float]()
-        model.skip(learner.task.length, streams)
-        while len(calls) < 3 or sum(calls) < ROUND_SECONDS / 2:
-            started = time.perf_counter()
-            model.probabilities(token)
-            calls.append(time.perf_counter() - started)
-        seconds.append(min(calls))
-    alone, together = seconds
-    return STREAMS / max(together - alone, together / STREAMS)
+def _streaming_rate(stream: Stream) -> float:
+    tokens, started = 0, time.perf_counter()
+    while time.perf_counter() - started < ROUND_SECONDS:
+        stream.step(tokens % len(stream.tokens))
+        tokens += 1
+    return tokens / (time.perf_counter() - started)
+
+
+def _measurement(learner: NetworkLearner, purpose: str) -> Callable[[], float]:
+    if purpose == "streaming":
+        stream = Stream(learner.model, learner.task.codec, Turns())
+        for token in range(learner.task.length):  # which fills attention's window
+            stream.step(token % len(stream.tokens))
+        return partial(_streaming_rate, stream)
+    if purpose == "scaling":
+        learner.warm_up()
+    while learner.steps < STEPS_TO_RECORD:
+        learner.advance(1)
+    return partial(_training_rate, learner)
 
 
 def time_steps(networks: Mapping[str, Settings], row: str, purpose: str) -> list[Timing]:
     """Time in interleaved rounds, so that a slow spell of the machine slows every network."""
-    measure = _generating_rate if purpose == "generating" else _training_rate
-    learners = {}
+    learners, measurements = {}, {}
     for label, settings in networks.items():
         with suppress(*UNMEASURABLE):
             settings.bytes_needed()
             learner = settings.learner()
             assert isinstance(learner, NetworkLearner)
-            if purpose == "scaling":
-                learner.warm_up()
-            measure(learner)
+            measurements[label] = _measurement(learner, purpose)
             learners[label] = learner
 
     rates: dict[str, list[float]] = {label: [] for label in learners}
@@ -88,8 +92,8 @@ def time_steps(networks: Mapping[str, Settings], row: str, purpose: str) -> list
     for done in range(ROUNDS):
         if done >= FEWEST_ROUNDS and time.perf_counter() - began > MOST_SECONDS:
             break
-        for label, learner in learners.items():
-            rates[label].append(measure(learner))
+        for label, measure in measurements.items():
+            rates[label].append(measure())
     return [
         Timing(
             label=label,
@@ -181,7 +185,7 @@ def _timed_groups(scored: list[Scored], study: Study) -> Iterator[TimedGroup]:
     if task.kind == "text":
         longest = study.speed_lengths[-1:] if any(map(_remembers_the_length, networks.values())) else []
         for length in {task.length, *longest}:
-            yield TimedGroup(all_with(length=length, batch=1), row, "generating")
+            yield TimedGroup(all_with(length=length, batch=1), row, "streaming")
 
 
 def time_all(scored: list[Scored], study: Study, pool: Workers) -> list[Timing]:

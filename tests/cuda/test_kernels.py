@@ -111,7 +111,8 @@ def test_device_arrays_stay_on_the_device(cuda):
 @pytest.mark.parametrize("size", [1e-3, 1e30])
 def test_the_norm_survives_squares_too_large_for_float32(cuda, size):
     values = size * np.random.default_rng(0).standard_normal((1, 40 if SIMULATED else 10**7))
-    assert float(cuda.norm(Buffers(cuda).copy("values", values))) == pytest.approx(np.linalg.norm(values), 1e-5)
+    cuda.norm(Buffers(cuda).copy("values", values), norm := cuda.empty(1, 1))
+    assert cuda.host(norm).item() == pytest.approx(np.linalg.norm(values), 1e-5)
 
 
 @pytest.fixture(scope="module")

@@ -41,7 +41,7 @@ def size(entry):
         (BASE + "trials = 2\nsearch = { hidden = [4, 5] }", "not both"),
         (BASE + "search = { init = ['orthogonl'] }", "did you mean 'orthogonal'"),
         (BASE + "search = { length = [5, 6] }", "cannot be searched"),
-        (BASE + "search = { heads = [1, 2] }", "heads would do nothing: it is a setting of transformer"),
+        (BASE + "search = { heads = [1, 2] }", "heads would do nothing: it is a setting of .*transformer"),
         (BASE + "sweep = { window = [1, 2] }", "window would do nothing"),
         (BASE + "sweep = { hidden = [] }", "at least 2"),
         (BASE + "ladder = 'climb'", "ladder would do nothing"),

@@ -137,24 +137,27 @@ def test_a_full_disk_leaves_no_half_written_file(folder, tmp_path, monkeypatch):
     assert scores(tmp_path).equals(scores(folder / "unbroken"))
 
 
-@pytest.mark.parametrize("arch", ["lstm", "ffnn", "tcn"])
-def test_a_run_resumed_from_its_checkpoint_is_the_unbroken_run(folder, tmp_path, monkeypatch, arch):
+@pytest.mark.parametrize(
+    ("arch", "optimiser"), [("lstm", "soap"), ("ffnn", "adam"), ("tcn", "muon"), ("blocks", "soap")]
+)
+def test_a_run_resumed_from_its_checkpoint_is_the_unbroken_run(folder, tmp_path, monkeypatch, arch, optimiser):
     settings = complete(
         {"arch": arch, "data": folder / "text.txt", "steps": 24, "hidden": 8, "length": 5, "dropout": 0.3}
+        | {"optimiser": optimiser, "check_every": 3}
     )
     monkeypatch.setattr(loop, "SAVE_SECONDS", 0)
     heard = []
 
-    def cut_off(score):
-        heard.append(score)
-        if len(heard) == 11:
+    def cut_off(steps, score):
+        heard.append(steps)
+        if len(heard) == 5:
             raise KeyboardInterrupt
 
-    control = loop.Control(on_step=cut_off, resume_file=tmp_path / "run")
+    control = loop.Control(on_steps=cut_off, resume_file=tmp_path / "run")
     with pytest.raises(KeyboardInterrupt):
         loop.run(settings, control=control)
     resumed, unbroken = loop.run(settings, control=control).record, loop.run(settings).record
-    assert len(heard) == 25 and (resumed.curve, resumed.test_score, resumed.tokens) == (
+    assert heard[5] > heard[3] and (resumed.curve, resumed.test_score, resumed.tokens) == (
         unbroken.curve,
         unbroken.test_score,
         unbroken.tokens,

@@ -10,7 +10,7 @@ import seqlab
 from seqlab.datasets import Batch, SyntheticTask
 from seqlab.errors import InputError
 from seqlab.own.fingerprint import Fingerprint
-from seqlab.run import tasks
+from seqlab.settings import task_loading as tasks
 from seqlab.settings.resolve import complete
 from seqlab.study.job import Job
 from seqlab.study.store import job_key

@@ -54,7 +54,7 @@ def test_the_best_rate_is_found_however_far_off_and_has_a_worse_one_on_each_side
     chosen, trials = search("pydoc", outcome)
     rates = [trial.learning_rate for trial in trials]
     assert (chosen["learning_rate"], chosen["init"]) == (best_rate, best_init) and min(rates) < best_rate < max(rates)
-    assert sum(trial.steps for trial in trials) <= 6000 and sum(trial.steps == 1000 for trial in trials) == 3
+    assert 4000 < sum(trial.steps for trial in trials) <= 5000 and sum(trial.steps == 1000 for trial in trials) >= 3
 
 
 @pytest.mark.parametrize(

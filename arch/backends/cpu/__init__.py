@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from seqlab.arch.backends import CACHE_LINE, Array, Backend, Indices, lone_columns, on_single_parts, part_counts
+from seqlab.arch.backends import CACHE_LINE, Array, Backend, Indices, Scalar, lone_columns, on_single_parts, part_counts
 from seqlab.arch.backends.cpu import rows as row_kernels
 from seqlab.arch.backends.cpu.call_table import ADDED_PRODUCT, PRODUCT, CallTable
 from seqlab.arch.backends.cpu.elementwise import FEW_OPERANDS, MOST_OPERANDS, Loop, run_on_few, run_on_many
+from seqlab.arch.backends.cpu.launcher import Launcher
 from seqlab.arch.backends.cpu.matmul import multiply, multiply_stacks, multiply_then
+from seqlab.arch.backends.cpu.recording import CpuRecording
 from seqlab.arch.backends.cpu.recurrence import CpuRecurrence
 from seqlab.arch.backends.cpu.scan import CpuScan
 from seqlab.arch.backends.cpu.threads import start_helpers, usual_threads
@@ -18,14 +20,13 @@ from seqlab.arch.backends.step_calls import MapParts, Matmul, StepCall, at_step
 from seqlab.arch.cells import Cell
 from seqlab.arch.cells.matrix_equations import MatrixEquations
 from seqlab.arch.cells.matrix_parts import Sizes
-from seqlab.errors import InputError
 
 # Work that makes it worth starting a thread: multiply-adds of a product or a stack of them, and numbers of a loop.
 PRODUCT_WORK, STACK_WORK, LOOP_WORK = 400_000, 50_000, 20_000
 
 
-class CpuBackend(Backend):
-    name, replays = "cpu", True
+class CpuBackend(Launcher):
+    name, records = "cpu", True
     dtype = np.dtype(np.float32)
 
     def __init__(self, threads: int | None = None) -> None:
@@ -39,14 +40,41 @@ class CpuBackend(Backend):
     def _threads_for(self, shares: int) -> int:
         return 1 if shares < 2 else min(self.threads, shares)
 
+    def record(self, work: Callable[[], object]) -> CpuRecording:
+        recording = self.recording = CpuRecording()
+        try:
+            work()
+        finally:
+            self.recording = None
+        recording.finish()
+        return recording
+
+    def at_position(self, seek: Callable[[int], None], read: int) -> None:
+        seek(read)
+        if self.recording:
+            self.recording.seeks.append(seek)
+
+    def put(self, values: Any, out: Array) -> None:
+        out[...] = values
+        if self.recording and out.size:
+            # What is not float32 was worked out on the host from the batch's shape, and so is the same next time.
+            source = np.broadcast_to(np.asarray(values, self.dtype), out.shape)
+            if source.flags.c_contiguous and out.flags.c_contiguous:
+                source, out = source.reshape(-1), out.reshape(-1)
+            three_axes = (np.newaxis,) * (3 - out.ndim)
+            self.recording.add(row_kernels.copy, (source[three_axes], out[three_axes]))
+
     def clear(self, matrix: Array) -> None:
-        self.map(_zero, (), (matrix.reshape(1, -1) if matrix.flags.c_contiguous else matrix,))  # on every thread
+        if matrix.size < LOOP_WORK and not (self.recording and matrix.size):
+            matrix.fill(0)
+        else:
+            self.map(_zero, (), (matrix.reshape(1, -1) if matrix.flags.c_contiguous else matrix,))  # on every thread
 
     def recurrence(self, cell: Cell, reverse: bool) -> CpuRecurrence:
-        return CpuRecurrence(self, self.threads, cell, reverse)
+        return CpuRecurrence(self, cell, reverse)
 
     def scan(self, equations: MatrixEquations, sizes: Sizes, reverse: bool) -> CpuScan:
-        return CpuScan(self, self.threads, equations, sizes, reverse)
+        return CpuScan(self, equations, sizes, reverse)
 
     def repeat(self, steps: range, calls: Sequence[StepCall]) -> None:
         table, rows, numbers = CallTable(), 0, 0
@@ -67,27 +95,27 @@ class CpuBackend(Backend):
                 ).address
             table.add(address, width, operands)
             rows, numbers = operands[-1].shape[-2], numbers + sum(operand.shape[-1] for operand in operands)
-        table.run(steps, rows, self._threads_for(min(rows, len(steps) * rows * numbers // LOOP_WORK)))
+        table.run(self, steps, rows, self._threads_for(min(rows, len(steps) * rows * numbers // LOOP_WORK)))
 
     def matmul(self, a: Array, b: Array, out: Array, add: bool = False) -> None:
-        multiply(a, b, out, add, self._threads_for(out.size * len(b) // PRODUCT_WORK))
+        self.launch(multiply, a, b, out, add, self._threads_for(out.size * len(b) // PRODUCT_WORK))
 
     def matmul_then(self, equation: Callable[..., Any], a: Array, b: Array, row: Array, out: Array) -> None:
         loop = _compile(equation, (False, False), 0, False)
-        multiply_then(loop.address, a, b, row, out, self._threads_for(out.size * len(b) // PRODUCT_WORK))
+        self.launch(multiply_then, loop.address, a, b, row, out, self._threads_for(out.size * len(b) // PRODUCT_WORK))
 
     def matmuls(self, a: Array, b: Array, out: Array, add: bool = False) -> None:
-        multiply_stacks(a, b, out, add, self._threads_for(out.size * b.shape[1] // STACK_WORK))
+        self.launch(multiply_stacks, a, b, out, add, self._threads_for(out.size * b.shape[1] // STACK_WORK))
 
     def map(
-        self, equation: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], *scalars: float
+        self, equation: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], *scalars: Scalar
     ) -> None:
         rows, width = outputs[0].shape
         loop = _compile(equation, lone_columns(inputs, width), len(scalars), False)
         self._run(loop, inputs, scalars, outputs, rows, width, self._threads_for(rows * width // LOOP_WORK))
 
     def row_sums(
-        self, equation: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], *scalars: float
+        self, equation: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], *scalars: Scalar
     ) -> None:
         rows, width = inputs[0].shape
         loop = _compile(equation, lone_columns(inputs, width), len(scalars), True)
@@ -105,51 +133,76 @@ class CpuBackend(Backend):
         self, equations: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], sums: Array, width: int
     ) -> None:
         rows, threads = len(outputs[0]), self._threads_for(outputs[0].size // LOOP_WORK)
-        partial = np.zeros((threads, sums.shape[1] + CACHE_LINE), np.float32)[:, : sums.shape[1]]
+        partial = sums if threads == 1 else self.empty(threads, sums.shape[1] + CACHE_LINE)[:, : sums.shape[1]]
+        self.clear(partial)
         loop, table = _parts_loop(_adding_last(equations), (*inputs, partial), width), CallTable()
         table.add(loop.address, width, (*inputs, partial, *outputs, partial), own_rows=partial)
-        table.run(range(1), rows, threads)
-        np.add.reduce(partial, axis=0, out=sums[0])
+        table.run(self, range(1), rows, threads)
+        if threads > 1:
+            self.matmul(np.ones((1, threads), self.dtype), partial, sums)
 
     def _run(
         self,
         loop: Loop,
         inputs: Sequence[Array],
-        scalars: Sequence[float],
+        scalars: Sequence[Scalar],
         outputs: Sequence[Array],
         rows: int,
         width: int,
         threads: int,
     ) -> None:
-        matrices = (*inputs, np.array([scalars], np.float32), *outputs) if scalars else (*inputs, *outputs)
+        matrices = (*inputs, self._row_of(scalars), *outputs) if scalars else (*inputs, *outputs)
         if len(matrices) > MOST_OPERANDS:
-            raise InputError(f"an equation can have {MOST_OPERANDS} operands at most")
+            raise ValueError(f"an equation can have {MOST_OPERANDS} operands at most")
         few = len(matrices) <= FEW_OPERANDS
         padding = (FEW_OPERANDS if few else MOST_OPERANDS) - len(matrices)
-        (run_on_few if few else run_on_many)(loop.address, rows, width, threads, *matrices, *matrices[:1] * padding)
+        run = run_on_few if few else run_on_many
+        self.launch(run, loop.address, rows, width, threads, *matrices, *matrices[:1] * padding)
+
+    def _row_of(self, scalars: Sequence[Scalar]) -> Array:
+        row = np.empty((1, len(scalars)), self.dtype)
+        for n, scalar in enumerate(scalars):
+            if isinstance(scalar, np.ndarray):
+                self.put(scalar, row[:, n : n + 1])
+            else:
+                row[0, n] = scalar
+        return row
 
     def softmax_rows(self, scores: Array, first: Indices, stop: Indices, scale: float = 1.0) -> None:
-        row_kernels.softmax_rows(scores, first, stop, scale, self._threads_for(scores.size // LOOP_WORK))
+        self.launch(row_kernels.softmax_rows, scores, first, stop, scale, self._threads_for(scores.size // LOOP_WORK))
 
     def gather(self, table: Array, rows: Indices, out: Array) -> None:
-        row_kernels.gather(table, rows, out)
+        self.launch(row_kernels.gather, table, rows, out)
+
+    def scatter(self, values: Array, rows: Indices, table: Array) -> None:
+        self.launch(row_kernels.scatter, values, rows, table, False)
 
     def scatter_add(self, values: Array, rows: Indices, table: Array) -> None:
-        row_kernels.scatter(values, rows, table, True)
+        self.launch(row_kernels.scatter, values, rows, table, True)
 
     def sparse_matmul(self, rows: Indices, columns: Indices, entries: Array, b: Array, out: Array) -> None:
-        row_kernels.sparse_matmul(
-            rows, columns, entries, b, out, self._threads_for(len(rows) * b.shape[1] // LOOP_WORK)
+        self.launch(
+            row_kernels.sparse_matmul,
+            rows,
+            columns,
+            entries,
+            b,
+            out,
+            self._threads_for(len(rows) * b.shape[1] // LOOP_WORK),
         )
 
     def noise(self, seed: int, out: Array) -> None:
         row_kernels.fill_with_noise(seed, out.reshape(-1))
+        if self.recording:
+            self.recording.seeds.append(self.recording.add(row_kernels.fill_with_noise, (seed, out.reshape(-1)))[:1])
 
-    def norm(self, values: Array) -> float:
-        return row_kernels.sum_of_squares(values, np.empty(self._threads_for(values.size // (5 * LOOP_WORK)))) ** 0.5
+    def norm(self, values: Array, out: Array) -> None:
+        self.launch(row_kernels.norm, values, np.empty(self._threads_for(values.size // (5 * LOOP_WORK))), out)
 
     def softmax_loss(self, logits: Array, targets: Indices, losses: Array, scale: float) -> None:
-        row_kernels.softmax_loss(logits, targets, losses, scale, self._threads_for(logits.size // LOOP_WORK))
+        self.launch(
+            row_kernels.softmax_loss, logits, targets, losses, scale, self._threads_for(logits.size // LOOP_WORK)
+        )
 
 
 def _zero() -> float:

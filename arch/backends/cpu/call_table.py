@@ -14,12 +14,12 @@ from numba.np.arrayobj import populate_array
 
 from seqlab.arch.backends import Array, Indices
 from seqlab.arch.backends.cpu.elementwise import call_loop
-from seqlab.arch.backends.cpu.jit import Int, Matrix, kernel
+from seqlab.arch.backends.cpu.jit import Int, Matrix, Table, kernel
+from seqlab.arch.backends.cpu.launcher import Launcher
 from seqlab.arch.backends.cpu.matmul import multiply_columns
+from seqlab.arch.backends.cpu.recording import address_of
 from seqlab.arch.backends.cpu.simd import FLOAT, FLOAT_BYTES, INT64, Value
 from seqlab.arch.backends.cpu.threads import in_shares, share_of
-
-Table = types.Array(types.intp, 2, "C")
 
 PRODUCT, ADDED_PRODUCT = 0, 1  # in place of a loop's address
 APART = 16  # words between two threads' lists of operands, so that they share no cache line
@@ -29,20 +29,22 @@ class CallTable:
     def __init__(self) -> None:
         self.calls: list[tuple[int, int, int, int]] = []  # what to call, its width, and its range of the operands
         self.operands: list[tuple[int, int, int, int, int]] = []  # address; bytes a row, step and thread; columns
+        self.arrays: list[Array] = []
 
     def add(self, address: int, width: int, operands: Sequence[Array], own_rows: Array | None = None) -> None:
         """Each thread works on its own row of the operand `own_rows`."""
         self.calls.append((address, width, len(self.operands), len(self.operands) + len(operands)))
+        self.arrays += operands
         for operand in operands:
             row = operand.strides[-2] if operand.shape[-2] > 1 else 0
             step = operand.strides[0] if operand.ndim == 3 else 0
             strides = (0, step, row) if operand is own_rows else (row, step, 0)
-            self.operands.append((operand.__array_interface__["data"][0], *strides, operand.shape[-1]))
+            self.operands.append((address_of(operand), *strides, operand.shape[-1]))
 
-    def run(self, steps: range, rows: int, threads: int) -> None:
+    def run(self, launcher: Launcher, steps: range, rows: int, threads: int) -> None:
         room = np.empty((threads, 2 * len(self.operands) + APART), np.intp)
         calls, operands = np.array(self.calls, np.intp), np.array(self.operands, np.intp)
-        _run(calls, operands, room, steps.start, steps.stop, steps.step, rows, threads)
+        launcher.launch(_run, calls, operands, room, steps.start, steps.stop, steps.step, rows, threads, keep=self)
 
 
 @intrinsic

@@ -19,6 +19,7 @@ from numba.extending import intrinsic
 Matrix = types.Array(types.float32, 2, "A")
 Stack = types.Array(types.float32, 3, "A")
 Index = types.Array(types.intp, 1, "A")
+Table = types.Array(types.intp, 2, "C")
 Int, Flag = types.intp, types.boolean
 
 IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
@@ -86,6 +87,7 @@ def kernel(*arguments: Any, returns: Any = types.none) -> Callable[[Any], Any]:
     return compile_now
 
 
+@cache
 def unchecked(compiled: Any) -> Any:
     """A kernel without Numba's check of the arguments' types, which for tuples takes longer than a small step."""
     return compiled.get_overload(compiled.signatures[0])

@@ -1,15 +1,14 @@
 """Prepare the time loop: compile the cell, share the work between threads, and hold the buffers."""
 
-from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from seqlab.arch.backends import CACHE_LINE, Array, Backend, Buffers, Calls, CellWeights, Indices
+from seqlab.arch.backends import CACHE_LINE, Array, Buffers, CellWeights, Indices
 from seqlab.arch.backends.cpu import bptt
 from seqlab.arch.backends.cpu.elementwise import Loop
-from seqlab.arch.backends.cpu.jit import unchecked
+from seqlab.arch.backends.cpu.launcher import Launcher
 from seqlab.arch.backends.cpu.matmul import CROWDING_STRIDE, pack
 from seqlab.arch.backends.cpu.schedule import Schedule, make_schedule
 from seqlab.arch.backends.cpu.simd import FLOAT_BYTES
@@ -27,9 +26,6 @@ NARROW = 12  # input features up to which dx is quicker transposed
 
 ABSENT = np.empty((0, 0), np.float32)
 
-_forward_group, _forward_groups = unchecked(bptt.forward_group), unchecked(bptt.forward_groups)
-_backward_group, _backward_groups = unchecked(bptt.backward_group), unchecked(bptt.backward_groups)
-
 
 class Plan(NamedTuple):
     schedule: Schedule
@@ -40,8 +36,8 @@ class Plan(NamedTuple):
 
 
 class CpuRecurrence:
-    def __init__(self, backend: Backend, threads: int, cell: Cell, reverse: bool) -> None:
-        self.backend, self.threads, self.cell, self.reverse = backend, threads, cell, reverse
+    def __init__(self, backend: Launcher, cell: Cell, reverse: bool) -> None:
+        self.backend, self.threads, self.cell, self.reverse = backend, backend.threads, cell, reverse
         self.buffers = Buffers(backend)
         self.advance, self.retreat = _compile(cell)
         self.forward_scratch: bptt.Arrays
@@ -49,9 +45,9 @@ class CpuRecurrence:
         self._planned_for: tuple[int, int, bytes | None] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return CpuRecurrence, (self.backend, self.threads, self.cell, self.reverse)  # compiled code stays behind
+        return CpuRecurrence, (self.backend, self.cell, self.reverse)  # compiled code stays behind
 
-    def forward(self, weights: CellWeights, x: Array, lengths: Indices | None, state: Array, y: Array | None) -> Calls:
+    def forward(self, weights: CellWeights, x: Array, lengths: Indices | None, state: Array, y: Array | None) -> None:
         shape = len(x), len(state), None if lengths is None else lengths.tobytes()
         if shape != self._planned_for:
             self._planned_for = None
@@ -59,33 +55,27 @@ class CpuRecurrence:
             self._planned_for = shape
         self.weights, self.x = weights, x
         schedule, groups, team, _, _ = self.plan
-        panels, calls = ABSENT, []
-        if len(x) >= WORTH_PACKING * len(state):
-            panels, packing = self._panels(weights.state)
-            calls.append(packing)
+        panels = self._packed(weights.state) if len(x) >= WORTH_PACKING * len(state) else ABSENT
         y = ABSENT if y is None else y
         arguments = self.advance.address, weights[:3], panels, x, state, y, self.tape, *schedule, self.forward_scratch
-        calls.append(
-            partial(_forward_group, *arguments, 0, team) if groups == 1 else partial(_forward_groups, *arguments)
-        )
-        for call in calls:
-            call()
-        return calls
+        if groups == 1:
+            self.backend.launch_unchecked(bptt.forward_group, *arguments, 0, team)
+        else:
+            self.backend.launch_unchecked(bptt.forward_groups, *arguments)
 
     def backward(self, gradients: CellWeights, dy: Array | None, d_state: Array, dx: Array | None) -> None:
         (starts, places, _), groups, team, _, _ = self.plan
         dy, dx = ABSENT if dy is None else dy, ABSENT if dx is None else dx
-        panels, packing = self._panels(self.weights.state.T)
-        packing()
+        panels = self._packed(self.weights.state.T)
         arguments = (
             *(self.retreat.address, self.weights[:3], panels, self.x, dy, d_state, dx),
             *(self.reverse, self.tape, starts, places, self.backward_scratch, gradients[:3]),
         )
         if groups == 1:
-            _backward_group(*arguments, 0, team)
+            self.backend.launch_unchecked(bptt.backward_group, *arguments, 0, team)
         else:
             partials = tuple(self.buffers.get(f"d{n}", groups - 1, *part.shape) for n, part in enumerate(gradients[:3]))
-            _backward_groups(*arguments, partials)
+            self.backend.launch_unchecked(bptt.backward_groups, *arguments, partials)
 
     def _prepare(self, weights: CellWeights, steps: int, batch: int, lengths: Indices | None) -> None:
         W, U, b, _ = weights
@@ -134,12 +124,13 @@ class CpuRecurrence:
             lines += 1
         return self.buffers.get(name, groups, rows, lines * CACHE_LINE // FLOAT_BYTES)[..., :columns]
 
-    def _panels(self, matrix: Array) -> tuple[Array, Callable[[], None]]:
-        """Room for the matrix as the product likes it, and the call that puts it there."""
+    def _packed(self, matrix: Array) -> Array:
+        """The matrix as the product likes it."""
         depth, columns = matrix.shape
         panels = self.buffers.get("panels", -(-columns // PANEL) * depth, PANEL)
         threads = max(self.plan.groups, self.plan.team) if matrix.size > 30_000 else 1
-        return panels, partial(pack, matrix, panels, threads)
+        self.backend.launch(pack, matrix, panels, threads)
+        return panels
 
 
 @cache

@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 
 from seqlab.arch.backends import Array, Indices
 from seqlab.arch.backends.cpu.denormals import flush_denormals, restore_mode
-from seqlab.arch.backends.cpu.jit import LANES, Flag, Index, Int, Matrix, inline, kernel
+from seqlab.arch.backends.cpu.jit import LANES, Flag, Index, Int, Matrix, Stack, inline, kernel
 from seqlab.arch.backends.cpu.simd import INT64, Value, Vector, broadcast, constant, for_each_vector, unpack_array
 from seqlab.arch.backends.cpu.simd_math import exp
 from seqlab.arch.backends.cpu.threads import in_shares, share_of
@@ -90,6 +90,17 @@ def copy_row(source: Array, i: int, target: Array, j: int) -> None:
     _copy_row(source, i, target, j, 1.0)
 
 
+@kernel(Stack, Stack)
+def copy(source: Array, target: Array) -> None:
+    for n in range(len(target)):
+        for row in range(target.shape[1]):
+            if source.strides[2] == target.strides[2] == source.itemsize:
+                copy_row(source[n], row, target[n], row)
+            else:
+                for column in range(target.shape[2]):
+                    target[n, row, column] = source[n, row, column]
+
+
 @kernel(Matrix, Index, Matrix)
 def gather(table: Array, rows: Indices, out: Array) -> None:
     for n in range(len(rows)):
@@ -149,14 +160,14 @@ def _sums_of_squares(values: Array, sums: Array, share: int, shares: int) -> Non
     sums[share] = total
 
 
-@kernel(Matrix, types.float64[::1], returns=types.float64)
-def sum_of_squares(values: Array, sums: Array) -> float:
+@kernel(Matrix, types.float64[::1], Matrix)
+def norm(values: Array, sums: Array, out: Array) -> None:
     """`sums` has room for each thread's."""
     _sums_of_squares(values, sums, len(sums))
     total = 0.0
     for part in sums:
         total += part
-    return total
+    out[0, 0] = math.sqrt(total)
 
 
 @in_shares

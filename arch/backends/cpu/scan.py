@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from seqlab.arch.backends import Array, Backend, Buffers, Indices
+from seqlab.arch.backends import Array, Buffers, Indices
 from seqlab.arch.backends.cpu.call_table import CallTable
 from seqlab.arch.backends.cpu.elementwise import LOOP, compile_function
+from seqlab.arch.backends.cpu.launcher import Launcher
 from seqlab.arch.backends.cpu.scan_loops import ScanLoops
 from seqlab.arch.backends.prepared import PreparedWeights
 from seqlab.arch.cells.matrix_equations import MatrixEquations
@@ -28,9 +29,9 @@ def _compiled(loops: ScanLoops, backwards: bool) -> int:
 
 
 class CpuScan:
-    def __init__(self, backend: Backend, threads: int, equations: MatrixEquations, sizes: Sizes, reverse: bool) -> None:
-        self.arguments = backend, threads, equations, sizes, reverse
-        self.threads, self.sizes, self.buffers = threads, sizes, Buffers(backend)
+    def __init__(self, backend: Launcher, equations: MatrixEquations, sizes: Sizes, reverse: bool) -> None:
+        self.arguments = backend, equations, sizes, reverse
+        self.backend, self.sizes, self.buffers = backend, sizes, Buffers(backend)
         self.weights, self.loops = PreparedWeights(backend, equations, sizes), _loops(equations, sizes, reverse)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -55,7 +56,7 @@ class CpuScan:
         """The loop's rows are the heads of all sequences."""
         batch, table = self.lengths.shape[1], CallTable()
         heads = batch * self.sizes.heads
-        threads = max(1, min(self.threads, heads, self.steps * operands[0].size // THREAD_WORK))
+        threads = max(1, min(self.backend.threads, heads, self.steps * operands[0].size // THREAD_WORK))
         scratch = self.buffers.get("scratch", threads, self.loops.scratch_size)
         table.add(address, batch, [scratch, self.lengths, self.saved, self.prepared, *operands], own_rows=scratch)
-        table.run(range(1), heads, threads)
+        table.run(self.backend, range(1), heads, threads)

@@ -127,12 +127,11 @@ class CudaBackend(Backend):
     def noise(self, seed: int, out: Array) -> None:
         row_kernels.fill_with_noise.over(out.size, seed, out, out.size)
 
-    def norm(self, values: Array) -> Scalar:
+    def norm(self, values: Array, out: Array) -> None:
         blocks = min(-(-values.size // (THREADS * NUMBERS_A_THREAD)), MOST_BLOCKS)
-        sums, norm = self.empty(blocks, 2), self.empty()
+        sums = self.empty(blocks, 2)
         row_kernels.sum_squares.launch(blocks, values, values.size, sums)
-        row_kernels.finish_norm.launch(1, sums, blocks, norm)
-        return norm
+        row_kernels.finish_norm.launch(1, sums, blocks, out)
 
     def softmax_loss(self, logits: Array, targets: Indices, losses: Array, scale: float) -> None:
         arguments = logits, pitch(logits), self.indices(targets), losses, scale, *logits.shape

@@ -68,8 +68,8 @@ class NumpyBackend(Backend):
     def noise(self, seed: int, out: Array) -> None:
         out[...] = noise_at(np.arange(out.size, dtype=np.uint32), np.uint32(seed)).reshape(out.shape)
 
-    def norm(self, values: Array) -> float:
-        return float(np.sqrt(np.sum(values**2)))
+    def norm(self, values: Array, out: Array) -> None:
+        out[...] = np.sqrt(np.sum(values**2))
 
     def softmax_loss(self, logits: Array, targets: Indices, losses: Array, scale: float) -> None:
         shifted = logits - logits.max(axis=1, keepdims=True)  # the same softmax, and exp cannot overflow

@@ -7,7 +7,7 @@ task; from then on, each stops where it can no longer win.
 import math
 
 from seqlab.arch.initialise import LONGEST_MEMORY_FIRST
-from seqlab.run.loop import check_interval
+from seqlab.run.checks import Checks
 from seqlab.run.record import Record
 from seqlab.study.entries import Choices
 from seqlab.study.job import Job, Jobs
@@ -26,7 +26,7 @@ OPENING = ((0, 0), (1, 2), (0, -2), (2, -1), (0, 2), (2, 2), (0, -4), (1, 0))
 class LagSearch(Search):
     def __init__(self, choices: Choices) -> None:
         super().__init__(choices)
-        self.check_every = check_interval(choices.settings[0], self.task)
+        self.check_every = Checks(choices.settings[0], self.task).every
         inits = [settings.used().get("init") for settings in choices.settings]
         farthest = next((inits.index(init) for init in LONGEST_MEMORY_FIRST if init in inits), 0)
         self.order.sort(key=lambda choice: choice != farthest)
