@@ -15,7 +15,7 @@ class GatedDeltaNetCell(DeltaNetCell):
     weights = {"log_A": NUMBER}
     initial = {"log_A": lambda draw: log(16 * (1 - draw.uniform)), "dt": initial_time_step}
     chrono = {"dt": lambda draw: -log(draw.lag), "log_A": (0.0, 0.0)}
-    design = MixerDesign(expansion=2, key_ratio=0.5, convolution=4, output_gate="silu", norm="head")
+    design = MixerDesign(heads=4, expansion=2, key_ratio=0.5, convolution=4, output_gate="silu", norm="head")
 
     def step(self, z: Named, before: Named) -> Named:
         a = exp(-exp(z.log_A) * softplus(z.dt))

@@ -30,8 +30,8 @@ class Part(NamedTuple):
     gates: tuple[str, ...]  # those whose gradients it gives
 
     def varies(self, name: str) -> bool:
-        """Whether one of its results or gates varies along the keys."""
-        return f"now.{name}" in self.along or f"gate.{name}" in self.along
+        """Whether one of its results, gates or prepared weights varies along the keys."""
+        return any(f"{group}.{name}" in self.along for group in ("now", "gate", "prepared"))
 
 
 class Parts(NamedTuple):

@@ -118,6 +118,9 @@ def _training(loss_of: Callable[..., Any], initial: Any, rate: float, batches: I
 
 def _recurrent_loss(arch: str, unroll: int, parameters: Any, x: Any, targets: Any) -> Any:
     weights, W, b = parameters
+    second = weights["bias_hh_l0"]  # where it only adds to the first bias, seqlab learns their sum
+    learnt = jnp.arange(len(second)) >= (2 * len(W) if arch == "gru" else len(second))
+    weights = weights | {"bias_hh_l0": jnp.where(learnt, second, jax.lax.stop_gradient(second))}
     return jnp.mean(((_scan(arch, unroll, weights, x)[0][0] @ W + b)[:, 0] - targets) ** 2)
 
 

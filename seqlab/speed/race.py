@@ -31,6 +31,8 @@ from seqlab.system.progress import Bar
 
 PEERS = ("torch", "jax", "onnxruntime")
 ROUNDS, ROUND_SECONDS = 4, 0.05
+HOPELESS = 1.5  # a variant that is so much slower than a library's fastest is not timed again
+LONG_CALL = 0.5  # seconds, from which one call makes a round
 BUSY_ROUND_SECONDS = 0.3  # many of the scheduler's time slices
 MOST_BUSY = 300  # seconds, after which the busy process ends even if the race was killed
 PAUSE_SECONDS = 0.06  # for the last library's threads to stop spinning
@@ -90,11 +92,13 @@ def _time_round(busy: bool) -> dict[str, float]:
     seconds = {}
     for name, work in _prepared.items():
         times: list[float] = []
-        while len(times) < 2 or sum(times) < (BUSY_ROUND_SECONDS if busy else ROUND_SECONDS):
+        while sum(times) < (LONG_CALL if len(times) < 2 else BUSY_ROUND_SECONDS if busy else ROUND_SECONDS):
             started = time.perf_counter()
             work()
             times.append(time.perf_counter() - started)
         seconds[name] = statistics.mean(times) if busy else min(times)
+    for name in [name for name in seconds if seconds[name] > HOPELESS * min(seconds.values())]:
+        del _prepared[name]
     return seconds
 
 

@@ -16,7 +16,7 @@ class RunsCase(Case):
     peers, one_core = ("jax",), True
     environment = ONE_THREAD | {"XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false"}
     SEEDS, COMPARED = 4, 10  # the first losses of each run are compared; later ones drift apart by rounding
-    STEPS_TIMES_LAG, FEWEST_STEPS = 10_000, 20
+    STEPS_TIMES_LAG, FEWEST_STEPS = 6000, 10
 
     def settings(self, seed: int) -> Settings:
         lag, batch, hidden = self.shape

@@ -27,6 +27,7 @@ from seqlab.arch.backends.cpu.simd import (
     Vector,
     constant,
     for_each_vector,
+    map_vectors,
     unpack_array,
 )
 from seqlab.arch.backends.cpu.threads import in_shares, share_of
@@ -84,7 +85,7 @@ class Loop:
         with cgutils.for_range(builder, stop_row, start=first_row) as row:
             lone = {n: [row_of(n, row.index).load_scalar()] for n, is_column in enumerate(self.columns) if is_column}
 
-            def body(column: Value, mask: Value | None) -> None:
+            def results(column: Value, mask: Value | None) -> list[tuple[Pointer, Any]]:
                 def places(operand: int, count: int) -> list[Pointer]:
                     return [row_of(operand, row.index).offset(part_bytes, part).offset(column) for part in range(count)]
 
@@ -94,18 +95,21 @@ class Loop:
                 ]
                 if numbers:
                     inputs.append(numbers)
-                for operand, vectors in enumerate(self.equations(*inputs), first_output):
-                    if not self.summing:
-                        for place, vector in zip(places(operand, len(vectors)), vectors):
-                            place.store(vector, mask)
-                        continue
+                outputs = enumerate(self.equations(*inputs), first_output)
+                return [pair for n, vectors in outputs for pair in zip(places(n, len(vectors)), vectors)]
+
+            def add_to_sums(column: Value, mask: Value | None) -> None:
+                for operand, (_, term) in enumerate(results(column, mask), first_output):
                     if operand not in sums:
                         sums[operand] = preamble.alloca(FLOATS)
                         preamble.store(zero.value, sums[operand])
-                    term = vectors[0].masked(mask, zero)
-                    builder.store((Vector(builder, builder.load(sums[operand])) + term).value, sums[operand])
+                    so_far = Vector(builder, builder.load(sums[operand]))
+                    builder.store((so_far + term.masked(mask, zero)).value, sums[operand])
 
-            for_each_vector(builder, first_column, stop_column, body)
+            if self.summing:
+                for_each_vector(builder, first_column, stop_column, add_to_sums)
+            else:
+                map_vectors(builder, first_column, stop_column, results)
             for operand, slot in sums.items():
                 row_of(operand, row.index).store_scalar(Vector(builder, builder.load(slot)).across(operator.add))
                 builder.store(zero.value, slot)

@@ -14,7 +14,17 @@ from numba.extending import intrinsic
 from seqlab.arch.backends import Array, Indices
 from seqlab.arch.backends.cpu.denormals import flush_denormals, restore_mode
 from seqlab.arch.backends.cpu.jit import LANES, Flag, Index, Int, Matrix, Stack, inline, kernel
-from seqlab.arch.backends.cpu.simd import INT64, Value, Vector, broadcast, constant, for_each_vector, unpack_array
+from seqlab.arch.backends.cpu.simd import (
+    INT64,
+    Pointer,
+    Value,
+    Vector,
+    broadcast,
+    constant,
+    for_each_vector,
+    map_vectors,
+    unpack_array,
+)
 from seqlab.arch.backends.cpu.simd_math import exp
 from seqlab.arch.backends.cpu.threads import in_shares, share_of
 from seqlab.arch.backends.noise import noise_at
@@ -31,11 +41,11 @@ def _row_update(update: Callable[[Vector, Callable[[], Vector], Vector], Vector]
             source, target = source.offset(source_stride, arguments[1]), target.offset(target_stride, arguments[3])
             scalar = broadcast(builder, arguments[4])
 
-            def body(column: Value, mask: Value | None) -> None:
+            def updated(column: Value, mask: Value | None) -> list[tuple[Pointer, Vector]]:
                 place = target.offset(column)
-                place.store(update(source.offset(column).load(mask), lambda: place.load(mask), scalar), mask)
+                return [(place, update(source.offset(column).load(mask), lambda: place.load(mask), scalar))]
 
-            for_each_vector(builder, INT64(0), columns, body)
+            map_vectors(builder, INT64(0), columns, updated)
 
         return types.none(Matrix, Int, Matrix, Int, float32), emit
 
@@ -79,6 +89,7 @@ _scaled_largest = _row_fold(operator.mul, Vector.at_least, -math.inf, keep=True)
 _clear = _row_fold(lambda _, zero: zero, operator.add, 0.0, keep=True)
 _scale = _row_fold(operator.mul, operator.add, 0.0, keep=True)
 
+FEW_COLUMNS = 3  # up to which a row is quicker copied number by number
 SUMMED_IN_FLOAT32 = 4096  # numbers at a time; longer sums go on in float64
 
 
@@ -87,7 +98,11 @@ _noise_at = inline(noise_at)
 
 @inline
 def copy_row(source: Array, i: int, target: Array, j: int) -> None:
-    _copy_row(source, i, target, j, 1.0)
+    if source.shape[1] <= FEW_COLUMNS:
+        for column in range(min(source.shape[1], FEW_COLUMNS)):
+            target[j, column] = source[i, column]
+    else:
+        _copy_row(source, i, target, j, 1.0)
 
 
 @kernel(Stack, Stack)

@@ -8,7 +8,7 @@ The backward pass repeats a segment onto a small tape, and then goes back along 
 import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import reduce
+from functools import partial, reduce
 
 from llvmlite import ir
 from numba.core import cgutils
@@ -53,6 +53,7 @@ class ScanLoops:
             "d shared": (self.span + 1) * self.shared.bytes,  # slot 0 has the states' gradients
             "column": (self.span + 1) * self.column.bytes,
             "d column": self.column.state_bytes,
+            "d prepared": max(self.shared.prepared_bytes, self.column.prepared_bytes),  # summed over one segment
             **dict.fromkeys(self.key_gradients, self.key_vectors * LANES * VECTOR_BYTES),  # before the sum over lanes
         }
         self.areas = {name: sum(list(areas.values())[:n]) for n, name in enumerate(areas)}
@@ -198,7 +199,7 @@ class Runner:
     def __init__(self, head: Head, part: Part, lanes: Keys | Columns, name: str, saved: Pointer) -> None:
         self.head, self.part, self.lanes, self.name = head, part, lanes, name
         self.slots: Slots = getattr(head.loops, name)
-        self.saved = self.slots.at(saved)
+        self.saved, self.d_prepared = self.slots.at(saved), self.slots.at(head.area("d prepared"))
 
     def slot(self, number: Value | int, area: str = "") -> Places:
         return self.slots.at(self.head.area(area + self.name).offset(self.slots.bytes, number))
@@ -254,9 +255,19 @@ class Runner:
 
     def go_back(self) -> None:
         self.copy_states(self.head.state, self.slot(0, "d "))
+        for name in self.slots.prepared:
+            self.clear(self.d_prepared, name)
         with self.head.each_step(backwards=True) as t:
             self._step_back(t)
         self.copy_states(self.slot(0, "d "), self.head.state)
+        for name in self.slots.prepared:
+            self._for_all_of(name, partial(self._hand_over_gradient, name))
+
+    def _hand_over_gradient(self, name: str, key: Key) -> None:
+        self._add(self.head.prepared(gradient=True), name, key, self.lanes.load(self.d_prepared, name, key))
+
+    def _add(self, places: Places, name: str, key: Key, numbers: Numbers) -> None:
+        self.lanes.store(places, name, key, [a + b for a, b in zip(self.lanes.load(places, name, key), numbers)])
 
     def _step_back(self, t: Value) -> None:
         head, lanes, part = self.head, self.lanes, self.part
@@ -278,8 +289,7 @@ class Runner:
         def store(full_name: str, key: Key, numbers: Numbers) -> None:
             group, name = full_name.split(".", 1)
             if group == "prepared":
-                so_far = lanes.load(places := head.prepared(gradient=True), name, key)
-                lanes.store(places, name, key, [a + b for a, b in zip(so_far, numbers)])
+                self._add(self.d_prepared, name, key, numbers)
             elif group != "shared":
                 lanes.store(
                     head.gate(name, t, gradient=True) if group == "gate" else self.slot(0, "d "), name, key, numbers

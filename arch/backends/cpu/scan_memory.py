@@ -46,6 +46,12 @@ class Slots:
             self.bytes += VECTOR_BYTES * (along if part.varies(name) else flat)
             if name in part.states:
                 self.state_bytes = self.bytes
+        # The gradients of the prepared weights lie in an area of their own.
+        results = [name.partition(".") for name, _ in part.backward.results]
+        self.prepared, self.prepared_bytes = [name for group, _, name in results if group == "prepared"], 0
+        for name in self.prepared:
+            self.offsets[name] = self.prepared_bytes
+            self.prepared_bytes += VECTOR_BYTES * (along if part.varies(name) else flat)
 
     def at(self, start: Pointer) -> Places:
         return Places(lambda name: start.offset(self.offsets[name]), packed=True)
@@ -145,5 +151,14 @@ class Columns(KeyLoops):
         return [address.load(mask) for address, mask in self._vectors(places, name, key)]
 
     def store(self, places: Places, name: str, key: Key, numbers: Numbers) -> None:
-        for (address, mask), vector in zip(self._vectors(places, name, key), numbers):
-            address.store(vector, mask)
+        for n, ((address, mask), vector) in enumerate(zip(self._vectors(places, name, key), numbers)):
+            if mask is None:
+                address.store(vector)
+                continue
+            # A masked store is many times slower on AMD's processors, even where the mask is full or empty.
+            columns = self.builder.sub(INT64(self.sizes.values - n * LANES), self.first)
+            with self.builder.if_else(self.builder.icmp_signed(">=", columns, INT64(LANES))) as (whole, cut):
+                with whole:
+                    address.store(vector)
+                with cut, self.builder.if_then(self.builder.icmp_signed(">", columns, INT64(0))):
+                    address.store(vector, mask)

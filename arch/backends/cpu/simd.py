@@ -176,3 +176,26 @@ def for_each_vector(
         body(builder.mul(column, INT64(FLOAT_BYTES)), None)
     with builder.if_then(builder.icmp_signed(">", remainder, INT64(0))):
         body(builder.mul(whole_stop, INT64(FLOAT_BYTES)), first_lanes(builder, remainder))
+
+
+def map_vectors(
+    builder: ir.IRBuilder, start: Value, stop: Value, work: Callable[[Value, Value | None], list[tuple[Pointer, Any]]]
+) -> None:
+    """As `for_each_vector`, where `work` returns what is to be stored, and where.
+
+    A masked store is many times slower on AMD's processors. So the last vector is a whole one, which may overlap the
+    one before. It is worked out first and stored last, since the work may be in place.
+    """
+    count = builder.sub(stop, start)
+    is_short = builder.icmp_signed("<", count, INT64(LANES))
+    column = builder.select(is_short, start, builder.sub(stop, INT64(LANES)))
+    mask = first_lanes(builder, builder.select(is_short, count, INT64(LANES)))
+    last = work(builder.mul(column, INT64(FLOAT_BYTES)), mask)
+    with cgutils.for_range_slice(builder, start, column, INT64(LANES)) as (earlier, _):
+        for place, vector in work(builder.mul(earlier, INT64(FLOAT_BYTES)), None):
+            place.store(vector)
+    with builder.if_else(is_short) as branches:
+        for branch, own_mask in zip(branches, (mask, None)):
+            with branch:
+                for place, vector in last:
+                    place.store(vector, own_mask)
