@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 from seqlab.reports import KEPT_FILE
+from seqlab.reports.comparisons import compare
 from seqlab.reports.document import Entry, Row, Section, Table
 from seqlab.reports.figures.mistakes import confusion_figure, forecast_figure
 from seqlab.reports.results import KeptModel, MetricFacts, Results, TaskFacts
-from seqlab.reports.statistics import SIGNIFICANCE, mean_interval
+from seqlab.reports.statistics import CONFIDENCE
 from seqlab.reports.tables.entries import NOT_RUN, score_entry, score_text
-from seqlab.reports.text import figures, listed
-from seqlab.reports.verdicts import block_scores, compare, seed_scores, verb
+from seqlab.reports.text import figures, listed, verb
 
 
 def best_on_validation(finals: dict[str, pd.DataFrame], task: TaskFacts) -> str | None:
@@ -20,7 +20,7 @@ def best_on_validation(finals: dict[str, pd.DataFrame], task: TaskFacts) -> str 
         scores = finals[label]["valid_score"].astype(float)
         return (
             bool(scores.notna().all()),
-            scores.mean() * (1 if task.higher_is_better else -1),
+            scores.mean() * task.sign,
             _is_simple(finals[label]),
         )
 
@@ -51,18 +51,11 @@ def _table(results: Results, task: TaskFacts, kept: KeptModel) -> Table:
         scores = [runs.get(f"test_{metric.name}", pd.Series(dtype=float)).astype(float).mean() for metric in own]
         entries = [NOT_RUN if np.isnan(score) else Entry(score_text(score, m)) for score, m in zip(scores, own)]
         main, valid = score_entry(runs, task), runs["valid_score"].astype(float).mean()
-        if (blocks := block_scores(runs)) is not None:
-            low, high = np.clip(
-                mean_interval(seed_scores(runs, task), blocks), 0, 1 if task.metric.scale == "percent" else np.inf
-            )
-            main = main._replace(detail=f"{score_text(low, task.metric)} to {score_text(high, task.metric)}")
         entries += [main, NOT_RUN if np.isnan(valid) else Entry(score_text(valid, task.metric))]
         notes = ["baseline"] if _is_simple(runs) else []
         rows.append(Row(Entry(label, ", ".join([*notes, "kept"] if label == kept.label else notes)), entries))
     header = ["", *(f"Test {metric.label}" for metric in own), f"Test {_score_name(task)}", "Validation"]
-    caption = (
-        f"Means over seeds. A range is the {1 - SIGNIFICANCE:.0%} interval, for the seeds and the test set together."
-    )
+    caption = f"Means over seeds. A range is the {CONFIDENCE:.0%} interval, for the seeds and the test set together."
     if own:
         caption += " RMSE, the root of the mean squared error, is in the data's own units; lower is better."
     return Table("decision", "", header, rows, caption)

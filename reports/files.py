@@ -5,16 +5,19 @@ from typing import NamedTuple
 import pandas as pd
 
 from seqlab.reports import text
+from seqlab.reports.comparisons import difference_table, horizon_table
 from seqlab.reports.decision import decision, mistakes
 from seqlab.reports.document import Document, Section
 from seqlab.reports.figures.study import figures
+from seqlab.reports.findings import findings
 from seqlab.reports.formats.latex import latex
 from seqlab.reports.formats.pages import html, markdown
 from seqlab.reports.results import Results
+from seqlab.reports.scaling import scaling_section
 from seqlab.reports.sweeps import sweep_section
 from seqlab.reports.tables.details import choice_table, generalisation_table, lag_table
+from seqlab.reports.tables.differences import differences
 from seqlab.reports.tables.headline import headline
-from seqlab.reports.tables.inference import inference
 from seqlab.reports.tables.method import machine, method
 from seqlab.reports.tables.scores import score_tables
 
@@ -24,22 +27,24 @@ def document(results: Results) -> Document:
     lead = f"Every figure comes from this study: {text.counted(scored, 'scored run')}"
     lead += f", with settings chosen in {text.counted(trials, 'tuning run')}." if trials else "."
     single = results.without_mixtures()
-    details = [table for table in (lag_table(single), generalisation_table(single), choice_table(single)) if table.rows]
+    tables = differences(single), lag_table(single), generalisation_table(single), choice_table(single)
+    details = [table for table in tables if table.rows]
     sections = [
+        findings(single),
         decision(single),
         mistakes(single),
-        Section("Memory, speed and accuracy" if results.kept else "", list(results.notes), tables=[headline(single)]),
+        Section("Memory, speed and accuracy", list(results.notes), tables=[headline(single)]),
         Section("Scores", tables=score_tables(results)),
+        scaling_section(single),
         sweep_section(single),
         Section("Figures", pictures=figures(single)),
         Section("Details", tables=details),
-        inference(single),
         method(single),
         machine(results),
     ]
-    return Document(
-        results.title, lead, [s for s in sections if s.tables or s.pictures], math_labels=results.math_labels
-    )
+    lead += " It is a pilot, and read no test data." if results.pilot else ""
+    sections = [section for section in sections if section.paragraphs or section.tables or section.pictures]
+    return Document(results.title, lead, sections, math_labels=results.math_labels)
 
 
 class Shown(NamedTuple):
@@ -65,8 +70,13 @@ def _csv(table: pd.DataFrame) -> bytes:
 
 
 def report_files(results: Results) -> dict[str, bytes]:
-    tables = {"results.csv": _csv(results.table("final")), "tuning.csv": _csv(results.table("trial"))}
-    return document_files(document(results)) | tables
+    tables = {
+        "results.csv": results.table("final"),
+        "tuning.csv": results.table("trial"),
+        "horizons.csv": horizon_table(results.without_mixtures()),
+        "differences.csv": difference_table(results.without_mixtures()),
+    }
+    return document_files(document(results)) | {name: _csv(table) for name, table in tables.items()}
 
 
 def document_files(report: Document) -> dict[str, bytes]:

@@ -1,16 +1,24 @@
-"""The memory horizon: the longest lag that most seeds solve."""
+"""The memory horizon: the lag at which half of a column's runs succeed.
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+Each seed gets a horizon of its own from all the lags that it ran: the area under its successes, against the logarithm
+of the lag. Their mean is Spearman and Kärber's estimate of the dose that half survive. A seed counts once, however
+many lags it serves.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from seqlab.reports.results import TaskFacts
-from seqlab.reports.statistics import MOST_SEEDS, POWER, SIGNIFICANCE, Comparison, fisher_p
+from seqlab.reports.statistics import Noise, Sample
+from seqlab.reports.text import figures
 
+# The standard deviation of a horizon's logarithm between one tuning and the next. All the seeds of a round share it.
+TUNING_LUCK = 0.4
+LONE_RUNG = math.log(10)  # how far beyond its only lag a row's successes and failures are taken to reach
 # A run was still improving if its last third closed this share of what was left between it and the threshold, and it
 # had by then closed as much of the way from the baseline.
 IMPROVING = 0.15
@@ -30,34 +38,6 @@ def was_improving(curve: list[tuple[int, float]], baseline: float, threshold: fl
     return after >= IMPROVING and after - before >= IMPROVING * (1 - before)
 
 
-class Horizon(NamedTuple):
-    counts: dict[int, tuple[int, int]]  # lag → (seeds that solved it, seeds)
-
-    @classmethod
-    def of(cls, runs: pd.DataFrame) -> "Horizon":
-        counts = solved(runs).groupby(runs["length"]).agg(["sum", "size"])
-        return cls({int(lag): (int(passed), int(seeds)) for lag, passed, seeds in counts.itertuples()})
-
-    def solves(self, lag: int) -> bool:
-        passed, seeds = self.counts.get(lag, (0, 0))
-        return 2 * passed > seeds
-
-    @property
-    def lag(self) -> int:
-        """0 if none."""
-        return max(filter(self.solves, self.counts), default=0)
-
-    @property
-    def failed_at(self) -> int | None:
-        """The next lag that was tried, if there was one."""
-        return min((lag for lag in self.counts if lag > self.lag), default=None)
-
-    def __str__(self) -> str:
-        if not self.lag:
-            return f"< {min(self.counts):,}"
-        return f"{self.lag:,}" if self.failed_at else f"≥ {self.lag:,}"
-
-
 def improving(runs: pd.DataFrame, task: TaskFacts) -> int:
     """How many of these runs failed, but were still improving when their steps ran out."""
     assert task.threshold is not None
@@ -65,51 +45,108 @@ def improving(runs: pd.DataFrame, task: TaskFacts) -> int:
     return sum(was_improving(curve, own, task.threshold) for curve, own in zip(failed["curve"], failed["baseline"]))
 
 
-@dataclass(frozen=True)
-class HorizonComparison(Comparison):
-    """Two horizons are compared by the runs that succeed, from the lag where one fails up to the other's horizon.
+class Ladder(NamedTuple):
+    """The lags of a row."""
 
-    Counting the lags that each seed solves would be wrong: a ladder stops for all its seeds at once, so that chance
-    alone would make them agree. Here the one that went further is, if anything, judged on harder lags.
-    """
+    lags: Sequence[int]
 
-    horizons: Mapping[str, Horizon] = field(default_factory=dict)
+    @property
+    def rungs(self) -> np.ndarray:
+        """Their logarithms, with one more below that all would solve and one more above that none would."""
+        rungs = np.log(self.lags)
+        gaps = np.diff(rungs) if len(rungs) > 1 else [LONE_RUNG]
+        return np.array([rungs[0] - gaps[0], *rungs, rungs[-1] + gaps[-1]])
 
-    test_name = "Fisher's exact test"
+    def gap_at(self, log_lag: float) -> float:
+        above = np.clip(np.searchsorted(self.rungs, log_lag), 1, len(self.rungs) - 1)
+        return float(self.rungs[above] - self.rungs[above - 1])
 
-    def _counts(self, a: str, b: str) -> list[tuple[int, int]]:
-        """(successes, runs) of the longer horizon, and of the shorter. Empty if they are level."""
-        if self.shown[a] == self.shown[b]:
-            return []
-        longer, shorter = (self.horizons[label] for label in sorted((a, b), key=self.shown.__getitem__, reverse=True))
-        parts = [
-            [own.counts[lag] for lag in own.counts if shorter.lag < lag <= longer.lag] for own in (longer, shorter)
-        ]
-        counts = [(sum(passed for passed, _ in part), sum(runs for _, runs in part)) for part in parts]
-        return counts if all(parts) else []
+    def log_horizon(self, successes: Mapping[int, bool]) -> float:
+        """Of one seed, from whether it solved each lag that it ran."""
+        places = [self.lags.index(lag) + 1 for lag in sorted(successes)]
+        rungs = self.rungs[[places[0] - 1, *places, places[-1] + 1]]
+        return float(rungs[0] + np.trapezoid([1, *(successes[lag] for lag in sorted(successes)), 0], rungs))
 
-    def test(self, a: str, b: str) -> float:
-        return fisher_p(higher=counts[0], lower=counts[1]) if (counts := self._counts(a, b)) else 1.0
 
-    def more_seeds(self, a: str, b: str) -> int | None:
-        """By the normal approximation to two proportions, with a correction for continuity."""
-        if not (counts := self._counts(a, b)):
-            return None
-        successes, runs = np.array(counts, float).T
-        rates, pooled = successes / runs, successes.sum() / runs.sum()
-        needed = ndtri(1 - SIGNIFICANCE / len(self.p_values) / 2) * np.sqrt(np.sum(pooled * (1 - pooled) / runs))
-        needed += ndtri(POWER) * np.sqrt(np.sum(rates * (1 - rates) / runs))
-        for more in range(1, MOST_SEEDS - self.seeds + 1):
-            growth = 1 + more / self.seeds
-            if rates[0] - rates[1] - np.sum(0.5 / runs) / growth >= needed / np.sqrt(growth):
-                return more
-        return None
+class Horizon(NamedTuple):
+    counts: dict[int, tuple[int, int]]  # lag → (runs that solved it, runs)
+    logs: Sample  # of each seed's horizon
+    ladder: Ladder
+
+    @classmethod
+    def of(cls, runs: pd.DataFrame, ladder: Ladder) -> "Horizon":
+        by_seed: dict[int, dict[int, bool]] = {}
+        counts: dict[int, tuple[int, int]] = {}
+        for seed, lag, success in sorted(zip(runs["seed"], runs["length"], solved(runs))):
+            if lag in ladder.lags:
+                by_seed.setdefault(seed, {})[lag] = success
+                passed, tried = counts.get(lag, (0, 0))
+                counts[lag] = passed + success, tried + 1
+        logs = np.array([ladder.log_horizon(own) for own in by_seed.values()])
+        if (runs["tuning_budget"] == 0).all():
+            return cls(counts, Sample(logs, resolution=ladder.gap_at(logs.mean())), ladder)
+        round_of = dict(zip(runs["seed"], runs["round"]))
+        means = pd.Series(logs).groupby([round_of[seed] for seed in by_seed]).mean()
+        # Rounds that disagree by more than their seeds do show that tuning is luckier than usual.
+        seen = np.nan_to_num(means.var() - logs.var() * len(means) / len(logs))
+        return cls(counts, Sample(logs, luck=max(TUNING_LUCK**2, seen) / len(means)), ladder)
+
+    def solves(self, lag: int) -> bool:
+        passed, tried = self.counts.get(lag, (0, 0))
+        return 2 * passed > tried
+
+    @property
+    def last_solved(self) -> int:
+        """The longest lag that most runs solved; 0 if none."""
+        return max(filter(self.solves, self.counts), default=0)
+
+    @property
+    def failed_at(self) -> int | None:
+        """The next lag that was tried, if there was one."""
+        return min((lag for lag in self.counts if lag > self.last_solved), default=None)
+
+    @property
+    def estimate(self) -> float:
+        """No more than the longest lag tried; and 0 if no run succeeded."""
+        return min(math.exp(self.logs.mean), max(self.counts)) if any(n for n, _ in self.counts.values()) else 0.0
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Between two lags, nothing says where the horizon lies. Beyond the ladder's ends, nothing bounds it."""
+        low, high = np.exp(self.logs.interval(Noise(self.ladder.gap_at(self.logs.mean) ** 2 / 12))).tolist()
+        low = min(low, self.estimate) if self.last_solved else 0.0
+        return low, high if self.failed_at else math.inf
+
+    def __str__(self) -> str:
+        if self.estimate < min(self.counts):
+            return f"< {min(self.counts):,}"
+        return f"≥ {max(self.counts):,}" if self.estimate == max(self.counts) else lag_text(self.estimate)
+
+    @property
+    def interval_text(self) -> str:
+        low, high = self.interval
+        if math.isinf(high):
+            return f"over {lag_text(low)}" if low else ""
+        return f"{lag_text(low)} to {lag_text(high)}" if low else f"under {lag_text(high)}"
+
+
+def lag_text(lag: float) -> str:
+    return figures(lag, 2 if abs(lag) >= 9.5 else 1)
+
+
+def horizons_of(finals: Mapping[str, pd.DataFrame], level: bool = False) -> dict[str, Horizon]:
+    """Folders that are reported together may offer different lags. With `level`, none counts that one column lacked."""
+    ladder = Ladder(sorted({int(lag) for runs in finals.values() for lag in runs["length"]}))
+    horizons = {label: Horizon.of(runs, ladder) for label, runs in finals.items()}
+    limit = min((own.last_solved for own in horizons.values() if not own.failed_at), default=math.inf)
+    if not level or limit >= ladder.lags[-1] or any(min(own.counts) > limit for own in horizons.values()):
+        return horizons
+    return horizons_of({label: runs[runs["length"] <= limit] for label, runs in finals.items()})
 
 
 def telling_lag(finals: Mapping[str, pd.DataFrame]) -> int:
     """The longest lag that most architectures ran and one solved."""
-    horizons = [Horizon.of(runs) for runs in finals.values()]
-    lags = sorted({lag for horizon in horizons for lag in horizon.counts})
-    reach = max(horizon.lag for horizon in horizons)
+    horizons = list(horizons_of(finals).values())
+    lags, reach = horizons[0].ladder.lags, max(horizon.last_solved for horizon in horizons)
     telling = [lag for lag in lags if lag <= reach and 2 * sum(lag in h.counts for h in horizons) > len(horizons)]
     return max(telling, default=lags[0])

@@ -66,6 +66,13 @@ class TaskFacts:
     def higher_is_better(self) -> bool:
         return self.metric.higher_is_better
 
+    @property
+    def sign(self) -> int:
+        return 1 if self.higher_is_better else -1
+
+
+SMALLER_BUDGETS = {0.25: "a quarter", 0.5: "half"}  # shares of the steps at which the order is looked at too
+
 
 # The ways of timing one more token: each one's title and what it means. Only earlier releases measured the second.
 TOKEN_TIMINGS = {
@@ -140,13 +147,17 @@ class Results:
     title: str
     labels: list[str]  # of the architectures, in the order of the columns
     tasks: list[TaskFacts]
-    runs: "pd.DataFrame"  # a record a row, with its `label`, `curve` and `role`: "trial" or "final"
+    runs: "pd.DataFrame"  # a record a row, with its `label`, `curve`, `round` and `role`: "trial" or "final"
     timings: list[Timing]
     gradients: list[Gradient]
     sources: list[dict[str, str]]  # each folder's machine and versions
     kept: KeptModel | None = None
     notes: tuple[str, ...] = ()  # the studies' own
     math_labels: tuple[str, ...] = ()  # those whose author said that $...$ is mathematics
+    reference: str | None = None  # the label of the column that every other is compared with
+    rounds: int = 1  # of seeds, at most
+    extra: float | None = None  # the most work for the later rounds, as a share of the first one's
+    pilot: bool = False  # then validation scores stand in `test_score`
     pending: frozenset[tuple[str, str]] = frozenset()  # in a study under way: the labels and rows still to come
     _finals: "dict[str, dict[str, pd.DataFrame]]" = field(default_factory=dict, init=False, compare=False)
 
@@ -155,6 +166,7 @@ class Results:
         chosen = self.distinct_runs(role).drop(
             columns=["role", "key", "curve", "alignment", "settings", "block_scores"], errors="ignore"
         )
+        chosen = chosen.assign(test_score=None) if self.pilot else chosen
         return chosen.astype({"valid_score": float, "test_score": float}).reset_index(drop=True)
 
     def distinct_runs(self, role: str) -> "pd.DataFrame":
@@ -175,6 +187,29 @@ class Results:
             groups = dict(list(runs.groupby("label")))
             self._finals[task.name] = {label: groups[label] for label in self.labels if label in groups}
         return self._finals[task.name]
+
+    @property
+    def split(self) -> str:
+        """The data whose scores are shown."""
+        return "validation" if self.pilot else "test"
+
+    def knows_scores_at(self, share: float, task: TaskFacts) -> bool:
+        """With a lag, a run that solves its task within that share of its steps is one that a shorter budget allows."""
+        runs = [own for own in self.finals(task).values() if own["hidden"].notna().all()]
+        if task.threshold is not None:
+            return bool(runs) and all(s.get("schedule") != "cosine" for own in runs for s in own["settings"])
+        column = f"valid_at_{share}"
+        return bool(runs) and all(column in own and own[column].notna().any() for own in runs)
+
+    def on_validation(self, share: float = 1) -> "Results":
+        """With validation scores in place of test scores, as they were after a share of each run's steps."""
+        runs = self.runs
+        scores = runs["valid_score"].astype(float)
+        if share < 1 and (column := f"valid_at_{share}") in runs:
+            scores = scores.mask(runs["hidden"].notna(), runs[column].astype(float))
+        late = runs["solved_step"].astype(float) > share * runs["max_steps"].astype(float)
+        status = runs["status"].mask(runs["solved_step"].notna(), "solved").mask(late, "unsolved")
+        return replace(self, runs=runs.assign(test_score=scores, status=status, block_scores=[[]] * len(runs)))
 
     def is_pending(self, task: TaskFacts) -> bool:
         return any(row == task.name for _, row in self.pending)

@@ -1,169 +1,186 @@
-"""What is behind every verdict: one test of each pair in a row, with Holm's correction for their number.
+"""What is behind every verdict: the difference between two columns, with an interval. It is clear if that leaves out 0.
 
-Scores and times get Welch's t-test, which does not assume that two architectures vary alike from seed to seed. They
-seldom do: a counted baseline does not vary at all, and a network that sometimes diverges varies a great deal.
-On a user's own file, whose test set may be small, the uncertainty of that test set is added to the seeds'.
-Counts of successes get Fisher's exact test.
+The intervals are Welch's, which do not assume that two architectures vary alike from seed to seed. They seldom do: a
+counted baseline does not vary at all, and a network that sometimes diverges varies a great deal.
 """
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtrit
 
-SIGNIFICANCE = 0.05
-POWER = 0.8  # the chance of a clear answer, for which the seeds still needed are counted
-MOST_SEEDS = 100
-SIMULATIONS = 20_000
+CONFIDENCE = 0.9  # of the interval around one column's own figure
+FALSE_VERDICTS = 0.04  # the chance, in a row of equal columns, that some difference is called clear
 
 
-def _variance(sample: Any, resolution: float) -> Any:
-    """Seeds that all fall on one value of a coarse scale do not show that there is no noise."""
-    return np.maximum(np.var(sample, axis=-1, ddof=1), resolution**2 / 6)
+class Noise(NamedTuple):
+    """One source of error in an estimate."""
+
+    variance: float
+    freedom: float = math.inf  # degrees of freedom, if the variance is itself estimated
 
 
-def _freedom(errors: tuple[Any, Any], counts: tuple[int, int]) -> Any:
-    return (errors[0] + errors[1]) ** 2 / (errors[0] ** 2 / (counts[0] - 1) + errors[1] ** 2 / (counts[1] - 1))
+def noise_of_mean(sample: ArrayLike, resolution: float = 0.0) -> Noise:
+    """Values that all fall on one mark of a coarse scale do not show that there is no noise."""
+    values = np.asarray(sample, float)
+    if len(values) < 2:
+        return Noise(math.inf)
+    return Noise(max(float(values.var(ddof=1)), resolution**2 / 6) / len(values), len(values) - 1)
 
 
-def p_value(a: ArrayLike, b: ArrayLike, resolution: float = 0.0) -> Any:
-    """Two-sided, along the last axis. With a single value on either side, nothing is known."""
-    first, second = np.asarray(a, float), np.asarray(b, float)
-    counts = first.shape[-1], second.shape[-1]
-    if min(counts) < 2:
-        return 1.0
-    gap = np.abs(first.mean(axis=-1) - second.mean(axis=-1))
-    errors = _variance(first, resolution) / counts[0], _variance(second, resolution) / counts[1]
-    if not np.any(errors):  # neither depends on the seed
-        return float(gap == 0)
-    return 2 * stdtr(_freedom(errors, counts), -gap / np.sqrt(errors[0] + errors[1]))
+def reach(noises: Iterable[Noise], missed: float) -> float:
+    """Half the width of an interval that misses the truth so often. Its degrees of freedom are Satterthwaite's."""
+    variances, freedoms = np.array(list(noises), float).T
+    if (total := float(variances.sum())) in (0, math.inf):
+        return total
+    freedom = 1 / max(np.sum((variances / total) ** 2 / freedoms), 1e-9)
+    return float(stdtrit(freedom, 1 - missed / 2)) * math.sqrt(total)
 
 
-def variance_of_mean(sample: ArrayLike) -> float:
-    return float(np.var(np.asarray(sample, float), ddof=1) / np.size(sample))
+@dataclass(frozen=True)
+class Sample:
+    """One column of one row. Higher is better."""
+
+    values: np.ndarray
+    seeds: tuple[int, ...] = ()  # of those values, if they may be paired with another column's
+    resolution: float = 0.0  # the least by which two values can differ
+    luck: float = 0.0  # the variance of an error that the seeds share, and so cannot show
+    blocks: np.ndarray | None = None  # the mean value on each of some parts of the test set
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.values.mean())
+
+    @cached_property
+    def noises(self) -> list[Noise]:
+        if self.blocks is None:
+            return [noise_of_mean(self.values, self.resolution), Noise(self.luck)]
+        return [noise_of_mean(self.values) if len(self.values) > 1 else Noise(0)]  # the test set's noise is added later
+
+    def interval(self, *more: Noise) -> tuple[float, float]:
+        test_set = [] if self.blocks is None else [noise_of_mean(self.blocks)]
+        half = reach([*self.noises, *test_set, *more], 1 - CONFIDENCE)
+        return self.mean - half, self.mean + half
 
 
-def _error_and_freedom(samples: Sequence[ArrayLike], blocks: ArrayLike, resolution: float = 0.0) -> tuple[float, float]:
-    """The standard error from seeds and test set together, with Satterthwaite's degrees of freedom."""
-    parts = [(max(variance_of_mean(blocks), resolution**2 / 6), np.size(blocks) - 1)]
-    parts += [(variance_of_mean(sample), np.size(sample) - 1) for sample in samples if np.size(sample) > 1]
-    total = sum(variance for variance, _ in parts)
-    return total**0.5, total**2 / (sum(variance**2 / freedom for variance, freedom in parts) or 1) or 1
+class Difference(NamedTuple):
+    size: float
+    reach: float  # of its interval, to either side
 
+    @property
+    def low(self) -> float:
+        return self.size - self.reach
 
-def fisher_p(higher: tuple[int, int], lower: tuple[int, int]) -> float:
-    """For two counts of (successes, runs): twice the chance of so many of the successes falling to the first."""
-    (own, runs), successes, others = higher, higher[0] + lower[0], lower[1]
-    ways = sum(math.comb(runs, n) * math.comb(others, successes - n) for n in range(own, min(runs, successes) + 1))
-    return min(1.0, 2 * ways / math.comb(runs + others, successes))
+    @property
+    def high(self) -> float:
+        return self.size + self.reach
 
-
-def holm(p_values: ArrayLike) -> np.ndarray:
-    """Raised so that the chance of any false finding among them stays below the level they are tested at."""
-    p = np.asarray(p_values, float)
-    order, adjusted = np.argsort(p), np.empty(len(p))
-    adjusted[order] = np.minimum(1, np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)))
-    return adjusted
-
-
-def mean_interval(values: ArrayLike, blocks: ArrayLike | None = None) -> tuple[float, float]:
-    """`blocks` are the scores on parts of the test set, if its uncertainty is to count."""
-    sample = np.asarray(values, float)
-    error, freedom = _error_and_freedom([], sample) if blocks is None else _error_and_freedom([sample], blocks)
-    reach = stdtrit(freedom, 1 - SIGNIFICANCE / 2) * error
-    return sample.mean() - reach, sample.mean() + reach
-
-
-def power(seeds: int, pairs: int, gap: float = 2.0) -> float:
-    """How often a true gap of so many standard deviations is called clear, when it is the only one in its row."""
-    a, b = np.random.default_rng(0).standard_normal((2, max(SIMULATIONS // seeds, 500), seeds))
-    return float(np.mean(p_value(a + gap, b) < SIGNIFICANCE / pairs))
+    @property
+    def clear(self) -> bool:
+        return abs(self.size) > self.reach
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """The architectures of one row. Every verdict on that row, in whichever table, is read from here."""
+    """The columns of one row. Every verdict on that row, in whichever table, is read from here."""
 
-    samples: Mapping[str, ArrayLike]  # by seed or by round; higher is better
-    resolution: float = 0.0
+    samples: Mapping[str, Sample]
+    reference: str | None = None
+    rounds: int = 1  # in which seeds could be added; each is another chance to be fooled
     least_gap: float = 0.0  # means that are closer count as equal
-    shown: Mapping[str, float] = field(default_factory=dict)  # the figure in the table, if that is not the mean
+    negligible: float = 0.0  # two columns are called equal if their gap is surely less
     cannot_win: frozenset[str] = frozenset()  # say, for losing to the baseline
-    no_rivals: frozenset[str] = frozenset()  # beating only these does not make several of the others leaders
-    blocks: Mapping[str, np.ndarray] = field(default_factory=dict)  # scores on the same parts of the test set
-
-    test_name = "Welch's t-test"
-
-    @cached_property
-    def means(self) -> dict[str, float]:
-        return {label: float(np.mean(np.asarray(sample, float))) for label, sample in self.samples.items()}
 
     @cached_property
     def ranked(self) -> list[str]:
-        return sorted(self.means, key=lambda label: (self.shown.get(label, 0), self.means[label]), reverse=True)
+        return sorted(self.samples, key=lambda label: self.samples[label].mean, reverse=True)
 
-    def test(self, a: str, b: str) -> float:
-        if a not in self.blocks or b not in self.blocks:
-            return p_value(self.samples[a], self.samples[b], self.resolution)
-        error, freedom = _error_and_freedom(
-            [self.samples[a], self.samples[b]], self.blocks[a] - self.blocks[b], self.resolution
-        )
-        gap = abs(self.means[a] - self.means[b])
-        return float(2 * stdtr(freedom, -gap / error)) if error else float(gap == 0)
+    @property
+    def anchor(self) -> str:
+        """The column that the others are compared with."""
+        return self.reference or self.ranked[0]
 
-    def limited_by_test_set(self, a: str, b: str) -> bool:
-        """Whether the two would stay too close to tell apart with any number of seeds."""
-        if a not in self.blocks or b not in self.blocks:
-            return False
-        error, freedom = _error_and_freedom([], self.blocks[a] - self.blocks[b], self.resolution)
-        reach = error * stdtrit(freedom, 1 - SIGNIFICANCE / len(self.p_values) / 2)
-        return bool(abs(self.means[a] - self.means[b]) <= reach)
-
-    @cached_property
-    def p_values(self) -> dict[frozenset[str], float]:
-        pairs = list(itertools.combinations(self.samples, 2))
-        adjusted = holm([self.test(a, b) for a, b in pairs])
-        return dict(zip(map(frozenset, pairs), adjusted.tolist()))
+    @property
+    def others(self) -> list[str]:
+        return [label for label in self.ranked if label != self.anchor]
 
     @property
     def seeds(self) -> int:
-        return min(np.size(sample) for sample in self.samples.values())
+        return min(len(sample.values) for sample in self.samples.values())
+
+    def noises(self, a: str, b: str, paired: bool = False) -> list[Noise]:
+        first, second = self.samples[a], self.samples[b]
+        noises, resolution = [*first.noises, *second.noises], max(first.resolution, second.resolution)
+        if paired:
+            noises = [noise_of_mean(first.values - second.values, 2**0.5 * resolution), Noise(first.luck + second.luck)]
+        if first.blocks is not None and second.blocks is not None:
+            noises.append(noise_of_mean(first.blocks - second.blocks, resolution * len(first.blocks) ** 0.5))
+        return noises
+
+    def _difference(self, a: str, b: str, questions: int) -> Difference:
+        """The more questions are asked, the surer each answer must be (Bonferroni)."""
+        first, second, missed = self.samples[a], self.samples[b], FALSE_VERDICTS / self.rounds / questions
+        half = reach(self.noises(a, b), missed)
+        if first.seeds == second.seeds != ():
+            # Pairing helps if a seed that suits one suits the other. To take the better of two ways is to ask twice.
+            half = min(reach(self.noises(a, b, paired), missed / 2) for paired in (False, True))
+        return Difference(first.mean - second.mean, max(half, self.least_gap))
+
+    @cached_property
+    def _cuts(self) -> list[int]:
+        """The places in the ranking where each column above is ahead of each below.
+
+        That is one claim, however many pairs it has, so it needs no correction (Hung and Fithian, 2019; Sood, 2025).
+        """
+        return [
+            place
+            for place in range(1, len(self.ranked))
+            if all(
+                self._difference(a, b, questions=1).clear
+                for a, b in itertools.product(reversed(self.ranked[:place]), self.ranked[place:])
+            )
+        ]
+
+    def difference(self, a: str, b: str) -> Difference:
+        """Of `a` over `b`."""
+        if self.reference in (a, b):
+            return self._difference(a, b, questions=len(self.samples) - 1)
+        above, below = sorted((self.ranked.index(a), self.ranked.index(b)))
+        is_cut = not self.reference and any(above < place <= below for place in self._cuts)
+        return self._difference(a, b, questions=1 if is_cut else math.comb(len(self.samples), 2))
+
+    def least_clear_gap(self, error: float) -> float:
+        """Beside the anchor, with a standard error that is known to be this."""
+        questions = len(self.samples) - 1 if self.reference else 1
+        return reach([Noise(error**2)], FALSE_VERDICTS / self.rounds / questions)
 
     def ahead(self, a: str, b: str) -> bool:
         """Whether `a` is clearly better than `b`."""
-        if self.means[a] - self.means[b] <= self.least_gap or (self.shown and self.shown[a] <= self.shown[b]):
-            return False
-        return self.p_values[frozenset((a, b))] < SIGNIFICANCE
+        return a != b and self.difference(a, b).low > 0
 
     @cached_property
-    def leaders(self) -> list[str]:
-        """The fewest that are each clearly better than all the rest, and nearer each other than to them. Or none."""
-        for count in range(1, len(self.ranked)):
-            group, rest = self.ranked[:count], self.ranked[count:]
-            if self.cannot_win & set(group) or (count > 1 and self.no_rivals.issuperset(rest)):
-                break
-            means = [self.means[label] for label in group]
-            close = max(means) - min(means) <= min(means) - max(self.means[label] for label in rest)
-            if close and all(self.ahead(a, b) for a in group for b in rest):
-                return group
-        return []
+    def tiers(self) -> list[list[str]]:
+        """Each has the best column that is left, and all those that it is not clearly ahead of."""
+        tiers, left = [], self.ranked
+        while left:
+            tiers.append([label for label in left if not self.ahead(left[0], label)])
+            left = [label for label in left if label not in tiers[-1]]
+        return tiers
 
-    def more_seeds(self, a: str, b: str) -> int | None:
-        """How many more would probably settle which is better, if the gap and the spreads hold. None if very many."""
-        gap = abs(self.means[a] - self.means[b])
-        variances = [_variance(np.asarray(self.samples[label], float), self.resolution) for label in (a, b)]
-        if gap <= self.least_gap or not any(variances) or self.limited_by_test_set(a, b):
-            return None
-        level = SIGNIFICANCE / len(self.p_values)
-        for seeds in range(self.seeds + 1, MOST_SEEDS + 1):
-            errors = variances[0] / seeds, variances[1] / seeds
-            freedom = _freedom(errors, (seeds, seeds))
-            if gap / np.sqrt(sum(errors)) >= stdtrit(freedom, 1 - level / 2) + stdtrit(freedom, POWER):
-                return seeds - self.seeds
-        return None
+    @cached_property
+    def winners(self) -> list[str]:
+        """Those clearly ahead of the reference; or the first tier, if it is small and each is ahead of all the rest."""
+        if self.reference:
+            return [
+                label for label in self.others if self.ahead(label, self.reference) and label not in self.cannot_win
+            ]
+        first, rest = self.tiers[0], [label for tier in self.tiers[1:] for label in tier]
+        if len(first) > len(rest) or self.cannot_win & set(first) or (first[1:] and self.cannot_win >= set(rest)):
+            return []
+        return first if all(self.ahead(a, b) for a in first for b in rest) else []

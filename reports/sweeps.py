@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from seqlab.reports.comparisons import seed_scores
 from seqlab.reports.document import Entry, Picture, Row, Section, Table
 from seqlab.reports.figures.canvas import BAND, Canvas, styled
 from seqlab.reports.horizons import telling_lag
 from seqlab.reports.results import Results, TaskFacts, row_name, setting_text
 from seqlab.reports.tables.entries import NOT_RUN, score_entry
 from seqlab.reports.text import printable, slug
-from seqlab.reports.verdicts import seed_scores
 
 STATE_SETTINGS = ("hidden", "params", "key_size", "heads", "layers", "window")
 
@@ -52,8 +52,8 @@ def _table(results: Results, sweep: Sweep, number: int) -> Table:
         rows.append(
             Row(Entry(setting_text(sweep.key, value)), [entries.get(label, NOT_RUN) for label in results.labels])
         )
-    title = f"Test {task.metric.label} against {sweep.key} on {sweep.title}"
-    caption = "Mean ± standard deviation over seeds. Each value is tuned afresh."
+    title = f"{results.split.capitalize()} {task.metric.label} against {sweep.key} on {sweep.title}"
+    caption = "Means over seeds, with their intervals. Each value is tuned afresh."
     return Table(f"sweep-{number}-{slug(sweep.key)}", title, ["", *results.labels], rows, caption)
 
 
@@ -75,7 +75,7 @@ def _figure(results: Results, found: list[Sweep]) -> Picture:
             panel.set_xticks(values)
         tasks = list(sweep.tasks.values())
         canvas.score_axis(panel, tasks[0], baseline=len({task.baseline for task in tasks}) == 1)
-        canvas.name_axes(panel, sweep.title, sweep.key, f"test {tasks[0].metric.label}")
+        canvas.name_axes(panel, sweep.title, sweep.key, f"{results.split} {tasks[0].metric.label}")
     keys = " and ".join(dict.fromkeys(sweep.key for sweep in found))
     return canvas.finish("sweep", f"How does the score depend on {keys}?", BAND)
 
@@ -104,7 +104,7 @@ def _state_figure(results: Results) -> Picture | None:
         panel.set_xscale("log")
         canvas.score_axis(panel, tasks[0])
         canvas.level(panel, tasks[0].baseline, "trivial", ":")
-        canvas.name_axes(panel, title, "numbers in the state", f"test {tasks[0].metric.label}")
+        canvas.name_axes(panel, title, "numbers in the state", f"{results.split} {tasks[0].metric.label}")
     caption = f"Attention's state is every key and value so far. {BAND}"
     return canvas.finish("score-against-state", "How large a state does it take?", caption) if canvas.drawn else None
 

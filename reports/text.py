@@ -40,6 +40,10 @@ def listed(names: Iterable[str], word: str = "and") -> str:
     return f"{', '.join(rest)} {word} {last}" if rest else last
 
 
+def verb(subjects: list[str], singular: str, plural: str) -> str:
+    return f"{listed(subjects)} {singular if len(subjects) == 1 else plural}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

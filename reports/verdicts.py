@@ -1,84 +1,123 @@
-"""Who is ahead on a task, and how to say so."""
+"""A row's verdict in words: who is ahead, by how much, and whether a smaller budget would have said the same."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Iterator
 
-import numpy as np
-import pandas as pd
+from seqlab.reports.comparisons import compare
+from seqlab.reports.horizons import horizons_of
+from seqlab.reports.results import SMALLER_BUDGETS, Results, TaskFacts
+from seqlab.reports.statistics import Comparison, Difference
+from seqlab.reports.text import figures, listed, verb
 
-from seqlab.reports.horizons import Horizon, HorizonComparison
-from seqlab.reports.results import Results, TaskFacts
-from seqlab.reports.statistics import MOST_SEEDS, Comparison
-from seqlab.reports.text import counted, listed
-
-ROUNDING = 1e-9  # a mean of seeds that all score the baseline need not equal it
-
-
-def seed_scores(runs: pd.DataFrame, task: TaskFacts) -> pd.Series:
-    """By seed. A run that diverged is a failure: it gets the trivial baseline, or the worst score if that is worse."""
-    scores = pd.Series(runs["test_score"].to_numpy(float), runs["seed"])
-    worst = (min if task.higher_is_better else max)([task.baseline, *scores.dropna()])
-    return scores.fillna(worst)
+MOST_SPELT_OUT = 3  # comparisons with a reference; the table of differences has them all
 
 
-def block_scores(runs: pd.DataFrame) -> np.ndarray | None:
-    """The mean over seeds on each block of the test set, where the runs have those."""
-    blocks = [own for own in runs.get("block_scores", ()) if len(own) > 1]
-    return np.mean(blocks, axis=0) if blocks else None
+def amount(size: float, task: TaskFacts) -> str:
+    """A difference in a comparison's values, in the task's units. Horizons differ by factors."""
+    if task.threshold is not None:
+        return figures(math.exp(min(size, 99)), 2) + "×"
+    return (f"{100 * size:.1f}" if task.metric.scale == "percent" else figures(size, 2)).replace("-", "−")
 
 
-def compare(results: Results, task: TaskFacts) -> Comparison:
-    """By test score; or on a task with a lag, by horizon."""
-    finals = results.finals(task)
-    if task.threshold is None:
-        sign = 1 if task.higher_is_better else -1
-        merits = {label: sign * seed_scores(runs, task) for label, runs in finals.items()}
-        losers = frozenset(label for label, merit in merits.items() if merit.mean() <= sign * task.baseline + ROUNDING)
-        blocks = {label: own for label, runs in finals.items() if (own := block_scores(runs)) is not None}
-        return Comparison(merits, resolution=task.resolution, cannot_win=losers, no_rivals=losers, blocks=blocks)
-
-    horizons = {label: Horizon.of(runs) for label, runs in finals.items()}
-    # Folders that are reported together may have stopped at different lags. Nobody loses for a lag never offered.
-    limit = min((own.lag for own in horizons.values() if own.failed_at is None), default=None)
-    shown = {label: min(own.lag, limit or own.lag) for label, own in horizons.items()}
-    lags = sorted({0, *(lag for own in horizons.values() for lag in own.counts)})
-    places = {label: [lags.index(shown[label])] * runs["seed"].nunique() for label, runs in finals.items()}
-    return HorizonComparison(places, shown=shown, horizons=horizons)
+def unit(task: TaskFacts) -> str:
+    return " points" if task.threshold is None and task.metric.scale == "percent" else ""
 
 
-def verb(subjects: list[str], singular: str, plural: str) -> str:
-    return f"{listed(subjects)} {singular if len(subjects) == 1 else plural}"
+class Wording:
+    def __init__(self, results: Results, task: TaskFacts) -> None:
+        self.task, self.comparison = task, compare(results, task)
+        horizons = horizons_of(results.finals(task), level=True) if task.threshold is not None else {}
+        self.at_the_top = {label for label, own in horizons.items() if not own.failed_at}
+        self.at_the_bottom = {label for label, own in horizons.items() if not own.last_solved}
+
+    def _by(self, a: str, b: str) -> str:
+        """By how much `a` is ahead. A horizon off the end of the ladder bounds a gap on one side only."""
+        gap = self.comparison.difference(a, b)
+        if gap.clear and (a in self.at_the_top or b in self.at_the_bottom):
+            return f"by at least {amount(gap.low, self.task)}"
+        size, low, high = (amount(value, self.task) for value in (gap.size, gap.low, gap.high))
+        return f"by {size}{unit(self.task)} ({low} to {high})"
+
+    def pair(self, a: str, b: str) -> str:
+        """Of `a` beside `b`."""
+        gap: Difference = self.comparison.difference(a, b)
+        way, by = ("ahead of", self._by(a, b)) if gap.size >= 0 else ("behind", self._by(b, a))
+        if gap.clear:
+            return f"{a} is {way} {b} {by}."
+        if {a, b} <= self.at_the_top:
+            return f"{a} and {b} both solve the longest lag."
+        if {a, b} <= self.at_the_bottom:
+            return f"{a} and {b} both fail the shortest lag."
+        if (bound := abs(gap.size) + gap.reach) <= self.comparison.negligible and not {a, b} & self.at_the_top:
+            return f"{a} and {b} are equal to within {amount(bound, self.task)}{unit(self.task)}."
+        return f"{a} is {way} {b} {by}, which is not clear."
+
+    def against_the_reference(self) -> Iterator[str]:
+        comparison, reference = self.comparison, self.comparison.anchor
+        if len(comparison.others) <= MOST_SPELT_OUT:
+            yield from (self.pair(label, reference) for label in comparison.others)
+            return
+        better = [label for label in comparison.others if comparison.ahead(label, reference)]
+        worse = [label for label in comparison.others if comparison.ahead(reference, label)]
+        if better:
+            yield f"{verb(better, 'is', 'are')} ahead of {reference}, {better[0]} {self._by(better[0], reference)}."
+        if worse:
+            yield f"{verb(worse, 'is', 'are')} behind {reference}, {worse[0]} {self._by(reference, worse[0])}."
+        if level := [label for label in comparison.others if label not in (*better, *worse)]:
+            bound = max(abs(gap.size) + gap.reach for gap in (comparison.difference(own, reference) for own in level))
+            beyond = {reference, *level} & (self.at_the_top | self.at_the_bottom)
+            within = "" if beyond else f", to within {amount(bound, self.task)}{unit(self.task)}"
+            yield f"{'The others are' if better or worse else 'All are'} level with {reference}{within}."
+
+    def in_tiers(self) -> Iterator[str]:
+        leader, second, *_ = self.comparison.ranked
+        tiers = self.comparison.tiers
+        yield self.pair(leader, second)
+        if len(tiers) > 1 and tiers[1][0] != second:
+            yield self.pair(leader, tiers[1][0])
+        if len(tiers) > 1 and len(self.comparison.ranked) > 2:
+            yield f"Tiers: {' > '.join(' ≈ '.join(tier) for tier in tiers)}."
 
 
-def open_question(comparison: Comparison, a: str, b: str) -> str:
-    if comparison.limited_by_test_set(a, b):
-        return f"This test set is too small to tell {a} from {b}."
-    more = comparison.more_seeds(a, b)
-    if more is None:
-        return f"{a} and {b} are too close for even {MOST_SEEDS} seeds to tell apart."
-    return f"About {counted(more, 'more seed')} would settle {a} against {b}."
+def clear_pairs(comparison: Comparison) -> list[tuple[str, str]]:
+    """Those of which the verdict says that the first is ahead."""
+    pairs = [(a, b) for a in comparison.ranked for b in comparison.ranked if comparison.reference in (None, a, b)]
+    return [(a, b) for a, b in pairs if comparison.ahead(a, b)]
 
 
-def verdict(comparison: Comparison, won: Callable[[list[str], str], str], by_seed: bool = True) -> str:
-    """`won` words a win, given the leaders and the best of the rest."""
-    ranked, leaders = comparison.ranked, comparison.leaders
-    if len(ranked) < 2:
-        return f"Only {ranked[0]} was measured." if ranked else ""
+def upsets(results: Results, task: TaskFacts) -> dict[float, list[tuple[str, str]]]:
+    """For each smaller budget that was measured, the clear pairs whose first was not yet ahead on validation data."""
+    pairs, found = clear_pairs(compare(results, task)), {}
+    for share in SMALLER_BUDGETS:
+        if pairs and results.knows_scores_at(share, task):
+            samples = compare(results.on_validation(share), task).samples
+            found[share] = sorted(
+                ((a, b) for a, b in pairs if samples[a].mean <= samples[b].mean),
+                key=lambda pair: samples[pair[0]].mean - samples[pair[1]].mean,
+            )
+    return found
+
+
+def _on_smaller_budgets(results: Results, task: TaskFacts) -> str:
+    if not (found := upsets(results, task)):
+        return ""
+    if changed := [share for share, pairs in found.items() if pairs]:
+        a, b = found[changed[-1]][0]
+        return f"The order differed at {SMALLER_BUDGETS[changed[-1]]} of the budget: {a} was not yet ahead of {b}."
+    return f"The order was the same at {listed(SMALLER_BUDGETS[share] for share in found)} of the budget."
+
+
+def verdict(results: Results, task: TaskFacts) -> str:
+    wording = Wording(results, task)
+    comparison = wording.comparison
+    if len(comparison.cannot_win) == len(comparison.ranked):
+        failure = "beats the trivial baseline" if task.threshold is None else "solves even the shortest lag"
+        return f"No architecture {failure}."
+    if len(comparison.ranked) < 2:
+        return f"Only {comparison.ranked[0]} was measured."
+    if len(wording.at_the_top) == len(comparison.ranked):
+        return "No winner: every architecture solves the longest lag tried."
     if comparison.seeds < 2:
         return "One seed cannot tell a difference from noise."
-    top = ranked[0]
-    beaten = [label for label in ranked[1:] if comparison.ahead(top, label)]
-    undecided = [label for label in ranked[1:] if label not in beaten]
-    if leaders:
-        sentences = [won(leaders, ranked[len(leaders)])]
-    elif beaten:
-        doubt = f", but not of {listed(undecided, 'or')}" if undecided else ""
-        sentences = [f"No single winner: {top} is clearly ahead of {listed(beaten)}{doubt}."]
-    else:
-        sentences = [f"No winner: {top} is not clearly ahead of any other."]
-    # Equal horizons leave no question open.
-    undecided = [
-        label for label in undecided if not comparison.shown or comparison.shown[label] < comparison.shown[top]
-    ]
-    if by_seed and undecided:
-        sentences.append(open_question(comparison, top, undecided[0]))
-    return " ".join(sentences)
+    sentences = wording.against_the_reference() if comparison.reference else wording.in_tiers()
+    return " ".join([*sentences, _on_smaller_budgets(results, task)]).strip()

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from seqlab.run.record import Record
     from seqlab.trained import TrainedModel
 
-IN_FULL_REPORT_ONLY = ("Details", "Statistics", "Method", "Machine and versions")
+IN_FULL_REPORT_ONLY = ("Details", "Method", "Machine and versions")
 
 
 def train(arch: Any, task: Any = None, *, save: str | Path | None = None, **settings: Any) -> "Record":
@@ -111,6 +111,7 @@ def compare(
     `study` is a built-in name, a TOML file, or a dictionary laid out like one; `data` compares the architectures on a
     file, a DataFrame or (X, y) instead, and keeps the best as `best.safetensors` in `out`.
     `settings` win over the study's own keys. Runs that `out` already has are not run again.
+    With `pilot=True` it scores validation data only; the full run then reuses its tuning.
     `arch` is an architecture to add as a column, or a list of them.
     `scheduler` is the address of a Dask cluster to run on, instead of local `workers`.
     """

@@ -107,6 +107,7 @@ def compare(
     backend: Backend = None,
     workers: Annotated[int | None, Option(help="Processes.  [default: one a core]")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")] = None,
+    pilot: Annotated[bool, Option("--pilot", help="Score validation data only. A full run reuses the tuning.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only count the runs and estimate their time.")] = False,
     more: More = None,
 ) -> None:
@@ -122,7 +123,7 @@ def compare(
         "text_column": text_column,
         "label_column": label_column,
     }
-    with as_files({"data": data, **_settings(more, backend=backend, **reading)}) as given:
+    with as_files({"data": data, **_settings(more, backend=backend, pilot=pilot or None, **reading)}) as given:
         chosen, folder = choose_study(study, out, data=given.pop("data"), added=arch or (), settings=given)
         if dry_run:
             return print(estimate(chosen, folder, workers))

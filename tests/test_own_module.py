@@ -203,7 +203,7 @@ LAYERS = [nn.ReLU, nn.Tanh, nn.ReLU]
 )
 def test_an_edit_to_anything_that_a_module_reaches_makes_a_new_run(tmp_path, file, old, new):
     def key():
-        return job_key(Job(complete({"arch": f"{tmp_path / 'net.py'}:Net", "task": "adding"}), test=True))
+        return job_key(Job(complete({"arch": f"{tmp_path / 'net.py'}:Net", "task": "adding"}), scored=True))
 
     for name, text in {"net.py": EDITED, "helper.py": "SCALE = 2", "table.txt": "5 1"}.items():
         (tmp_path / name).write_text(text)

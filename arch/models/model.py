@@ -37,6 +37,12 @@ class Model(Network):
             **prefixed("head", self.head.parameters()),
         }
 
+    @property
+    def multiplying_weights(self) -> int:
+        """An embedding is only looked up, unless the head uses it too."""
+        looked_up = [] if getattr(self.encoder, "tied", False) else self.encoder.parameters().values()
+        return self.size - sum(parameter.size for parameter in looked_up)
+
     def numbers_held(self, steps: int, batch: int, answered: int | None) -> int:
         answers = batch if self.readout == "last" else batch * (answered or steps)
         features = 3 * (steps * batch * self.encoder.size + answers * self.body.output_size)

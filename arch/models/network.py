@@ -73,6 +73,11 @@ class Network(ABC):
     def size(self) -> int:
         return sum(parameter.size for parameter in self.named_parameters().values())
 
+    @property
+    def multiplying_weights(self) -> int:
+        """Those that each token is multiplied by."""
+        return self.size
+
     def bytes_needed(self, steps: int, batch: int, answered: int | None = None) -> int:
         """An estimate, on the high side, of what training on batches of this shape holds.
 

@@ -31,6 +31,8 @@ def _next_round(x: Number, higher_powers: Number) -> Number:
 
 
 class Muon(Adam):
+    USUAL_RATE = 0.02
+
     def _allocate(self) -> None:
         self.buffers = Buffers(self.backend)
         self.direction = self.backend.zeros(*self.parameters.values.shape)

@@ -25,7 +25,9 @@ from seqlab.reports.text import printable
 COLOURS = ("#E69F00", "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#000000", "#999999")
 USUAL_ORDER = ("FFNN", "RNN", "LSTM", "GRU")  # these keep their colours from one report to the next
 MARKERS = "sDo^vPX*"
-BAND = "Lines are medians over seeds, and bands span the seeds."
+MOST_BANDS = 6  # in one figure; more would only make mud
+BAND = f"Lines are medians over seeds; with {MOST_BANDS} or fewer, bands span the seeds."
+FAR_WORSE = 3  # an axis ends at this many times the trivial baseline's error, so that one wild run cannot stretch it
 GREY = "#666666"
 PANELS_ACROSS, WIDTH, PANEL_HEIGHT = 3, 12.0, 3.4  # inches
 TITLE_HEIGHT = 0.25
@@ -81,13 +83,16 @@ class Canvas:
 
     def look(self, label: str) -> dict[str, Any]:
         laps, n = divmod(self.places[label], len(COLOURS))
-        return {"color": COLOURS[n], "marker": MARKERS[n], "markersize": 5.5, "linestyle": ("-", "--", "-.")[laps % 3]}
+        # A colour that comes round again has another shape, hollow, on a broken line.
+        marker = {"marker": MARKERS[(n + 3 * laps) % len(MARKERS)], "markerfacecolor": "white" if laps else COLOURS[n]}
+        return {"color": COLOURS[n], "markersize": 6, "linestyle": ("-", "--", ":")[laps % 3]} | marker
 
     def line(self, panel: Axes, label: str, x: ArrayLike, samples: Sequence[ArrayLike], **look: Any) -> None:
         """The median of each x's samples, in a band from their lowest to their highest."""
         low, middle, high = np.array([np.percentile(np.asarray(sample), (0, 50, 100)) for sample in samples]).T
         look = self.look(label) | look
-        panel.fill_between(x, low, high, color=look["color"], alpha=0.16, linewidth=0)
+        if len(self.labels) <= MOST_BANDS:
+            panel.fill_between(x, low, high, color=look["color"], alpha=0.16, linewidth=0)
         panel.plot(x, middle, **look)
         self.drawn[label] = look
 
@@ -101,6 +106,9 @@ class Canvas:
             panel.yaxis.set_major_formatter(PercentFormatter(1))
         elif task.metric.scale == "log":
             panel.set_yscale("log")
+        if not task.higher_is_better and panel.dataLim.y0 < (ceiling := FAR_WORSE * task.baseline) < panel.dataLim.y1:
+            panel.dataLim.y1 = ceiling
+            panel.autoscale_view()
         if task.threshold is not None:
             if baseline:
                 self.level(panel, task.baseline, "trivial", ":")
@@ -124,8 +132,10 @@ class Canvas:
         handles = [Line2D([], [], **self.drawn[label] | {"markevery": None}) for label in labels]
         names = [f" {printable(label)}" for label in labels]  # a legend skips names that begin with _
         if labels:
-            across = max(1, min(len(labels), 6, int(self.figure.get_figwidth() * 10 / (max(map(len, names)) + 7))))
-            legend = self.figure.legend(handles, names, loc="outside lower center", ncols=across, frameon=False)
+            across = max(1, min(len(labels), 6, int(self.figure.get_figwidth() * 10 / (max(map(len, names)) + 9))))
+            legend = self.figure.legend(
+                handles, names, loc="outside lower center", ncols=across, frameon=False, handlelength=3
+            )
             for label, text in zip(labels, legend.get_texts()):
                 text.set_parse_math(label in self.math_labels)
         heading = self.figure.suptitle(printable(title), fontsize=14, fontweight="bold", x=0.005, ha="left")

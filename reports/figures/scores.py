@@ -2,11 +2,11 @@
 
 from matplotlib.ticker import PercentFormatter
 
+from seqlab.reports.comparisons import seed_scores
 from seqlab.reports.document import Picture
-from seqlab.reports.figures.canvas import GREY, Canvas
+from seqlab.reports.figures.canvas import FAR_WORSE, GREY, Canvas
 from seqlab.reports.results import Results
 from seqlab.reports.text import printable
-from seqlab.reports.verdicts import seed_scores
 
 LINE_HEIGHT, AXES_HEIGHT = 0.26, 1.0  # inches
 WIDEST_LINEAR_RANGE = 20  # from the lowest score to the highest, as a ratio
@@ -22,7 +22,11 @@ def scores_by_seed(results: Results) -> Picture | None:
         finals, published = results.finals(task), {entry.label: entry.score for entry in task.published}
         shown = []
         for place, (label, runs) in enumerate(finals.items()):
-            scores = seed_scores(runs, task).tolist()
+            scores = (
+                seed_scores(runs, task)
+                .clip(upper=None if task.higher_is_better else FAR_WORSE * task.baseline)
+                .tolist()
+            )
             look = canvas.look(label)
             panel.scatter(
                 scores, [place] * len(scores), color=look["color"], marker=look["marker"], alpha=0.8, zorder=3
@@ -44,8 +48,10 @@ def scores_by_seed(results: Results) -> Picture | None:
         panel.axvline(task.baseline, color=GREY, linestyle=":", linewidth=1, zorder=1)
         panel.set_xlim(limits)
         direction = "higher" if task.higher_is_better else "lower"
-        canvas.name_axes(panel, task.name, f"test {task.metric.label}, {direction} is better", "")
+        canvas.name_axes(panel, task.name, f"{results.split} {task.metric.label}, {direction} is better", "")
     caption = "A mark for each seed. A dotted line, where it is in range, is the trivial baseline."
+    if not all(task.higher_is_better for task in tasks):
+        caption += f" An error of over {FAR_WORSE} times the baseline's is drawn at that."
     if any(task.published for task in tasks):
         caption += " A black bar is the published figure."
     return canvas.finish("scores", "How well does each architecture do?", caption)

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import EngFormatter, LogLocator
 
+from seqlab.reports.comparisons import seed_scores
 from seqlab.reports.document import Picture
 from seqlab.reports.figures.alignment import alignments
 from seqlab.reports.figures.canvas import BAND, Canvas, styled
 from seqlab.reports.figures.scores import scores_by_seed
-from seqlab.reports.figures.trade_offs import TRADE_OFFS
+from seqlab.reports.figures.sensitivity import length_generalisation, rate_sensitivity
 from seqlab.reports.horizons import telling_lag
 from seqlab.reports.results import Results
-from seqlab.reports.verdicts import seed_scores
 
 FAINTEST_GRADIENT = 1e-24
 
@@ -21,7 +21,7 @@ FAINTEST_GRADIENT = 1e-24
 def figures(results: Results) -> list[Picture]:
     with styled():
         drawings = score_against_lag, scores_by_seed, learning_curves, gradient_decay, cost_against_length
-        pictures = [draw(results) for draw in (*drawings, *TRADE_OFFS, alignments)]
+        pictures = [draw(results) for draw in (*drawings, length_generalisation, rate_sensitivity, alignments)]
     return [picture for picture in pictures if picture]
 
 
@@ -40,7 +40,7 @@ def score_against_lag(results: Results) -> Picture | None:
             canvas.line(panel, label, list(scores), list(scores.values()))
         canvas.log_x(panel, sorted({lag for runs in finals.values() for lag in runs["length"]}))
         canvas.score_axis(panel, task, baseline=pd.concat(finals.values())["baseline"].nunique() == 1)
-        canvas.name_axes(panel, task.name, "lag (steps)", f"test {task.metric.label}")
+        canvas.name_axes(panel, task.name, "lag (steps)", f"{results.split} {task.metric.label}")
     caption = f"A run stops once it is solved, so scores past that line are not ranked. {BAND}"
     return canvas.finish("score-against-lag", "How far back can each architecture remember?", caption)
 

@@ -2,20 +2,17 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from seqlab.reports.document import Entry, Row
-from seqlab.reports.horizons import Horizon, solved
+from seqlab.reports.horizons import horizons_of, solved
 from seqlab.reports.results import TOKEN_TIMINGS, Results, TaskFacts, Timing
-from seqlab.reports.statistics import Comparison
-from seqlab.reports.tables.entries import spread_text, verdict_row
-from seqlab.reports.text import figures, with_prefix
-from seqlab.reports.verdicts import verb, verdict
+from seqlab.reports.statistics import Comparison, Sample
+from seqlab.reports.tables.entries import verdict_row
+from seqlab.reports.text import figures, verb, with_prefix
 
 SPEED, GENERATING, FOOTPRINT = "Training speed", "Generating", "Footprint"
 ALIKE = 1.05  # sizes within this factor count as equal
@@ -50,17 +47,37 @@ def _what_is_equal(timings: Mapping[str, Timing]) -> str:
     return "equal parameters" if max(params) <= ALIKE * min(params) else "as scored"
 
 
-def _compare_speeds(
-    results: Results, speeds: Mapping[str, ArrayLike], shown: Mapping[str, float], resolution: float = 0.0
-) -> Comparison:
-    """Times vary by factors, so their logarithms are compared."""
-    labels = [label for label in speeds if label not in results.not_ranked]
-    return Comparison(
-        {label: np.log(np.asarray(speeds[label], float)) for label in labels},
-        resolution=resolution,
-        least_gap=math.log(1 + TIMING_NOISE),
-        shown={label: shown[label] for label in labels},
-    )
+def _speed_row(
+    results: Results,
+    title: Entry,
+    entries: dict[str, Entry],
+    logs: Mapping[str, Sample],
+    group: str,
+    bounded: Collection[str] = (),
+) -> Row:
+    """Times vary by factors, so the logarithms of the speeds are compared. A `bounded` column may be slower still."""
+    ranked = {label: own for label, own in logs.items() if label not in results.not_ranked}
+    comparison = Comparison(ranked, least_gap=math.log(1 + TIMING_NOISE), cannot_win=frozenset(bounded))
+    entries |= _unranked(results, {label: entries[label] for label in logs})
+    if len(ranked) < 2 or comparison.seeds < 2:
+        said = "There are not two to rank." if len(ranked) < 2 else "One seed cannot tell a difference from noise."
+        return verdict_row(results, title, entries, best=[], verdict=said, group=group)
+    fastest, *_, slowest = comparison.ranked
+    gap, winners = comparison.difference(fastest, slowest), comparison.winners
+    size, low, high = (figures(math.exp(min(value, 99)), 2) for value in (gap.size, gap.low, gap.high))
+    ratio = f"at least {low}×" if slowest in bounded else f"{size}× ({low} to {high})"
+    said = f"{verb(winners, 'is', 'are')} fastest. " if winners else "" if gap.clear else "No clear difference: "
+    said += f"{slowest} takes {ratio} as long as {fastest}."
+    return verdict_row(results, title, entries, best=winners, verdict=said, group=group)
+
+
+def _timed_entry(logs: Sample, text: Callable[[float], str], power: int, unit: str = "") -> Entry:
+    """The geometric mean of the speeds, or with a `power` of −1, of the times."""
+    ends = sorted(np.exp(power * np.array(logs.interval())))
+    # A narrower interval would claim more than one process can show.
+    is_wide = math.isfinite(ends[1]) and ends[1] > (1 + TIMING_NOISE) * ends[0]
+    interval = f"{text(ends[0])} to {text(ends[1])}" if is_wide else ""
+    return Entry(text(math.exp(power * logs.mean)) + unit, interval)
 
 
 def _unranked(results: Results, entries: dict[str, Entry]) -> dict[str, Entry]:
@@ -69,73 +86,44 @@ def _unranked(results: Results, entries: dict[str, Entry]) -> dict[str, Entry]:
     }
 
 
-def _ranking(comparison: Comparison, said: str) -> str:
-    return said if len(comparison.ranked) > 1 else "There are not two to rank."
-
-
 def _rate_row(results: Results, title: Entry, timings: Mapping[str, Timing], group: str) -> Row:
-    rates = {label: np.array(timing.tokens_per_second) for label, timing in timings.items()}
-    shown = {label: float(np.median(own)) for label, own in rates.items()}
+    logs = {label: Sample(np.log(timing.tokens_per_second)) for label, timing in timings.items()}
     entries = {
-        label: Entry(
-            f"{figures(1e6 / rate)} µs" if group == GENERATING else with_prefix(rate),
-            f"± {np.log(rates[label]).std(ddof=1):.0%}",
-        )
-        for label, rate in shown.items()
+        label: _timed_entry(own, lambda seconds: figures(1e6 * seconds), -1, " µs")
+        if group == GENERATING
+        else _timed_entry(own, with_prefix, 1)
+        for label, own in logs.items()
     }
-    comparison = _compare_speeds(results, rates, shown)
-
-    def won(leaders: list[str], _: str) -> str:
-        slowest = comparison.ranked[-1]
-        ratio = f"{shown[leaders[0]] / shown[slowest]:.2f}×"
-        if comparison.ahead(leaders[0], leaders[-1]):  # all that they share is that the rest are far behind
-            return f"{slowest} takes {ratio} as long as {leaders[0]}."
-        return f"{verb(leaders, 'is', 'are')} fastest; {slowest} takes {ratio} as long."
-
-    said = _ranking(comparison, verdict(comparison, won, by_seed=False))
-    return verdict_row(results, title, _unranked(results, entries), best=comparison.leaders, verdict=said, group=group)
+    return _speed_row(results, title, entries, logs, group)
 
 
 def _solving_row(results: Results, task: TaskFacts, machine: str, where: str) -> Row | None:
     """At the longest lag that most architectures solve, or failing that, the longest that the most of them do."""
     finals = results.finals(task)
-    horizons = {label: Horizon.of(runs) for label, runs in finals.items()}
+    horizons = horizons_of(finals)
     counts = Counter(lag for horizon in horizons.values() for lag in horizon.counts if horizon.solves(lag))
     if not counts:
         return None
     lag = max(counts, key=lambda lag: (min(counts[lag], len(finals) // 2 + 1), lag))
-    entries, seconds, bounded, coarseness = {}, {}, set(), [0.0]
+    entries, logs, bounded = {}, {}, set()
     timings = results.timed(task, "scored", machine, lag)
     for label, all_runs in finals.items():
         runs = all_runs[all_runs["length"] == lag]
         failed = ~solved(runs)
         if not horizons[label].solves(lag):
-            entries[label] = Entry("–", "not run" if runs.empty and horizons[label].lag > lag else "not solved")
+            entries[label] = Entry("–", "not run" if runs.empty and horizons[label].last_solved > lag else "not solved")
         elif timing := timings.get(label):
             # A seed that failed would have needed more than all its steps.
             steps = runs["solved_step"].astype(float).mask(failed, runs["max_steps"])
-            seconds[label] = steps * timing.tokens_per_step / np.median(timing.tokens_per_second)
+            seconds = steps.to_numpy(float) * timing.tokens_per_step / np.median(timing.tokens_per_second)
             between_checks = min((curve[0][0] for curve in runs["curve"] if curve), default=0)
-            coarseness.append(math.log(1 + between_checks / steps.median()))
-            value = figures(seconds[label].mean(), 2)
-            entries[label] = Entry(value, spread_text(seconds[label], value))
+            logs[label] = Sample(-np.log(seconds), resolution=math.log(1 + between_checks / steps.median()))
+            entries[label] = _timed_entry(logs[label], lambda time: figures(time, 2), -1)
             if failed.any():
-                entries[label] = Entry(f"≥ {value}", f"{failed.sum()} of {len(runs)} failed")
+                entries[label] = Entry(f"≥ {entries[label].value}", f"{failed.sum()} of {len(runs)} failed")
                 bounded.add(label)
-    if not seconds:
-        return None
-    speeds, shown = {k: 1 / own for k, own in seconds.items()}, {k: 1 / own.mean() for k, own in seconds.items()}
-    comparison = replace(_compare_speeds(results, speeds, shown, max(coarseness)), cannot_win=frozenset(bounded))
-
-    def won(leaders: list[str], _: str) -> str:
-        slowest = comparison.ranked[-1]
-        ratio = f"{'at least ' if slowest in bounded else ''}{shown[leaders[0]] / shown[slowest]:.1f}×"
-        return f"{verb(leaders, 'gets', 'get')} there soonest; {slowest} takes {ratio} as long."
-
-    said = _ranking(comparison, verdict(comparison, won))
     title = Entry("Seconds until solved", f"{task.name} at lag {lag:,}{where}")
-    entries |= _unranked(results, {label: entries[label] for label in seconds})
-    return verdict_row(results, title, entries, best=comparison.leaders, verdict=said, group=SPEED)
+    return _speed_row(results, title, entries, logs, SPEED, bounded) if logs else None
 
 
 def footprint_rows(results: Results, task: TaskFacts) -> list[Row]:
@@ -150,12 +138,12 @@ def footprint_rows(results: Results, task: TaskFacts) -> list[Row]:
     held = _unranked(results, {label: Entry(with_prefix(peak, "B")) for label, peak in peaks.items()})
     lead = "Of the networks: " if 0 < len(networks) < len(runs) else ""
 
-    fewest, on_params = _smallest({label: params[label] for label in networks}, "has", "have", "fewest")
+    _, on_params = _smallest({label: params[label] for label in networks}, "has", "have", "fewest")
     ranked = {label: peaks[label] for label in networks if label not in results.not_ranked}
     least, on_bytes = _smallest(ranked, "holds", "hold", "least")
     first, second = Entry("Parameters", task.name), Entry("Peak bytes in training", task.name)
     rows = [
-        verdict_row(results, first, sizes, best=fewest, verdict=lead + on_params, group=FOOTPRINT),
+        verdict_row(results, first, sizes, best=[], verdict=lead + on_params, group=FOOTPRINT),
         verdict_row(results, second, held, best=least, verdict=lead + on_bytes, group=FOOTPRINT),
     ]
     states = {label: int(run["state_size"]) for label, run in runs.items() if pd.notna(run["state_size"])}
@@ -173,4 +161,6 @@ def _smallest(sizes: Mapping[str, int], singular: str, plural: str, least: str) 
     best = [label for label, size in sizes.items() if size <= ALIKE * low]
     if len(best) == len(sizes):
         return [], f"Equal to within {sizes[largest] / low - 1:.1%}."
+    if 2 * len(best) > len(sizes):
+        return [], f"{largest} {singular} {sizes[largest] / low:.2f}× the {least}."
     return best, f"{verb(best, singular, plural)} {least}; {largest} {singular} {sizes[largest] / low:.2f}× that."

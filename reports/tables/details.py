@@ -3,7 +3,7 @@
 import pandas as pd
 
 from seqlab.reports.document import Entry, Row, Table
-from seqlab.reports.horizons import Horizon, improving, solved
+from seqlab.reports.horizons import horizons_of, improving, solved
 from seqlab.reports.results import Results, TaskFacts, setting_text
 from seqlab.reports.tables.entries import NOT_RUN, score_entry, score_text
 from seqlab.reports.tables.headings import SHARED, varied
@@ -25,6 +25,11 @@ NOT_SHOWN |= {
     "encoding",
     "test_factor",
     "growth",
+    "branches",
+    "tokens_per_parameter",
+    "block_norm",
+    "feed_forward",
+    "biases",
 }
 
 
@@ -49,17 +54,16 @@ def lag_table(results: Results) -> Table:
                     group=group,
                 )
             )
-    caption = "Mean ± standard deviation over seeds. Bold: most seeds solved it. A dash was not run."
-    return Table("lags", "Test score at every lag", ["", *results.labels], rows, caption)
+    caption = "Means over seeds. Bold: most seeds solved it. A dash was not run."
+    return Table("lags", f"{results.split.capitalize()} score at every lag", ["", *results.labels], rows, caption)
 
 
 def _lag_entry(runs: pd.DataFrame, task: TaskFacts) -> Entry:
     if runs.empty:
         return NOT_RUN
-    value, spread, _ = score_entry(runs, task)
     passed, unsettled = int(solved(runs).sum()), improving(runs, task)
-    details = [spread, f"{passed}/{len(runs)} solved", f"{unsettled} still improving" if unsettled else ""]
-    return Entry(value, ", ".join(filter(None, details)), best=2 * passed > len(runs))
+    details = [f"{passed}/{len(runs)} solved", f"{unsettled} still improving" if unsettled else ""]
+    return Entry(score_entry(runs, task).value, ", ".join(filter(None, details)), best=2 * passed > len(runs))
 
 
 def generalisation_table(results: Results) -> Table:
@@ -84,20 +88,19 @@ def choice_table(results: Results) -> Table:
     trials = results.runs[results.runs["role"] == "trial"]
     rows = []
     for task in results.tasks:
-        entries = {}
+        entries, horizons = {}, horizons_of(results.finals(task)) if task.threshold else {}
         for label, runs in results.finals(task).items():
-            lag = Horizon.of(runs).lag if task.threshold else 0
+            lag = horizons[label].last_solved if horizons else 0
             run = runs[runs["length"] == (lag or runs["length"].min())].iloc[0]
             if pd.isna(run["hidden"]):
                 continue
-            rivals = trials[
-                (trials["label"] == label) & (trials["task"] == task.name) & (trials["length"] == run["length"])
-            ]
+            same = ["label", "task", "length", "round"]
+            rivals = trials[(trials[same] == run[same]).all(axis=1)]
             entries[label] = _choice_entry(run, rivals, task)
         rows.append(Row(Entry(task.name), [entries.get(label, NOT_RUN) for label in results.labels]))
     caption = (
-        "At the longest lag that each architecture solved. A rate marked * is the highest or the lowest tried. "
-        "results.csv and tuning.csv have every setting of every run."
+        "At the longest lag that each architecture solved, in its first round there. A rate marked * is the highest "
+        "or the lowest tried. results.csv and tuning.csv have every setting of every run."
     )
     return Table("settings", "The settings that were scored", ["", *results.labels], rows, caption)
 

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
+from seqlab.reports.comparisons import score_sample
 from seqlab.reports.document import Entry, Row
 from seqlab.reports.results import MetricFacts, Results, TaskFacts
 from seqlab.reports.text import figures
-from seqlab.reports.verdicts import seed_scores
 
 NOT_RUN = Entry("–")
 PENDING = Entry("…")
@@ -21,26 +20,22 @@ def score_text(value: float, metric: MetricFacts) -> str:
     return figures(value, 4 if abs(value) >= 1 else 3)
 
 
-def spread_text(values: ArrayLike, like: str) -> str:
-    """± the standard deviation, to as many decimals as the text `like` has."""
-    sample = np.asarray(values, float)
-    if len(sample) < 2:
-        return ""
-    spread = float(sample.std(ddof=1)) * (100 if like.endswith("%") else 1)
-    if "e" in like:
-        return f"± {spread:.1e}"
-    return f"± {spread:,.{len(like.rstrip('%').partition('.')[2])}f}"
-
-
 def score_entry(runs: pd.DataFrame, task: TaskFacts) -> Entry:
-    scores = seed_scores(runs, task)
+    """The mean, over its interval."""
     lost = runs.loc[runs["status"].isin(("diverged", "failed")), "status"]
     fate = " or ".join(sorted(set(lost))).replace("failed", "ran out of memory")
     if len(lost) == len(runs):
         return Entry(fate)
-    value = score_text(scores.mean(), task.metric)
-    details = [spread_text(scores, value), f"{len(lost)} of {len(runs)} {fate}" if fate else ""]
-    return Entry(value, ", ".join(filter(None, details)))
+    sample, details = score_sample(runs, task), []
+    if np.isfinite(interval := sample.interval()).all():
+        low, high = (score_text(end, task.metric) for end in np.clip(interval, *_bounds(sample.values, task.metric)))
+        details = [f"{low} to {high}"] if low != high else []
+    details += [f"{len(lost)} of {len(runs)} {fate}"] if fate else []
+    return Entry(score_text(sample.mean, task.metric), ", ".join(details))
+
+
+def _bounds(scores: np.ndarray, metric: MetricFacts) -> tuple[float, float]:
+    return 0 if scores.min() >= 0 else -np.inf, 1 if metric.scale == "percent" else np.inf
 
 
 def verdict_row(

@@ -58,6 +58,8 @@ def _differences(runs: pd.DataFrame, has_lags: bool) -> dict[str, list[str]]:
     }
     phrases = defaultdict(list)
     for key, plain in SHARED.items():
+        if key == "steps" and all("tokens_per_parameter" in own["settings"].iloc[0] for own in networks.values()):
+            continue
         values = {
             label: sorted({s.get(key, plain) for s in own.loc[own["role"] == "final", "settings"]} - {None})
             for label, own in networks.items()

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from seqlab.reports.document import Entry, Row, Section, Table
+from seqlab.reports.horizons import TUNING_LUCK
 from seqlab.reports.results import TOKEN_TIMINGS, Results, TaskFacts
-from seqlab.reports.statistics import SIGNIFICANCE, power
+from seqlab.reports.statistics import CONFIDENCE, FALSE_VERDICTS
 from seqlab.reports.tables.costs import TIMING_NOISE
 from seqlab.reports.tables.entries import NOT_RUN, score_text
-from seqlab.reports.text import counted, listed
+from seqlab.reports.text import listed
 
 OPTIMISERS = {"adam": "Adam", "sgd": "SGD", "soap": "SOAP", "muon": "Muon"}
 
@@ -51,10 +52,11 @@ def _task_paragraph(task: TaskFacts) -> str:
 
 
 def _scoring(results: Results) -> str:
-    finals = results.table("final")
+    finals = results.distinct_runs("final")
+    scored = "; this pilot read no test data" if results.pilot else " and is scored once on test data"
     return (
         "For a given seed and batch size, every architecture sees the same batches. "
-        "A run keeps the weights that were best on validation data and is scored once on test data. "
+        f"A run keeps the weights that were best on validation data{scored}. "
         "A run that diverges or finds too little memory counts as a failure, at no better than the trivial baseline; "
         f"{finals['test_score'].isna().sum()} of {len(finals):,} scored runs did."
     )
@@ -86,39 +88,58 @@ def _tuning(results: Results) -> str:
     )
 
 
-def _test(results: Results) -> str:
-    text = (
-        f"Each pair in a row is tested once, and every table reads that test: Welch's t-test, at "
-        f"p < {SIGNIFICANCE} after Holm's correction for the number of pairs. Times must also differ by "
-        f"{TIMING_NOISE:.0%}. Seeds vary the initial weights and the batches, not the test data."
+def _verdicts(results: Results) -> str:
+    asked = (
+        f"Each column is compared with {results.reference}."
+        if results.reference
+        else ("A tier has the best column that is left, and all those that it is not clearly ahead of.")
     )
-    if any(map(len, results.runs.get("block_scores", ()))):
+    text = (
+        f"A figure's interval is Student's, at {CONFIDENCE:.0%}. A difference is clear if its interval leaves out 0. "
+        f"That one is Welch's, or paired by seed where that is sharper, and is wider: among equal columns, it finds a clear difference in {FALSE_VERDICTS:.0%} "
+        f"of rows. {asked} Times must also differ by {TIMING_NOISE:.0%}. The order at a smaller budget is read from "
+        "validation data. Seeds vary the initial weights and the batches, not the data that are scored."
+    )
+    if any(map(len, results.runs["block_scores"])):
         return text + " So the test set's own uncertainty is added, from how each difference varies over blocks of it."
-    seeds, pairs = results.table("final")["seed"].nunique(), math.comb(len(results.labels), 2)
-    if seeds > 1 and pairs:
-        text += (
-            f" With {seeds} seeds and {counted(pairs, 'pair')}, it finds a true difference of two standard deviations "
-            f"{power(seeds, pairs):.0%} of the time, so no winner does not mean no difference."
-        )
     return text
+
+
+def _seeds(results: Results) -> str:
+    if results.rounds == 1:
+        return ""
+    finals = results.distinct_runs("final")
+    return (
+        f"Seeds come in at most {results.rounds} rounds, and the intervals of differences allow for that. A column "
+        "gets another round while, on validation data, it is not told from the one that it is compared with and "
+        "still could be. On a task with a lag a round has new seeds and a new tuning; on others it doubles the seeds. "
+        + (
+            ""
+            if results.extra is None
+            else f"They may add {results.extra:.0%} to the FLOPs, cheapest questions first. "
+        )
+        + f"Later rounds made {(finals['round'] > 1).sum():,} of the {len(finals):,} scored runs."
+    )
 
 
 def _horizons(results: Results) -> str:
     if not results.memory_tasks:
         return ""
     return (
-        "The memory horizon is the longest lag that most seeds solve within the step budget, on both validation and "
-        "test data; ≥ means that the longest lag offered was solved. Two horizons get Fisher's exact test in "
-        "place of Welch's, on the runs from the lag where one fails up to the other's horizon. "
+        "The memory horizon is the lag at which half the runs solve the task within the step budget"
+        f"{'' if results.pilot else ', on both validation and test data'}. Each seed's is placed between the lags "
+        "that it solved and failed, and the figure is their geometric mean; ≥ means that it lies beyond the longest "
+        "lag offered. Its interval counts the seeds, the gap between two lags, and the luck of tuning, taken as a "
+        f"factor of at least {math.exp(TUNING_LUCK):.1f} in each round. "
         "A run stops once it has solved its task. Each lag is tuned, and the trial that solves it soonest "
         "wins. Seconds until solved are the steps taken to meet the threshold on validation data, times the time of "
-        "a step; a seed that fails counts with all its steps, which makes the mean a lower bound."
+        "a step; a seed that fails counts with all its steps, which makes their geometric mean a lower bound."
     )
 
 
 def _costs(results: Results) -> str:
     text = (
-        f"Speed is the median over interleaved rounds of whole training steps on the "
+        f"Speed is the geometric mean over interleaved rounds of whole training steps on the "
         f"{listed(results.runs['backend'].dropna().unique())} back end, with one CPU thread and nothing else running. "
         f"It leaves out compiling and warming up, which took at most {results.runs['compile_seconds'].max():.1f} s in "
         "a run. Peak bytes are measured, and cover parameters, gradients, optimiser state, a batch and its activations."
@@ -139,7 +160,8 @@ def method(results: Results) -> Section:
         _scoring(results),
         _recipe(results),
         _tuning(results),
-        _test(results),
+        _verdicts(results),
+        _seeds(results),
         _horizons(results),
         _costs(results),
         *map(_task_paragraph, results.one_row_a_task(results.tasks)),

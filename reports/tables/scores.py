@@ -4,12 +4,12 @@ import itertools
 
 import pandas as pd
 
+from seqlab.reports.comparisons import compare, seed_scores
 from seqlab.reports.document import Entry, Row, Table
 from seqlab.reports.results import MetricFacts, Published, Results, TaskFacts
 from seqlab.reports.statistics import Comparison
 from seqlab.reports.tables.entries import NOT_RUN, score_entry, score_text
-from seqlab.reports.text import listed, slug
-from seqlab.reports.verdicts import compare, seed_scores, verb
+from seqlab.reports.text import figures, listed, slug, verb
 
 CLOSE = 0.02  # a share of the published score
 
@@ -40,7 +40,12 @@ def _score_table(results: Results, task: TaskFacts, others: list[MetricFacts], n
     means = {label: seed_scores(runs, task).mean() for label, runs in finals.items()}
     best = {label: (max if task.higher_is_better else min)(seed_scores(runs, task)) for label, runs in finals.items()}
     by_best_seed = task.pass_mark is not None
-    header = ["", f"Test {metric.label}", *(["Best seed"] if by_best_seed else []), *(["Published"] if quoted else [])]
+    header = [
+        "",
+        f"{results.split.capitalize()} {metric.label}",
+        *(["Best seed"] if by_best_seed else []),
+        *(["Published"] if quoted else []),
+    ]
     header += [*(other.label[0].upper() + other.label[1:] for other in others), "Validation", "Parameters"]
 
     def row(title: Entry, entries: list[Entry], group: str = "") -> Row:
@@ -49,7 +54,7 @@ def _score_table(results: Results, task: TaskFacts, others: list[MetricFacts], n
     rows = [row(Entry(task.baseline_name, "trivial baseline"), [Entry(score_text(task.baseline, metric))])]
     for label, runs in finals.items():
         first = runs.iloc[0]
-        entries = [score_entry(runs, task)._replace(best=label in comparison.leaders and not has_mixtures)]
+        entries = [score_entry(runs, task)._replace(best=label in comparison.winners and not has_mixtures)]
         if by_best_seed:
             entries.append(Entry(score_text(best[label], metric)))
         if quoted:
@@ -69,7 +74,7 @@ def _score_table(results: Results, task: TaskFacts, others: list[MetricFacts], n
 def _passes(task: TaskFacts, best: dict[str, float]) -> str:
     """Who reaches the pass mark with their best seed, here and in the paper."""
     assert task.pass_mark is not None
-    sign, mark = 1 if task.higher_is_better else -1, score_text(task.pass_mark, task.metric)
+    sign, mark = task.sign, score_text(task.pass_mark, task.metric)
     ours = [label for label, score in best.items() if sign * score >= sign * task.pass_mark]
     theirs = {
         entry.label: sign * entry.score >= sign * task.pass_mark for entry in task.published if entry.label in best
@@ -86,21 +91,31 @@ def _passes(task: TaskFacts, best: dict[str, float]) -> str:
 
 def _gaps(task: TaskFacts, means: dict[str, float]) -> str:
     """Where our score departs from the published one by more than a little."""
-    gaps: dict[str, list[str]] = {"better": [], "worse": []}
-    trivial = [label for label, mean in means.items() if abs(mean - task.baseline) <= CLOSE * abs(task.baseline)]
+    said, unlearnt = [], []
     for entry in task.published:
         if entry.label in means and abs(gap := means[entry.label] - entry.score) > CLOSE * abs(entry.score):
-            gaps["better" if (gap > 0) == task.higher_is_better else "worse"].append(entry.label)
-    said = [f"{verb(labels, 'does', 'do')} {way} than published" for way, labels in gaps.items() if labels]
-    sentence = f"Here {'; '.join(said)}, by over {CLOSE:.0%}." if said else ""
-    if unlearnt := [label for label in gaps["better"] if label in trivial]:
-        sentence += f" But {verb(unlearnt, 'only matches', 'only match')} the trivial baseline."
-    return sentence
+            better = task.sign * gap > 0
+            said.append(
+                f"{entry.label} is {_how_far(means[entry.label], entry.score, task)} {'better' if better else 'worse'}"
+            )
+            if better and abs(means[entry.label] - task.baseline) <= CLOSE * abs(task.baseline):
+                unlearnt.append(entry.label)
+    sentence = f"Beside the published figures, {listed(said)}." if said else ""
+    return sentence + (f" But {verb(unlearnt, 'only matches', 'only match')} the trivial baseline." if unlearnt else "")
+
+
+def _how_far(ours: float, theirs: float, task: TaskFacts) -> str:
+    low, high = sorted((ours, theirs))
+    if task.metric.scale == "percent":
+        return f"{100 * (high - low):.1f} points"
+    if low <= 0:
+        return figures(high - low, 2)
+    return f"{figures(high / low, 2)} times" if high >= 2 * low else f"{(high - low) / theirs:.0%}"
 
 
 def _order(task: TaskFacts, means: dict[str, float], comparison: Comparison) -> str:
     """Where our ranking departs from the published one."""
-    sign = 1 if task.higher_is_better else -1
+    sign = task.sign
     theirs = {entry.label: sign * entry.score for entry in task.published if entry.label in means}
     if len(theirs) < 2:
         return ""

@@ -61,6 +61,8 @@ class NetworkLearner(Learner):
             decay=training.decay,
         )
         self.state_size = self.model.body.state_size(task.batch_shapes(1)[0][0])
+        # A multiplication and an addition going forward, and twice that going back (Kaplan et al., 2020).
+        self.flops_per_token = 6 * (self.model.multiplying_weights + (self.state_size or 0))
         self.batches = task.train_batches(training.batch, seed)
         self.dropout_rng = np.random.default_rng([4, seed])
         self.waiting: list[Batch] = []  # drawn, and not yet learnt from

@@ -20,6 +20,7 @@ class Learner(ABC):
     steps = tokens = 0  # so far
     peak_bytes = 0  # known after `warm_up` and a step
     state_size: int | None = None  # as `Body.state_size`
+    flops_per_token: int | None = None  # in training
     on_host = True  # if not, reading a loss waits for a GPU
 
     @property

@@ -20,6 +20,9 @@ class Training(Options):
     backend: Annotated[str, one_of(BACKENDS, "back end")] = Field("cpu", description=", ".join(BACKENDS))
     steps: Size = Field(2000, description="most training steps; or give epochs")
     epochs: Size | None = Field(None, description="passes over the training data, which sets the steps")
+    tokens_per_parameter: float | None = Field(
+        None, gt=0, le=1e6, description="tokens to train on for each parameter, which sets the steps"
+    )
     batch: Size = Field(32, description="sequences in a batch")
     optimiser: Annotated[str, one_of(OPTIMISERS, "optimiser")] = Field("adam", description=", ".join(OPTIMISERS))
     learning_rate: float = Field(0.003, gt=0, allow_inf_nan=False, description="at its highest")

@@ -70,7 +70,7 @@ def is_torch_module(make: type) -> bool:
     return "torch" in sys.modules and issubclass(make, sys.modules["torch"].nn.Module)
 
 
-def _execute(path: Path) -> list[ModuleType]:
+def execute(path: Path) -> list[ModuleType]:
     """The file's module and the helpers beside it that it imports, all read afresh, so that an edit takes effect."""
     if not path.is_file():
         raise InputError(f"there is no file {path}")
@@ -107,7 +107,7 @@ def find_class(given: Any, fits: Callable[[type], bool], what: str) -> OwnClass:
     modules: list[ModuleType] = []
     if isinstance(given, str):
         file, name = given.rsplit(":", 1) if ".py:" in given else (given, "")
-        modules = _execute(Path(file))
+        modules = execute(Path(file))
         classes = {key: value for key, value in vars(modules[0]).items() if inspect.isclass(value)}
         own = [
             key for key, make in classes.items() if fits(make) and not make.__module__.startswith(("seqlab.", "torch."))

@@ -66,6 +66,7 @@ def run(settings: Settings, test: bool = True, control: Control = UNWATCHED) -> 
         settings,
         task,
         progress,
+        test,
         status=status,
         test_score=final if test else None,
         other_scores=scores,
@@ -73,6 +74,7 @@ def run(settings: Settings, test: bool = True, control: Control = UNWATCHED) -> 
         params=learner.size,
         steps=learner.steps,
         tokens=learner.tokens,
+        flops=learner.flops_per_token and learner.flops_per_token * learner.tokens,
         peak_bytes=learner.peak_bytes,
         state_size=learner.state_size,
         alignment=learner.alignment() if test and final is not None else None,
@@ -80,14 +82,14 @@ def run(settings: Settings, test: bool = True, control: Control = UNWATCHED) -> 
     return Outcome(record, learner, losses if task.kind == "text" and record.test_score is not None else {})
 
 
-def failure(settings: Settings, error: MemoryError) -> Record:
+def failure(settings: Settings, error: MemoryError, test: bool) -> Record:
     """The record of a run that found too little memory."""
     task, architecture = settings.load_task(), settings.architecture
     size = architecture.outline(task, "numpy").size if architecture.descends else 0
-    return _record(settings, task, Progress(), status="failed", test_score=None, params=size, error=str(error))
+    return _record(settings, task, Progress(), test, status="failed", test_score=None, params=size, error=str(error))
 
 
-def _record(settings: Settings, task: Task, progress: Progress, **outcome: Any) -> Record:
+def _record(settings: Settings, task: Task, progress: Progress, test: bool, **outcome: Any) -> Record:
     facts = {
         "settings": settings.used(),
         "library": settings.architecture.library,
@@ -95,7 +97,7 @@ def _record(settings: Settings, task: Task, progress: Progress, **outcome: Any) 
         "length": task.length,
         "checksum": task.checksum,
         "metric": task.metric.name,
-        "baseline": task.baseline,
+        "baseline": task.baseline if test else task.baseline_on_validation,
     }
     return Record.model_validate(facts | vars(progress) | outcome)
 

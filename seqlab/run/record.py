@@ -44,6 +44,7 @@ class Record(BaseModel):
     steps: int = 0
     solved_step: int | None  # the first check at which the validation score met the threshold
     tokens: int = 0
+    flops: float | None = None  # of a network's training
     train_seconds: float
     compile_seconds: float
     peak_bytes: int = 0
@@ -71,7 +72,17 @@ class Record(BaseModel):
         row |= {f"test_{name}": score for name, score in self.other_scores.items()}
         row |= dict.fromkeys(RENAMED.values())
         for key, value in settings.items():
-            taken = key in row or key in ("label", "machine", "sweep", "role", "curve", "alignment", "settings", "key")
+            taken = key in row or key in (
+                "label",
+                "machine",
+                "sweep",
+                "role",
+                "round",
+                "curve",
+                "alignment",
+                "settings",
+                "key",
+            )
             row[RENAMED.get(key, f"{key}_setting" if taken else key)] = value
         return row
 

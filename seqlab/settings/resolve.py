@@ -23,11 +23,15 @@ TASK_DEFAULTS = tomllib.loads(Path(__file__).with_name("defaults.toml").read_tex
 RIVALS = (
     ("hidden", "params"),
     ("steps", "epochs"),
+    ("steps", "tokens_per_parameter"),
+    ("epochs", "tokens_per_parameter"),
     ("length", "lengths"),
     ("size_of", "params"),
     ("search", "trials"),
     ("state", "key_size"),
 )
+# Chosen on validation data: see docs/reference/fairness.md. A cooldown, which can branch, stands in for a cosine.
+STUDY_RECIPE = {"optimiser": "muon", "warmup": 0.02}
 TUNED = ("init", "learning_rate")
 
 
@@ -83,7 +87,11 @@ def resolve(layers: Sequence[Values], alone: bool = False) -> Settings:
     architecture = asked.completed(asked.view(task))
     unused |= architecture.overruled(without(overlay(*layers), unused))
 
-    training = Training().with_fields(values).completed(task)
+    training = Training().with_fields(values)
+    if training.tokens_per_parameter and architecture.descends:
+        tokens = training.tokens_per_parameter * architecture.outline(task, "numpy").size
+        training = training.but(steps=max(1, round(tokens / task.largest_batch(training.batch).tokens)))
+    training = training.completed(task)
     settings = Settings(task_settings, architecture, training, _seed(given), unused)
     _check_unambiguous(settings, given)
     settings.bytes_needed()
@@ -107,6 +115,8 @@ def _defaults(architecture: Architecture, task: Task, init: Any, alone: bool) ->
             suggested = {key: suggested[key] for key in TUNED if key in suggested}
         layers += [TASK_DEFAULTS.get(profile, {}), architecture.defaults_for(profile), suggested]
     defaults = overlay(*layers)
+    if not alone:
+        defaults |= STUDY_RECIPE | ({"schedule": "cooldown"} if defaults.get("schedule") == "cosine" else {})
     return defaults | dict(architecture.initialisations().get(str(init or defaults.get("init")).lower(), {}))
 
 

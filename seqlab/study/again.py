@@ -18,6 +18,7 @@ from seqlab.settings.task_loading import TASKS, find_task
 from seqlab.study.loading import load_results, read_manifest
 from seqlab.study.store import Manifest
 
+SIZES = ("params", "state", "epochs", "tokens_per_parameter")  # the widths and steps that they came to are stored
 MOVABLE = ("arch", "task", "mixers", *FILES)  # what a folder can only name, and so may have to be told the place of
 
 
@@ -51,9 +52,13 @@ def earlier_run(folder: Path, row: int, given: Values) -> Earlier:
             f"{folder / 'results.csv'} has rows 1 to {len(runs):,}, not counting its header; there is no row {row}"
         )
     run, study = runs.iloc[row - 1], manifest.study
+    if study.get("pilot"):
+        raise InputError(
+            f"{folder} holds a pilot, which has no test score to repeat; run the study without --pilot first"
+        )
     if run["arch"] == "mixture":
         raise InputError(f"row {row} is a mixture; train each of its members instead")
-    stored = without(run["settings"], ["params", "epochs", "state"])  # the sizes and steps that they came to are stored
+    stored = without(run["settings"], SIZES)
     stored |= {key: _found(stored[key], folder, manifest) for key in FILES if key in stored}
     for key, tables, built_in in (("arch", "architectures", ARCHITECTURES), ("task", "tasks", TASKS)):
         for name in [] if key in given else _own_classes(study[tables], key):
@@ -70,7 +75,7 @@ def earlier_run(folder: Path, row: int, given: Values) -> Earlier:
             raise InputError(
                 f"row {row} read {Path(stored[key]).name}, which is not where it was; give it again as {key}"
             )
-    settings = resolve([stored | dict(given)])
+    settings = resolve([{"warmup": 0.0} | stored | dict(given)])  # earlier releases had none
     if isinstance(run["checksum"], str) and settings.task.checksum != run["checksum"]:
         raise InputError(f"the data are not those that row {row} was trained on: their checksum differs")
     return Earlier(settings, run["test_score"])

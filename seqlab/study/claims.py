@@ -8,6 +8,7 @@ from pathlib import Path
 from seqlab.errors import InputError
 from seqlab.reports import KEPT_FILE, REPORT_FILES, REPORT_FOLDERS
 from seqlab.study.file import Source, Study
+from seqlab.study.source_copy import FOLDER, STUDY_FILE
 from seqlab.study.store import MANIFEST, Manifest, read_stored
 from seqlab.system.folder import OutputFolder
 
@@ -28,6 +29,8 @@ def _other_study(out: Path, study: Study) -> str | None:
     manifest, ours = read_stored(out / MANIFEST, Manifest), source_in(out, study)
     if manifest.name != study.name:
         return repr(manifest.name)
+    if STUDY_FILE in (source.path for source in (ours, manifest.source) if source):  # the folder's own copy
+        return None
     if manifest.format == 1:  # it kept only a data file's path, as that was given
         data = manifest.study["tasks"][0]["settings"].get("data")
         if (
@@ -63,9 +66,9 @@ def claim(out: Path, study: Study) -> None:
     except InputError:
         if not folder.wrote(MANIFEST):
             folder.check_free([MANIFEST])
-        folder.set_aside(f"{out / MANIFEST} is damaged", [MANIFEST, KEPT_FILE, *REPORT_FILES, *REPORT_FOLDERS])
+        folder.set_aside(f"{out / MANIFEST} is damaged", [MANIFEST, KEPT_FILE, FOLDER, *REPORT_FILES, *REPORT_FOLDERS])
         other = None
     if other:
         raise FileExistsError(f"{out} holds the results of {other}; choose another --out for {study.name!r}")
-    folder.recover([KEPT_FILE, *REPORT_FILES, *REPORT_FOLDERS])
+    folder.recover([KEPT_FILE, FOLDER, *REPORT_FILES, *REPORT_FOLDERS])
     folder.check_free(REPORT_FILES)

@@ -15,6 +15,7 @@ from seqlab.study.file import Study, load_study, study_of_data
 from seqlab.study.live import LiveTable
 from seqlab.study.plan import plan
 from seqlab.study.runner import Runner
+from seqlab.study.source_copy import FOLDER, STUDY_FILE, SourceCopy
 from seqlab.study.store import MANIFEST
 from seqlab.study.workers import cluster_workers, local_workers
 from seqlab.system.folder import DamagedLedgerError, OutputFolder
@@ -51,10 +52,14 @@ def run_study(study: Study, out: Path, *, workers: int | None, address: str | No
         claim(out, study)
         runner = Runner(study, entries, out, on_scores=LiveTable())
         folder.check_free([KEPT_FILE] if runner.keeps_a_model else [])
+        # Taken now, since the code may be edited while the study runs. A copy that is itself being run stays as it is.
+        is_the_copy = study.source and Path(study.source.path).resolve() == (out / STUDY_FILE).resolve()
+        source = {} if is_the_copy else SourceCopy(study).files
+        folder.check_free(source)
         with cluster_workers(address, largest) if address else local_workers(workers, largest) as pool:
             manifest = runner.run(pool)
         model = {KEPT_FILE: runner.kept_model} if runner.kept_model else {}
-        folder.write(model | {MANIFEST: manifest.model_dump_json().encode()}, ours_already=[MANIFEST])
+        folder.write(model | source | {MANIFEST: manifest.model_dump_json().encode()}, ours_already=[MANIFEST])
         return _write_report(_load([out]), out)
 
 
@@ -108,6 +113,6 @@ def _load(sources: list[Path]) -> Results:
 def _write_report(results: Results, target: Path) -> Results:
     from seqlab.reports.files import report_files
 
-    OutputFolder(target).recover([*REPORT_FILES, *REPORT_FOLDERS])
+    OutputFolder(target).recover([*REPORT_FILES, *REPORT_FOLDERS, FOLDER])
     OutputFolder(target).write(report_files(results), replacing=REPORT_FOLDERS)
     return results

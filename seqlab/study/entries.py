@@ -34,6 +34,9 @@ class Choices(NamedTuple):
     trials: int  # the budget, in full runs; 0 if there is nothing to choose
     second_seed: int = 0  # on which to confirm a choice; it scores nothing either
 
+    def with_seeds(self, first: int, second: int) -> "Choices":
+        return self._replace(settings=[settings.but(seed=first) for settings in self.settings], second_seed=second)
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -55,6 +58,10 @@ class Entry:
     @property
     def first(self) -> Settings:
         return self.lags[0].settings[0]
+
+    @property
+    def has_lag(self) -> bool:
+        return self.first.load_task().threshold is not None
 
 
 class Column(NamedTuple):
@@ -168,7 +175,7 @@ class TaskPlanner:
         )
 
     def _resolve(self, layers: Layers) -> Settings:
-        return resolve([*(without(layer, PLANNING_KEYS) for layer in layers), {"seed": self.study.tuning_seeds[0]}])
+        return resolve([without(layer, PLANNING_KEYS) for layer in layers])
 
     def _choices(self, layers: Layers) -> Choices:
         given = overlay(*layers)
@@ -189,9 +196,7 @@ class TaskPlanner:
         rate_is_open = "learning_rate" not in given
         if not rate_is_open and len(starts) == 1:
             budget = 0  # nothing is left to choose
-        return Choices(
-            starts, listed=False, rate_is_open=rate_is_open, trials=budget, second_seed=self.study.tuning_seeds[1]
-        )
+        return Choices(starts, listed=False, rate_is_open=rate_is_open, trials=budget)
 
     def _with_budget(self, column: Column, point: Values, lag: Values) -> Layers:
         """With `size_of`, `hidden` is the width of that architecture alone, and sets everyone's `params`."""

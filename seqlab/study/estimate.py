@@ -25,6 +25,7 @@ class Estimate:
     seconds: float  # if nothing stops early
     workers: int
     stops_early: bool
+    later_runs: int  # scored in later rounds, if every question stays open
 
     def __str__(self) -> str:
         time = f"{self.seconds / 3600:.1f} hours" if self.seconds > 7200 else f"{self.seconds / 60:.1f} minutes"
@@ -34,6 +35,8 @@ class Estimate:
         )
         if self.stops_early:
             text += " Runs that solve their task and ladders that fail stop early, often saving most of that."
+        if self.later_runs:
+            text += f" Open questions may then get up to {self.later_runs:,} more scored runs; give `seeds` for none."
         return text
 
 
@@ -78,4 +81,5 @@ def estimate(study: Study, out: Path, workers: int | None) -> Estimate:
                 seconds += work_left * sum(each) / len(each)
     scored_runs = sum(most_scored_runs(entry, study) for entry in entries)
     stops_early = any(entry.first.load_task().threshold for entry in entries)
-    return Estimate(scored_runs, stored, seconds / count, count, stops_early)
+    later = sum(most_scored_runs(entry, study, n) for entry in entries for n in range(2, study.most_rounds + 1))
+    return Estimate(scored_runs, stored, seconds / count, count, stops_early, later)

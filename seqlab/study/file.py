@@ -15,16 +15,20 @@ from seqlab.datasets import Forecasting
 from seqlab.datasets.readers.files import read_text
 from seqlab.errors import InputError
 from seqlab.learners.training import Training
-from seqlab.options import FILES, Frozen, Size, Values, one_line_errors, one_of
+from seqlab.options import FILES, Amount, Frozen, Size, Values, one_line_errors, one_of
 from seqlab.own.files import names_a_file
 from seqlab.reports.formats.mathematics import check_formulas
 from seqlab.reports.results import Published
-from seqlab.settings.resolve import rivals_of, without
+from seqlab.settings.resolve import overlay, rivals_of, without
 from seqlab.settings.task_loading import find_task, load_task
 
 LADDERS = ("all", "climb", "search")
+CLASS_KEYS = ("architectures", "tasks", "arch", "task", "size_of", "mixers")  # which may name a class of the user's
+SEED_KEYS = {"seeds", "rounds", "extra"}  # `--set` of one replaces the others, but `extra` keeps `rounds`
 PLANNING_KEYS = ("search", "trials", "lengths", "size_of")
 MOST_TRIALS = MOST_SEEDS = 10_000
+USUAL_SEEDS, USUAL_ROUNDS, MOST_ROUNDS = 3, 4, 10
+TUNING_SEEDS = 500_000  # they begin here, far from those that score
 MOST_STEPS = 20_000  # that a comparison on a user's data chooses by itself
 MOST_POINTS = 1000  # of a sweep
 STUDIES = {Path(file.name).stem: file for file in sorted(files("seqlab").joinpath("studies").iterdir(), key=str)}
@@ -87,6 +91,11 @@ class Scope(Frozen):
         planning = {key: getattr(self, key, None) for key in PLANNING_KEYS}
         return self.settings | {key: value for key, value in planning.items() if value is not None}
 
+    def as_given(self) -> dict[str, Any]:
+        """As a file would have it, with nothing that goes without saying."""
+        own = {key: value for key, value in self if value != type(self).model_fields[key].default}
+        return without(own, ["settings"]) | self.settings
+
 
 class RowScope(Scope):
     """A part that covers every architecture, and so can say what must be the same for all."""
@@ -131,12 +140,12 @@ def _named(key: str) -> BeforeValidator:
     return BeforeValidator(lambda entry: entry if isinstance(entry, dict | Scope) else {key: entry})
 
 
-def _seed_list(seeds: Any) -> Any:
-    if not isinstance(seeds, int):
-        return seeds
-    if not 1 <= seeds <= MOST_SEEDS:
+def _count_of_seeds(seeds: Any) -> Any:
+    if isinstance(seeds, int) and not 1 <= seeds <= MOST_SEEDS:
         raise InputError(f"seeds must be from 1 to {MOST_SEEDS:,}, not {seeds}")
-    return list(range(1, seeds + 1))
+    if isinstance(seeds, list) and (not seeds or any(type(seed) is not int or seed < 0 for seed in seeds)):
+        raise InputError(f"seeds must be a count, or a list of whole numbers of at least 0, not {seeds}")
+    return seeds
 
 
 class Source(NamedTuple):
@@ -153,7 +162,12 @@ class Study(RowScope):
     notes: list[str] = []  # for the top of the report, such as how the study differs from its paper
     architectures: list[Annotated[ArchitectureTable, _named("arch")]] = Field(min_length=1)
     tasks: list[Annotated[TaskTable, _named("task")]] = Field(min_length=1)
-    seeds: Annotated[list[Annotated[int, Field(ge=0)]], BeforeValidator(_seed_list), Field(min_length=1)] = [1, 2, 3]
+    seeds: Annotated[int | list[int] | None, BeforeValidator(_count_of_seeds)] = None  # exactly these, if given
+    rounds: Annotated[Size, Field(le=MOST_ROUNDS)] | None = None  # or else, the most rounds in which seeds are added
+    extra: Amount | None = None  # the most FLOPs for the later rounds, as a share of the first one's
+    first_seed: Annotated[int, Field(ge=0)] | None = None
+    reference: str | None = None  # the label of the column that every other is compared with
+    pilot: bool = False  # whether to score validation data only
     mixtures: list[Mixture] = []
     ladder: Annotated[str, one_of(LADDERS, "ladder")] | None = None
     speed_lengths: list[Size] = [16, 64, 256, 1024]
@@ -177,10 +191,32 @@ class Study(RowScope):
     def source(self) -> Source | None:
         return self._source
 
+    @model_validator(mode="after")
+    def _check_seeds(self) -> Self:
+        if self.seeds is not None and (self.rounds, self.extra) != (None, None):
+            raise InputError(
+                "a given `seeds` is exact, so `rounds` and `extra` would do nothing; leave out one or the other"
+            )
+        if isinstance(self.seeds, list) and self.first_seed is not None:
+            raise InputError("first_seed would do nothing: `seeds` lists them")
+        return self
+
     @property
-    def tuning_seeds(self) -> list[int]:
-        """Settings are chosen with seeds that score nothing."""
-        return list(itertools.islice((seed for seed in itertools.count() if seed not in self.seeds), 2))
+    def first_seeds(self) -> list[int]:
+        """Those of the first round."""
+        if isinstance(self.seeds, list):
+            return sorted(set(self.seeds))
+        first = 1 if self.first_seed is None else self.first_seed
+        return list(range(first, first + (self.seeds or USUAL_SEEDS)))
+
+    @property
+    def most_rounds(self) -> int:
+        return 1 if self.seeds else self.rounds or USUAL_ROUNDS
+
+    def tuning_seeds(self, first_scored: int) -> list[int]:
+        """Settings are chosen with two seeds that score nothing. Other scored seeds bring other tuning seeds."""
+        seeds = itertools.count(TUNING_SEEDS + 2 * first_scored)
+        return list(itertools.islice((seed for seed in seeds if seed not in self.first_seeds), 2))
 
     def with_columns(self, architectures: Sequence[Any]) -> "Study":
         with one_line_errors():
@@ -191,9 +227,11 @@ class Study(RowScope):
         """With keys and settings that win over all the file's."""
         keys = {key: given[key] for key in given if key in Study.model_fields and key not in RowScope.model_fields}
         with one_line_errors():
-            study = Study.model_validate(dict(self) | keys)
-            study._overrides = RowScope.model_validate(without(given, keys))
-        study._replaced, study._source = tuple(keys), self._source
+            either = dict.fromkeys(SEED_KEYS) if keys.keys() & SEED_KEYS else {}
+            either |= {"rounds": self.rounds} if keys.keys() & SEED_KEYS == {"extra"} else {}
+            study = Study.model_validate(dict(self) | either | keys)
+            study._overrides = RowScope.model_validate(overlay(self._overrides.as_given(), without(given, keys)))
+        study._replaced, study._source = (*self._replaced, *keys), self._source
         return study
 
 
@@ -210,7 +248,10 @@ def load_study(source: str | Path | Values) -> Study:
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{source} is not valid TOML: {error}") from None
     with one_line_errors(f"{source}: "):
-        study = Study.model_validate({"name": path.stem} | _with_paths(values, path.parent))
+        if not isinstance(values.get("set", {}), dict):
+            raise InputError("`set` must be a table of settings")
+        values = {"name": path.stem} | _with_paths(values, path.parent)
+        study = Study.model_validate(without(values, ["set"])).overridden(values.get("set", {}))
     study._source = Source("" if built_in else str(path), hashlib.sha256(text.encode()).hexdigest())
     return study
 
@@ -220,7 +261,7 @@ def _with_paths(value: Any, folder: Path, key: str = "") -> Any:
         return {name: _with_paths(part, folder, name) for name, part in value.items()}
     if isinstance(value, list):
         return [_with_paths(part, folder, key) for part in value]
-    is_class = key in ("architectures", "tasks", "arch", "task", "size_of", "mixers") and names_a_file(value)
+    is_class = key in CLASS_KEYS and names_a_file(value)
     return str(folder / Path(value).expanduser()) if is_class or (key in FILES and isinstance(value, str)) else value
 
 
@@ -240,6 +281,8 @@ def study_of_data(path: Path, given: Values) -> Study:
         table["steps"] = min(MOST_STEPS, max(table["steps"], passes * (task.epoch_steps(Training().batch) or 0)))
     if isinstance(task, Forecasting) and "length" not in (*said.settings, *said.sweep):
         table["length"] = task.fitting_window()
-    study = Study.model_validate(template | {"name": task.name, "title": f"Architectures compared on {task.name}"})
+    study = Study.model_validate(
+        template | {"seeds": USUAL_SEEDS, "name": task.name, "title": f"Architectures compared on {task.name}"}
+    )
     study._source = Source(str(path), str(task.checksum))
     return study

@@ -20,22 +20,27 @@ class Finished(NamedTuple):
 
 class Job(NamedTuple):
     settings: Settings
-    test: bool  # a scored run; otherwise a tuning trial
+    scored: bool  # otherwise it is a tuning trial
     give_up_at: int | None = None  # a step at which the run is cut off
     shortened_to: int | None = None  # or steps into which its whole schedule is squeezed
     same_as: Record | None = None  # a run with another seed, of a model that draws nothing at random
+    pilot: bool = False  # scored on validation data alone
+
+    @property
+    def test(self) -> bool:
+        return self.scored and not self.pilot
 
     def run(self, resume_file: Path | None = None) -> Finished:
         settings = self.settings
         if self.shortened_to:
             settings = settings.but(steps=self.shortened_to, check_every=self.shortened_to)
-        if not self.test:
+        if not self.scored:
             settings = settings.but(branches=())
         try:
             control = Control(give_up_at=self.give_up_at, resume_file=resume_file)
             record, _, losses = (self.same_as, None, {}) if self.same_as else run(settings, self.test, control)
         except MemoryError as error:
-            record, losses = failure(settings, error), {}
+            record, losses = failure(settings, error, self.test), {}
         record = record.model_copy(update={"settings": UsedSettings(**self.settings.used())})
         return Finished(record, losses, machine_of(settings))
 

@@ -19,14 +19,13 @@ class LiveTable:
         from seqlab.reports.formats.pages import html
         from seqlab.reports.formats.terminal import Grid
         from seqlab.reports.tables.headline import headline, task_row
-        from seqlab.study.loading import merged
 
         pending = frozenset(runner.unfinished())
         complete = {task.name for task in runner.tasks} - {row for _, row in pending}
         if not pending or (complete == self.complete and time.monotonic() < self.drawn_at + FEWEST_SECONDS):
             return
         started = time.monotonic()
-        results = replace(merged([(runner.out, runner.manifest())]), pending=pending)
+        results = replace(runner.results(), pending=pending)
         table = headline(results)
         lead = f"This study is not finished: {len(pending):,} of its {len(runner.entries):,} entries are still to come."
         page = Document(results.title, lead, [Section("", tables=[table])], results.math_labels, unfinished=True)

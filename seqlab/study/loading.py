@@ -17,6 +17,7 @@ ALWAYS_THERE = (
     "learning_rate",
     "batch",
     "state_size",
+    "max_steps",
 )  # columns that a report reads, even where no run has them
 
 
@@ -43,7 +44,13 @@ def _row(run: RunEntry, stored: StoredRun) -> dict[str, Any]:
         "settings": record.settings.model_dump(),
     }
     more["block_scores"] = record.block_scores
-    facts = {"role": run.role, "key": run.key, "tuning_budget": run.trials, "machine": stored.machine["machine"]}
+    facts = {
+        "role": run.role,
+        "key": run.key,
+        "round": run.round,
+        "tuning_budget": run.trials,
+        "machine": stored.machine["machine"],
+    }
     return {"label": run.label} | record.row() | facts | more
 
 
@@ -93,6 +100,18 @@ def merged(studies: Sequence[tuple[Path, Manifest]]) -> Results:
     runs = runs.assign(**{key: None for key in ALWAYS_THERE if key not in runs})
     kept = studies[0][1].kept if len(studies) == 1 else None
     notes = tuple(dict.fromkeys(note for _, manifest in studies for note in manifest.study.get("notes", ())))
-    return replace(
-        results, title="; ".join(dict.fromkeys(titles)), runs=runs, math_labels=math_labels, notes=notes, kept=kept
+    results = replace(
+        results,
+        title="; ".join(dict.fromkeys(titles)),
+        runs=runs,
+        math_labels=math_labels,
+        notes=notes,
+        kept=kept,
+        reference=next(filter(None, (manifest.study.get("reference") for _, manifest in studies)), None),
+        extra=studies[0][1].study.get("extra"),
+        rounds=max(manifest.rounds for _, manifest in studies),
     )
+    pilots = [folder for folder, manifest in studies if manifest.study.get("pilot")]
+    if 0 < len(pilots) < len(studies):
+        raise InputError(f"{pilots[0]} holds a pilot, whose validation scores cannot stand beside test scores")
+    return replace(results.on_validation(), pilot=True) if pilots else results

@@ -20,7 +20,9 @@ COPY_SEEDS = 1_000_000  # a model's second copy in a mixture has its seed raised
 def member_jobs(mixture: Mixture, chosen: Mapping[str, Settings], seed: int) -> list[Job]:
     """`chosen` has each architecture's scored settings."""
     copies = [mixture.of[:n].count(label) for n, label in enumerate(mixture.of)]
-    return [Job(chosen[label].but(seed=seed + copy * COPY_SEEDS), test=True) for label, copy in zip(mixture.of, copies)]
+    return [
+        Job(chosen[label].but(seed=seed + copy * COPY_SEEDS), scored=True) for label, copy in zip(mixture.of, copies)
+    ]
 
 
 def mix(mixture: Mixture, jobs: list[Job], store: RunStore) -> str:

@@ -6,6 +6,7 @@ from seqlab.arch.checks import known
 from seqlab.architectures import find_architecture
 from seqlab.datasets import Task
 from seqlab.errors import InputError
+from seqlab.reports.text import listed
 from seqlab.settings.resolve import overlay
 from seqlab.study.entries import Column, Entry, TaskPlanner, reason_unused
 from seqlab.study.file import ArchitectureTable, Scope, Study, TaskTable
@@ -52,6 +53,9 @@ def _check_study_keys(study: Study, entries: list[Entry], lenient: bool) -> None
             known(label, labels, "label")
         if [*labels, *(other.name for other in study.mixtures)].count(mixture.name) > 1:
             raise InputError(f"the study has {mixture.name} twice; give each entry a `label` of its own")
+    columns = list(dict.fromkeys(entry.label for entry in entries))
+    if study.reference not in (None, *columns) and (not lenient or "reference" in study.replaced):
+        raise InputError(f"reference must be the label of a column ({listed(columns, 'or')}), not {study.reference!r}")
     laddered = any(scope.lengths for scope in (study, *study.tasks, study.overrides))
     if study.ladder and not laddered and (not lenient or "ladder" in study.replaced):
         raise InputError("ladder would do nothing: no task has `lengths`")

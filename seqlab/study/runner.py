@@ -2,12 +2,14 @@
 
 import json
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from seqlab.datasets.metrics import Metric
-from seqlab.reports.results import KeptModel, MetricFacts, TaskFacts
+from seqlab.reports.results import KeptModel, MetricFacts, Results, TaskFacts
 from seqlab.study.claims import source_in
 from seqlab.study.entries import Entry
 from seqlab.study.file import Study
@@ -22,53 +24,84 @@ from seqlab.study.workers import Workers, result_of
 from seqlab.system.progress import Bar
 
 
+class Part(NamedTuple):
+    """One round of seeds of one entry."""
+
+    entry: Entry
+    round: int
+
+
 class Runner:
     """The caller holds the folder's lock. `on_scores` is called whenever there are more scores to show."""
 
     def __init__(self, study: Study, entries: list[Entry], out: Path, on_scores: Callable[["Runner"], None]) -> None:
         self.study, self.entries, self.out, self.on_scores = study, entries, out, on_scores
         self.started, self.store = time.perf_counter(), RunStore(out)
-        self.tasks = list({entry.row: _facts(entry) for entry in entries}.values())
-        rows = [task.name for task in self.tasks]
-        self.chains = {
-            Chain(f"{entry.label} on {entry.row}", run_entry(entry, study), rows.index(entry.row)): entry
-            for entry in entries
-        }
-        self.bar = Bar(study.name, sum(most_scored_runs(entry, study) for entry in entries), "scored runs")
+        self.tasks = list({entry.row: _facts(entry, study.pilot) for entry in entries}.values())
+        self.chains: dict[Chain, Part] = {}
+        self.bar = Bar(study.name, 0, "scored runs")
         self.kept_model: bytes | None = None
-        self._counted = dict.fromkeys(self.chains, 0)
+        self._counted: dict[Chain, int] = defaultdict(int)
 
     def run(self, pool: Workers) -> Manifest:
         with self.bar:
-            scheduler = self.scheduler = Scheduler(pool, self.store, self._on_progress)
-            scheduler.run(list(self.chains))
+            scheduler = self.score(pool)
             scored = [
-                Scored(entry, job.settings, scheduler.records[key].status)
-                for chain, entry in self.chains.items()
+                Scored(part.entry, job.settings, scheduler.records[key].status)
+                for chain, part in self.chains.items()
                 for key, job in chain.done.items()
-                if job.test
+                if job.scored
             ]
-            mixtures = self._mix(scored, scheduler)
+            mixtures = [] if self.study.pilot else self._mix(scored, scheduler)
             kept = self._keep(scored, pool)
             self.bar.advance(0, "timing each architecture alone")
-            timings, gradients = time_all(scored, self.study, pool), trace_all(scored, self.study.seeds, pool)
+            timings = time_all(scored, self.study, pool)
+            gradients = trace_all(scored, self.study.first_seeds, pool)
         return self.manifest(mixtures).model_copy(update={"timings": timings, "gradients": gradients, "kept": kept})
+
+    def score(self, pool: Workers) -> Scheduler:
+        """Run every entry, and then more rounds of those whose questions are open."""
+        self.scheduler = Scheduler(pool, self.store, self._on_progress)
+        rows, wanted = [task.name for task in self.tasks], self.entries
+        for round in range(1, self.study.most_rounds + 1):
+            if not (wanted := self._open_entries(round) if round > 1 else wanted):
+                break
+            done = {(part.entry.label, part.entry.row): part.round for part in self.chains.values()}
+            chains = {
+                Chain(f"{entry.label} on {entry.row}", run_entry(entry, self.study, own), rows.index(entry.row)): Part(
+                    entry, own
+                )
+                for entry in wanted
+                for own in range(done.get((entry.label, entry.row), 0) + 1, round + 1)
+            }
+            self.chains |= chains
+            self.bar.lengthen(sum(most_scored_runs(entry, self.study, own) for entry, own in chains.values()))
+            self.scheduler.run(list(chains))
+        return self.scheduler
+
+    def results(self) -> Results:
+        from seqlab.study.loading import merged  # with pandas, which the first runs need not wait for
+
+        return merged([(self.out, self.manifest())])
+
+    def _open_entries(self, round: int) -> list[Entry]:
+        from seqlab.study.open_questions import open_places
+
+        places = open_places(self.results().on_validation(), round, self.study.extra)
+        return [e for e in self.entries if (e.label, e.row) in places and e.first.architecture.descends]
 
     def manifest(self, mixtures: list[RunEntry] | None = None) -> Manifest:
         """Of the entries that have finished."""
-        runs = [
-            RunEntry(
-                key=key,
-                label=entry.label,
-                task=entry.row,
-                role="final" if job.test else "trial",
-                trials=entry.lags[0].trials,
-            )
-            for chain, entry in self.chains.items()
-            if chain.finished
-            for key, job in chain.done.items()
-        ]
-        runs += mixtures or []
+        distinct: dict[tuple[str, str, str], RunEntry] = {}  # a later round may share the first one's tuning
+        for chain, (entry, round) in self.chains.items():
+            for key, job in chain.done.items() if chain.finished else ():
+                role: Literal["final", "trial"] = "final" if job.scored else "trial"
+                run = RunEntry(
+                    key=key, label=entry.label, task=entry.row, role=role, trials=entry.lags[0].trials, round=round
+                )
+                distinct.setdefault((entry.label, entry.row, key), run)
+        places = {(entry.label, entry.row): place for place, entry in enumerate(self.entries)}
+        runs = sorted(distinct.values(), key=lambda run: places[run.label, run.task]) + (mixtures or [])
         study = self.study.model_dump() | {"overrides": self.study.overrides.model_dump()}
         return Manifest(
             name=self.study.name,
@@ -77,6 +110,7 @@ class Runner:
             study=json.loads(json.dumps(study, default=str)),
             machine=self.store.read(runs[0].key).machine,
             seconds=time.perf_counter() - self.started,
+            rounds=self.study.most_rounds,
             labels=list(dict.fromkeys([*(entry.label for entry in self.entries), *(run.label for run in runs)])),
             math_labels=[t.label for t in (*self.study.architectures, *self.study.tasks) if t.label and t.math],
             tasks=self.tasks,
@@ -85,17 +119,16 @@ class Runner:
 
     @property
     def keeps_a_model(self) -> bool:
-        """A study of one row on a user's data does."""
-        return len(self.tasks) == 1 and self.entries[0].first.task.data is not None
+        """A study of one row on a user's data does, unless it is a pilot."""
+        return len(self.tasks) == 1 and self.entries[0].first.task.data is not None and not self.study.pilot
 
     def _keep(self, scored: list[Scored], pool: Workers) -> KeptModel | None:
         if not self.keeps_a_model:
             return None
-        from seqlab.reports.decision import best_on_validation  # with pandas, which the first runs need not wait for
-        from seqlab.study.loading import merged
+        from seqlab.reports.decision import best_on_validation
 
         (task,) = self.tasks
-        finals = merged([(self.out, self.manifest())]).finals(task)
+        finals = self.results().finals(task)
         if (label := best_on_validation(finals, task)) is None:
             return None
         scores = finals[label].set_index("seed")["valid_score"].astype(float)
@@ -107,13 +140,14 @@ class Runner:
 
     def unfinished(self) -> list[tuple[str, str]]:
         """The label and the row of each entry that is still running."""
-        return [(entry.label, entry.row) for chain, entry in self.chains.items() if not chain.finished]
+        return [(entry.label, entry.row) for chain, (entry, _) in self.chains.items() if not chain.finished]
 
     def _on_progress(self, chain: Chain) -> None:
         if chain not in self.chains:
             return
-        done = sum(job.test for job in chain.done.values())
-        done = most_scored_runs(self.chains[chain], self.study) if chain.finished else done
+        done = sum(job.scored for job in chain.done.values())
+        entry, round = self.chains[chain]
+        done = most_scored_runs(entry, self.study, round) if chain.finished else done
         self.bar.advance(done - self._counted[chain], chain.name)
         self._counted[chain] = done
         if chain.finished and self.scheduler.running:  # with nothing to wait for, the whole report is about to follow
@@ -125,10 +159,8 @@ class Runner:
             chosen = {run.entry.label: run.settings for run in scored if run.entry.row == task.name}
             for mixture in self.study.mixtures:
                 if task.kind == "text" and set(mixture.of) <= chosen.keys():
-                    blends += [
-                        (mixture, task.name, member_jobs(mixture, chosen, s)) for s in sorted(set(self.study.seeds))
-                    ]
-        if copies := [job for _, _, jobs in blends for job in jobs if job.settings.seed not in self.study.seeds]:
+                    blends += [(mixture, task.name, member_jobs(mixture, chosen, s)) for s in self.study.first_seeds]
+        if copies := [job for _, _, jobs in blends for job in jobs if job.settings.seed not in self.study.first_seeds]:
             self.bar.advance(0, "more copies to mix")
             scheduler.run([Chain("more copies to mix", _at_once(copies))])
         return [
@@ -141,14 +173,14 @@ def _metric_facts(metric: Metric) -> MetricFacts:
     return MetricFacts(**{key: value for key, value in asdict(metric).items() if key != "score"})
 
 
-def _facts(entry: Entry) -> TaskFacts:
+def _facts(entry: Entry, pilot: bool) -> TaskFacts:
     task = entry.first.load_task()
     return TaskFacts(
         task=entry.task,
         kind=task.kind,
         summary=task.summary,
         metric=_metric_facts(task.metric),
-        baseline=task.baseline,
+        baseline=task.baseline_on_validation if pilot else task.baseline,
         baseline_name=task.baseline_name,
         threshold=task.threshold,
         checksum=task.checksum,

@@ -50,6 +50,7 @@ class RunEntry(BaseModel):
     task: str  # the name of its row
     role: Literal["trial", "final"]
     trials: int | None = None  # the budget for tuning it, in full runs
+    round: int = 1
 
 
 class Manifest(Stored):
@@ -61,6 +62,7 @@ class Manifest(Stored):
     study: dict[str, Any]  # the study file, as it was read
     machine: dict[str, str]
     seconds: float
+    rounds: int = 1  # of seeds, at most
     labels: list[str]
     math_labels: list[str] = []
     tasks: list[TaskFacts]
@@ -96,7 +98,7 @@ def job_key(job: Job) -> str:
     facts = [
         {key: value for key, value in settings.used().items() if key not in FILES},
         [settings.task.argument_values(), settings.architecture.argument_values()],
-        [job.test, job.give_up_at, job.shortened_to],
+        [job.scored, job.pilot, job.give_up_at, job.shortened_to],
         [settings.task.checksum, settings.architecture.identity(), code_checksum()],
     ]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:20]

@@ -53,6 +53,10 @@ class Bar:
         for line in lines if self.progress.disable else ():
             tell(line)
 
+    def lengthen(self, count: int) -> None:
+        self.total += count
+        self.progress.update(self.task, total=self.total)
+
     def advance(self, count: int, note: str) -> None:
         self.done += count
         if not self.progress.disable:

@@ -195,7 +195,7 @@ def test_a_run_out_of_device_memory_fails_with_its_size_and_is_reported(cuda, fi
         raise MemoryError
 
     monkeypatch.setattr(cuda.device, "empty", full)
-    record, *_ = Job(complete({"arch": "lstm", "data": files / "series.csv", "backend": "cuda"}), test=True).run()
+    record, *_ = Job(complete({"arch": "lstm", "data": files / "series.csv", "backend": "cuda"}), scored=True).run()
     assert record.status == "failed" and "no room for another" in record.error and "GB" in record.error
 
 

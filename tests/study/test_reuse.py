@@ -28,11 +28,11 @@ def write_series(path, names="a,b", seed=0):
 
 
 def key(**given):
-    return job_key(Job(complete({"arch": "gru", **given}), test=True))
+    return job_key(Job(complete({"arch": "gru", **given}), scored=True))
 
 
 def test_a_run_is_never_trained_on_data_that_changed_after_it_was_planned(tmp_path):
-    job = Job(complete({"arch": "gru", "data": write_series(tmp_path / "a.csv"), "steps": 2}), test=True)
+    job = Job(complete({"arch": "gru", "data": write_series(tmp_path / "a.csv"), "steps": 2}), scored=True)
     before, planned_key = job.run().record, job_key(job)
     write_series(tmp_path / "a.csv", seed=1)
     assert (job.run().record.test_score, job_key(job)) == (before.test_score, planned_key)

@@ -59,7 +59,7 @@ class LagSearch(Search):
     def _confirm(self, leader: Candidate) -> Jobs[None]:
         """A solution that came late may be one seed's luck. If another seed finds none, it does not count."""
         if LUCKY * self.steps < self.soonest() < math.inf and self.steps_left >= self.steps:
-            (record,) = yield [Job(self.settings(leader).but(seed=self.choices.second_seed), test=False)]
+            (record,) = yield [Job(self.settings(leader).but(seed=self.choices.second_seed), scored=False)]
             self.steps_left -= record.steps
             if record.solved_step is None:
                 self.records[leader] = record

@@ -19,7 +19,7 @@ CLEARLY_LEARNT = 0.05  # by this share of the baseline's score, a trial must bea
 
 class ScoreSearch(Search):
     def job(self, candidate: Candidate, steps: int) -> Job:
-        return Job(self.settings(candidate), test=False, shortened_to=steps if steps < self.steps else None)
+        return Job(self.settings(candidate), scored=False, shortened_to=steps if steps < self.steps else None)
 
     def _has_learnt(self, record: Record) -> bool:
         if record.valid_score is None:

@@ -10,11 +10,11 @@ class ListedSearch(Search):
     def search(self, earlier: list[Candidate]) -> Jobs[list[Candidate]]:
         trials = [Candidate(choice, 0) for choice in self.order]
         if self.task.threshold is None:
-            records = yield [Job(self.settings(trial), test=False) for trial in trials]
+            records = yield [Job(self.settings(trial), scored=False) for trial in trials]
             self.records = dict(zip(trials, records))
             return self.ranked()
         for trial in sorted(trials, key=lambda trial: trial not in earlier[:1]):
             # A trial that is slower than an earlier one cannot win, so stopping it there changes no choice.
             soonest = None if math.isinf(self.soonest()) else int(self.soonest())
-            (self.records[trial],) = yield [Job(self.settings(trial), test=False, give_up_at=soonest)]
+            (self.records[trial],) = yield [Job(self.settings(trial), scored=False, give_up_at=soonest)]
         return self.ranked()

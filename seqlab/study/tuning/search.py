@@ -66,7 +66,7 @@ class Search(ABC):
         return [best._replace(choice=choice) for choice in self.order]
 
     def job(self, candidate: Candidate, steps: int) -> Job:
-        return Job(self.settings(candidate), test=False, give_up_at=steps if steps < self.steps else None)
+        return Job(self.settings(candidate), scored=False, give_up_at=steps if steps < self.steps else None)
 
     def run(self, candidates: list[Candidate], steps: int) -> Jobs[bool]:
         """Try as many as the budget allows, for so many steps each. False if that is none."""
