@@ -15,6 +15,7 @@ from seqlab.reports.document import Document, Entry, Row, Section, Table
 from seqlab.reports.figures.study import figures
 from seqlab.reports.formats.pages import markdown
 from seqlab.reports.results import Results
+from seqlab.reports.scaling import scaling_section
 from seqlab.reports.sweeps import sweep_section
 from seqlab.reports.tables.entries import NOT_RUN
 from seqlab.reports.tables.headline import headline, task_row
@@ -29,6 +30,7 @@ DOCS = Path(__file__).parent
 PAGE = DOCS / "results.md"
 FIRST = (
     "modern",
+    "scaling",
     "mqar",
     "mqar-8192",
     "state-tracking",
@@ -40,10 +42,15 @@ FIRST = (
     "initialisation",
 )
 WITH_COSTS = ("modern",)  # the others show scores alone
-FIGURES = ("score-against-state", "score-against-lag", "scores")  # each study shows the first that it has
+FIGURES = (
+    "score-against-flops",
+    "score-against-state",
+    "score-against-lag",
+    "scores",
+)  # each study shows the first that it has
 # The README's columns, and the words that begin their rows in the study `modern`. Of several rows, the last is taken.
 README_COLUMNS = {
-    "Longest lag solved": "Horizon on order",
+    "Memory horizon": "Horizon on order",
     "Recall": "Accuracy on mqar",
     "Bits per character": "Bits per character",
     "Tokens a second in training": "Tokens a second tinyshakespeare, equal parameters",
@@ -53,8 +60,8 @@ README_COLUMNS = {
 LEAD = (
     "Test scores from the built-in studies, with settings chosen on validation data. A script writes this page from "
     "their results folders. Each folder's own report adds the speeds, more figures and the method. Bold is clearly "
-    "ahead of all that are not bold, and ± is the standard deviation over seeds. A horizon is the longest lag that "
-    "most seeds solve within the study's steps, not a limit of the architecture; † marks one that was still improving "
+    "ahead of all that are not bold, and a range is a 90% interval. A horizon is the lag that half the runs "
+    "solve within the study's steps, not a limit of the architecture; † marks one that was still improving "
     "at the next lag. Chrono initialisation is told the sequence's length."
 )
 
@@ -78,7 +85,7 @@ def section(name: str, whole_results: Results) -> Section:
     results = whole_results.without_mixtures()
     seeds = results.table("final")["seed"].nunique()
     runs = counted(len(results.runs), "run")
-    facts = f"From seqlab compare {name}: {counted(seeds, 'seed')}, and {runs} with the trials."
+    facts = f"From seqlab compare {name}: {'up to ' * (results.rounds > 1)}{counted(seeds, 'seed')}, and {runs} with the trials."
     planned = [
         task if isinstance(task, str) else task.get("label", task["task"])
         for task in tomllib.loads(STUDIES[name].read_text("utf-8"))["tasks"]
@@ -93,7 +100,9 @@ def section(name: str, whole_results: Results) -> Section:
         verdicts = [f"{row.title.value}. {row.verdict}" for row in score_rows(results)]
     elif len(tables) < len(results.tasks):
         tables.insert(0, replace(table, rows=score_rows(results)))
-    drawn = {picture.name: picture for picture in (*figures(results), *sweep_section(results).pictures)}
+    scaling = scaling_section(results) if name == "scaling" else Section("")
+    tables += scaling.tables
+    drawn = {p.name: p for p in (*figures(results), *sweep_section(results).pictures, *scaling.pictures)}
     picture = replace(next(drawn[figure] for figure in FIGURES if figure in drawn), name=name)
     (DOCS / "figures" / f"{name}.svg").write_bytes(picture.svg)
     return Section(results.title, [facts, *results.notes], tables, [picture], closing=verdicts)

@@ -33,7 +33,7 @@ def document(results: Results) -> Document:
         findings(single),
         decision(single),
         mistakes(single),
-        Section("Memory, speed and accuracy", list(results.notes), tables=[headline(single)]),
+        Section("Memory, speed and accuracy" if results.kept else "", list(results.notes), tables=[headline(single)]),
         Section("Scores", tables=score_tables(results)),
         scaling_section(single),
         sweep_section(single),

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 import seqlab
 from seqlab.errors import InputError
-from seqlab.reports.statistics import Comparison
+from seqlab.reports.statistics import Comparison, Sample
 from seqlab.run.in_memory import as_files
 from seqlab.settings.resolve import complete
 
@@ -147,5 +147,9 @@ def test_the_test_sets_luck_is_seldom_called_a_win():
         blocks = dict(zip("ab", right.mean(axis=2)))
         seeds = {label: own.mean() + RNG.normal(0, 0.003, 3) for label, own in blocks.items()}
         for name, given in zip(wins, ({}, blocks)):
-            wins[name] += bool(Comparison(seeds, resolution=1 / 200, blocks=given).leaders)
+            wins[name] += bool(
+                Comparison(
+                    {k: Sample(own, resolution=1 / 200, blocks=given.get(k)) for k, own in seeds.items()}
+                ).winners
+            )
     assert wins["seeds alone"] > 200 and wins["with the test set"] < 32

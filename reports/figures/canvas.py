@@ -133,6 +133,7 @@ class Canvas:
         names = [f" {printable(label)}" for label in labels]  # a legend skips names that begin with _
         if labels:
             across = max(1, min(len(labels), 6, int(self.figure.get_figwidth() * 10 / (max(map(len, names)) + 9))))
+            across = len(labels) if sum(len(name) + 9 for name in names) < 10 * self.figure.get_figwidth() else across
             legend = self.figure.legend(
                 handles, names, loc="outside lower center", ncols=across, frameon=False, handlelength=3
             )

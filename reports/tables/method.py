@@ -96,9 +96,10 @@ def _verdicts(results: Results) -> str:
     )
     text = (
         f"A figure's interval is Student's, at {CONFIDENCE:.0%}. A difference is clear if its interval leaves out 0. "
-        f"That one is Welch's, or paired by seed where that is sharper, and is wider: among equal columns, it finds a clear difference in {FALSE_VERDICTS:.0%} "
-        f"of rows. {asked} Times must also differ by {TIMING_NOISE:.0%}. The order at a smaller budget is read from "
-        "validation data. Seeds vary the initial weights and the batches, not the data that are scored."
+        "That one is Welch's, or paired by seed where that is sharper. It is wider, so that among equal columns at "
+        f"most {FALSE_VERDICTS:.0%} of rows have a clear difference. {asked} Times must also differ by "
+        f"{TIMING_NOISE:.0%}. The order at a smaller budget is read from validation data. Seeds vary the initial "
+        "weights and the batches, not the data that are scored."
     )
     if any(map(len, results.runs["block_scores"])):
         return text + " So the test set's own uncertainty is added, from how each difference varies over blocks of it."

@@ -41,7 +41,7 @@ def _flops_to_reach(round: int, runs: pd.DataFrame, has_lag: bool) -> float:
 
 
 def open_places(results: Results, round: int, extra: float | None) -> set[Place]:
-    """`results` have validation scores. If later rounds have only an `extra` share of work, cheap questions go first."""
+    """`results` have validation scores. Where `extra` limits the work, cheap questions go first."""
     runs, questions, costs = results.runs, [], {}
     groups = runs.groupby(["label", "task"])
     for task in results.tasks:

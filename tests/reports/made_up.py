@@ -16,12 +16,17 @@ COMMON |= {
     "backend": "cpu",
     "arch": "",
     "baseline": 0.25,
+    "round": 1,
+    "tuning_budget": 8,
+    "block_scores": [],
+    "valid_score": 0.5,
+    "solved_step": None,
 }
 
 
-def results_of(task, runs, timings=()):
+def results_of(task, runs, timings=(), **facts):
     table = pd.DataFrame([COMMON | {"task": task.name} | run for run in runs])
-    return Results("", list(table["label"].unique()), [task], table, list(timings), [], [])
+    return Results("", list(table["label"].unique()), [task], table, list(timings), [], [], **facts)
 
 
 def lag_run(label, lag, seed, solved):

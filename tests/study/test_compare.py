@@ -48,7 +48,7 @@ def stored_runs(folder):
 def test_tuning_sees_only_validation_data_and_scored_seeds_are_fresh(finished):
     folder, results = finished
     trials = pd.read_csv(folder / "out" / "tuning.csv")
-    assert trials["test_score"].isna().all() and set(trials["seed"]) == {0}
+    assert trials["test_score"].isna().all() and not set(trials["seed"]) & {1, 2}
     assert results["test_score"].notna().all() and set(results["seed"]) == {1, 2}
     assert set(trials.groupby(["label", "task", "length"]).size()) == {2}
     assert set(results.loc[results["length"] <= 8, "learning_rate"]) == {0.02}
