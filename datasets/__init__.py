@@ -7,6 +7,7 @@ from seqlab.datasets.jobs.tagging import Tagging
 from seqlab.datasets.synthetic.adding import Adding
 from seqlab.datasets.synthetic.base import SyntheticTask
 from seqlab.datasets.synthetic.copying import Copy
+from seqlab.datasets.synthetic.induction import Induction
 from seqlab.datasets.synthetic.mackey_glass import MackeyGlass
 from seqlab.datasets.synthetic.mqar import MQAR
 from seqlab.datasets.synthetic.multiplication import Multiplication
@@ -44,6 +45,7 @@ SYNTHETIC: dict[str, type[SyntheticTask]] = {
         Order,
         Order3,
         Recall,
+        Induction,
         Parity,
         Reber,
         MackeyGlass,

@@ -102,6 +102,7 @@ def compare(
     *,
     data: Any = None,
     arch: Any = None,
+    published: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
     **settings: Any,
@@ -112,7 +113,8 @@ def compare(
     file, a DataFrame or (X, y) instead, and keeps the best as `best.safetensors` in `out`.
     `settings` win over the study's own keys. Runs that `out` already has are not run again.
     With `pilot=True` it scores validation data only; the full run then reuses its tuning.
-    `arch` is an architecture to add as a column, or a list of them.
+    `arch` is an architecture to add as a column, or a list of them. With `published`, only those are trained,
+    and a built-in study's own columns come from the record that ships with seqlab.
     `scheduler` is the address of a Dask cluster to run on, instead of local `workers`.
     """
     from seqlab.run.in_memory import as_files
@@ -121,7 +123,7 @@ def compare(
     added = arch if isinstance(arch, list | tuple) else [] if arch is None else [arch]
     with as_files({"data": data, **settings}) as given:
         chosen, folder = choose_study(study, out, data=given.pop("data"), added=added, settings=given)
-        return run_study(chosen, folder, workers=workers, address=scheduler).table("final")
+        return run_study(chosen, folder, workers=workers, address=scheduler, published=published).table("final")
 
 
 def report(*folders: str | Path, out: str | Path | None = None) -> "pd.DataFrame":

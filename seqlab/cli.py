@@ -108,6 +108,9 @@ def compare(
     workers: Annotated[int | None, Option(help="Processes.  [default: one a core]")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")] = None,
     pilot: Annotated[bool, Option("--pilot", help="Score validation data only. A full run reuses the tuning.")] = False,
+    published: Annotated[
+        bool, Option("--published", help="Train only --arch; the rest come from seqlab's record.")
+    ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only count the runs and estimate their time.")] = False,
     more: More = None,
 ) -> None:
@@ -126,9 +129,9 @@ def compare(
     with as_files({"data": data, **_settings(more, backend=backend, pilot=pilot or None, **reading)}) as given:
         chosen, folder = choose_study(study, out, data=given.pop("data"), added=arch or (), settings=given)
         if dry_run:
-            return print(estimate(chosen, folder, workers))
+            return print(estimate(chosen, folder, workers, published))
         try:
-            _show(run_study(chosen, folder, workers=workers, address=scheduler), folder)
+            _show(run_study(chosen, folder, workers=workers, address=scheduler, published=published), folder)
         except KeyboardInterrupt:
             print("Stopped. Finished runs are kept, so the same command goes on from here.", file=sys.stderr)
             raise

@@ -7,11 +7,13 @@ from seqlab.errors import InputError
 from seqlab.reports.race import race_tables
 from seqlab.speed import race
 from seqlab.speed.cases import FfnnCase, ForwardCase, InferenceCase, LayerCase, StepCase
+from seqlab.speed.run_cases import RunsCase, TokenCase
 from seqlab.speed.shapes import RECURRENT, race_cases
 from seqlab.system.pool import local_pool
 
 CASES = [kind(arch, (5, 3, 2, 4)) for arch in RECURRENT for kind in (LayerCase, ForwardCase, InferenceCase)]
 CASES += [StepCase(arch, (6, 3, 4)) for arch in RECURRENT] + [FfnnCase(arch, (3, 9, 4)) for arch in ("dense", "sparse")]
+CASES += [RunsCase("gru", (600, 2, 3)), *(TokenCase(arch, (5000, 8)) for arch in ("lstm", "mamba2", "transformer"))]
 
 
 @pytest.mark.parametrize("peer", race.PEERS)

@@ -83,8 +83,8 @@ class Network(ABC):
 
         `answered` is how many steps of a sequence have an answer, if not all.
         """
-        # Values, gradients, two moments, the best values so far, and the back end's packed and partial copies.
-        numbers = 8 * self.size + self.numbers_held(steps, batch, answered)
+        # Values, gradients, the optimiser's four, the best values so far, and the back end's packed and partial copies.
+        numbers = 10 * self.size + self.numbers_held(steps, batch, answered)
         return numbers * self.backend.dtype.itemsize + 3 * steps * batch * np.dtype(np.intp).itemsize
 
     def initialise(

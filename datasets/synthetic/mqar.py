@@ -3,7 +3,8 @@
 input   c 7 a 5 9 b a 6 c d        input   b 6 d 9 b 8 7 7 d a
 answer              5   7          answer          6       9
 
-Keys and values are all different within an example. The tokens between the queries are drawn at random.
+Keys and values are all different within an example. The tokens between the queries are drawn at random, but
+are never one of its keys, which would seem to give that key another value.
 """
 
 import itertools
@@ -73,7 +74,9 @@ class MQAR(SyntheticTask):
     def _sample(self, pairs: int, rng: np.random.Generator, batch_size: int) -> Batch:
         half, sequences = self.vocabulary // 2, np.arange(batch_size)
         inputs = rng.integers(0, self.vocabulary, (self.length, batch_size))
-        inputs[: 2 * pairs : 2] = keys = _different(rng, half, pairs, batch_size)
+        keys = _different(rng, half, pairs, batch_size)
+        inputs += half * (inputs[:, None] == keys).any(axis=1)
+        inputs[: 2 * pairs : 2] = keys
         inputs[1 : 2 * pairs : 2] = values = half + _different(rng, self.vocabulary - half, pairs, batch_size)
         # Each place waits for a time with its own rate, and the earliest win: a weighted draw without replacement.
         distances = np.arange(1, self.length // 2 - pairs + 1)

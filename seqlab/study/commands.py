@@ -38,7 +38,7 @@ def choose_study(
     return study, default_folder(study) if out is None else Path(out)
 
 
-def run_study(study: Study, out: Path, *, workers: int | None, address: str | None) -> Results:
+def run_study(study: Study, out: Path, *, workers: int | None, address: str | None, published: bool = False) -> Results:
     """`address` is a Dask scheduler's."""
     if workers is not None:
         positive(workers=workers)
@@ -50,7 +50,7 @@ def run_study(study: Study, out: Path, *, workers: int | None, address: str | No
         tell(f"{name}:", *notes)
     with folder.locked():
         claim(out, study)
-        runner = Runner(study, entries, out, on_scores=LiveTable())
+        runner = Runner(study, entries, out, LiveTable(), published)
         folder.check_free([KEPT_FILE] if runner.keeps_a_model else [])
         # Taken now, since the code may be edited while the study runs. A copy that is itself being run stays as it is.
         is_the_copy = study.source and Path(study.source.path).resolve() == (out / STUDY_FILE).resolve()

@@ -12,6 +12,7 @@ from seqlab.study.file import Study
 from seqlab.study.plan import plan
 from seqlab.study.probes import time_steps
 from seqlab.study.protocol import most_lags, most_scored_runs, run_entry
+from seqlab.study.published import recorded_entries
 from seqlab.study.store import RunStore, job_key
 from seqlab.study.workers import local_count, local_workers, result_of
 
@@ -64,8 +65,12 @@ def _stored(entry: Entry, study: Study, store: RunStore) -> tuple[int, float]:
         return count, 0
 
 
-def estimate(study: Study, out: Path, workers: int | None) -> Estimate:
+def estimate(study: Study, out: Path, workers: int | None, published: bool = False) -> Estimate:
     entries, store = plan(study), RunStore(out)
+    if published:
+        recorded, _ = recorded_entries(study, entries)
+        if not (entries := [entry for entry in entries if (entry.label, entry.row) not in recorded]):
+            return Estimate(scored_runs=0, stored=0, seconds=0, workers=1, stops_early=False, later_runs=0)
     count = local_count(workers, [entry.lags[-1].settings[0] for entry in entries])
     stored, seconds = 0, 0.0
     with local_workers(count, [entry.first for entry in entries]) as pool:

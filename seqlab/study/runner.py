@@ -1,5 +1,6 @@
 """Run a study from start to finish."""
 
+import itertools
 import json
 import time
 from collections import defaultdict
@@ -13,11 +14,12 @@ from seqlab.reports.results import KeptModel, MetricFacts, Results, TaskFacts
 from seqlab.study.claims import source_in
 from seqlab.study.entries import Entry
 from seqlab.study.file import Study
-from seqlab.study.job import Job, Jobs
+from seqlab.study.job import Finished, Job, Jobs, machine_of
 from seqlab.study.keeping import keep
 from seqlab.study.mixtures import member_jobs, mix
 from seqlab.study.probes import Scored, time_all, trace_all
 from seqlab.study.protocol import most_scored_runs, run_entry
+from seqlab.study.published import recorded_entries
 from seqlab.study.scheduler import Chain, Scheduler
 from seqlab.study.store import Manifest, RunEntry, RunStore
 from seqlab.study.workers import Workers, result_of
@@ -34,10 +36,18 @@ class Part(NamedTuple):
 class Runner:
     """The caller holds the folder's lock. `on_scores` is called whenever there are more scores to show."""
 
-    def __init__(self, study: Study, entries: list[Entry], out: Path, on_scores: Callable[["Runner"], None]) -> None:
+    def __init__(
+        self,
+        study: Study,
+        entries: list[Entry],
+        out: Path,
+        on_scores: Callable[["Runner"], None],
+        published: bool = False,
+    ) -> None:
         self.study, self.entries, self.out, self.on_scores = study, entries, out, on_scores
         self.started, self.store = time.perf_counter(), RunStore(out)
         self.tasks = list({entry.row: _facts(entry, study.pilot) for entry in entries}.values())
+        self.recorded, self.notes = recorded_entries(study, entries) if published else ({}, [])
         self.chains: dict[Chain, Part] = {}
         self.bar = Bar(study.name, 0, "scored runs")
         self.kept_model: bytes | None = None
@@ -63,8 +73,10 @@ class Runner:
         """Run every entry, and then more rounds of those whose questions are open."""
         self.scheduler = Scheduler(pool, self.store, self._on_progress)
         rows, wanted = [task.name for task in self.tasks], self.entries
+        self._take_recorded()
         for round in range(1, self.study.most_rounds + 1):
-            if not (wanted := self._open_entries(round) if round > 1 else wanted):
+            wanted = self._open_entries(round) if round > 1 else wanted
+            if not (wanted := [entry for entry in wanted if (entry.label, entry.row) not in self.recorded]):
                 break
             done = {(part.entry.label, part.entry.row): part.round for part in self.chains.values()}
             chains = {
@@ -78,6 +90,20 @@ class Runner:
             self.bar.lengthen(sum(most_scored_runs(entry, self.study, own) for entry, own in chains.values()))
             self.scheduler.run(list(chains))
         return self.scheduler
+
+    def _take_recorded(self) -> None:
+        """Their keys are marked, so that a later study without `published` trains them itself."""
+        for entry in self.entries:
+            for round, replayed in itertools.groupby(
+                self.recorded.get((entry.label, entry.row), ()), lambda r: r.round
+            ):
+                chain = Chain(entry.label, _at_once([]), finished=True)
+                for _, job, run in replayed:
+                    key = f"recorded-{run.key}"
+                    chain.done[key], self.scheduler.records[key] = job, run.record
+                    if not self.store.path(key).exists():
+                        self.store.save(key, Finished(run.record, {}, run.machine))
+                self.chains[chain] = Part(entry, round)
 
     def results(self) -> Results:
         from seqlab.study.loading import merged  # with pandas, which the first runs need not wait for
@@ -102,13 +128,17 @@ class Runner:
                 distinct.setdefault((entry.label, entry.row, key), run)
         places = {(entry.label, entry.row): place for place, entry in enumerate(self.entries)}
         runs = sorted(distinct.values(), key=lambda run: places[run.label, run.task]) + (mixtures or [])
-        study = self.study.model_dump() | {"overrides": self.study.overrides.model_dump()}
+        study = self.study.model_dump() | {
+            "notes": [*self.study.notes, *self.notes],
+            "overrides": self.study.overrides.model_dump(),
+        }
+        trained_here = [run for run in runs if (run.label, run.task) not in self.recorded]
         return Manifest(
             name=self.study.name,
             title=self.study.title or self.study.name,
             source=source_in(self.out, self.study),
             study=json.loads(json.dumps(study, default=str)),
-            machine=self.store.read(runs[0].key).machine,
+            machine=self.store.read(trained_here[0].key).machine if trained_here else machine_of(self.entries[0].first),
             seconds=time.perf_counter() - self.started,
             rounds=self.study.most_rounds,
             labels=list(dict.fromkeys([*(entry.label for entry in self.entries), *(run.label for run in runs)])),

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 from cuda.pathfinder import find_nvidia_binary_utility
 from numba.cuda import dispatcher
 
-from seqlab.arch import SGD, Adam, SigmoidHead, SquaredErrorHead, functions, optimisers
+from seqlab.arch import SigmoidHead, SquaredErrorHead, functions
 from seqlab.arch.backends.cuda import gpu, persistent, rows, stepwise
 from seqlab.arch.backends.cuda.elementwise import elementwise_kernel, parts_kernel
 from seqlab.arch.backends.cuda.kernel import Kernel
@@ -21,6 +21,7 @@ from seqlab.arch.cells.matrix_equations import matrix_equations
 from seqlab.arch.cells.matrix_parts import Sizes
 from seqlab.arch.cells.traced import runnable
 from seqlab.arch.models.seq2seq import pointer
+from seqlab.arch.optimisers import adam, muon, optimiser, sgd
 from seqlab.arch.parts import dense, dropout, norm
 
 PTXAS = find_nvidia_binary_utility("ptxas")
@@ -46,9 +47,13 @@ def kernels(shared_limit):
         if isinstance(kernel, Kernel)
     )
     equations = [
-        (Adam.equations, 4, 3, (True, False, False, False, False)),
-        (SGD.equations, 3, 2, (True, False, False, False)),
-        (optimisers._penalised, 2, 1, (False, False)),
+        (adam._adam, 4, 3, (True, False, True, False, False, True, True)),
+        (adam.adam_direction, 3, 3, (False, False, True, True)),
+        (adam.descend, 2, 1, (True,)),
+        (sgd._sgd, 3, 2, (True, False, True, False)),
+        (muon._unit, 1, 1, (True,)),
+        (muon._polynomial, 2, 1, ()),
+        (optimiser._penalised, 2, 1, (False, False)),
         (dropout._drop, 2, 1, (False, False)),
         (functions.product, 2, 1, ()),
         *((head.equations, 2, 2, (False,)) for head in (SigmoidHead, SquaredErrorHead)),

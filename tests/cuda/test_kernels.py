@@ -148,6 +148,8 @@ def tiny(**given):
         ("lstm", "text.txt", {"tied": True, "layers": 2}),
         ("gru", "labels.csv", {"bidirectional": True}),
         ("rnn", "series.csv", {"optimiser": "sgd", "l1": 0.01, "l2": 0.01, "clip": 0.1}),
+        ("rnn", "series.csv", {"optimiser": "muon", "warmup": 0.5}),
+        ("rnn", "series.csv", {"optimiser": "soap", "steps": 3}),
         ("ffnn", "labels.csv", {}),
         ("ffnn", "text.txt", {}),
         ("hlbl", "text.txt", {"classes": 2}),

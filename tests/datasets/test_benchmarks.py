@@ -84,6 +84,7 @@ def test_a_solver_gets_mqar_right_and_ignoring_the_keys_scores_the_baseline(pair
         stored = dict(zip(inputs[: 2 * pairs : 2], inputs[1 : 2 * pairs : 2]))
         assert len(set(stored.values())) == pairs and max(stored) < tokens // 2 <= min(stored.values())
         assert [stored[inputs[step]] for step in due] == answers and sorted(answers) == sorted(stored.values())
+        assert sum(token in stored for token in inputs) == 2 * pairs
         hits += [answer == value for answer, value in zip(answers, stored.values())]  # replayed in the stored order
         nearest.append((2 * pairs in due, 62 in due))
     assert np.mean(hits) == pytest.approx(task.baseline, abs=0.02)

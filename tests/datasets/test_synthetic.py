@@ -51,6 +51,7 @@ SOLVERS = {
     "copy": solve_copy,
     "selective-copy": solve_copy,
     "recall": solve_recall,
+    "induction": lambda sequence: [sequence[sequence.tolist().index(sequence[-1]) + 1]],
     "parity": lambda sequence: [functools.reduce(int.__xor__, sequence.tolist())],
     "reber": solve_reber,
 }
