@@ -1,7 +1,7 @@
 """What every task gives a model: seeded training batches, fixed held-out ones, and a way to be scored."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -49,6 +49,11 @@ class TaskInterface:
     sentence_end: int | None = None  # the token after which a language model's sentence starts
     longest: int = 0  # the most words in a target, where those are sequences
     codec: Any = None  # turns new text or numbers into inputs as the training data were
+
+    @property
+    def reads(self) -> str:
+        """The kind whose inputs it has. Regression has those of classification, or of sequences."""
+        return self.codec.kind if self.kind == "regression" else self.kind
 
 
 class Task(TaskInterface, ABC):
@@ -121,6 +126,14 @@ class Task(TaskInterface, ABC):
     def largest_batch(self, batch_size: int) -> Batch:
         """A training batch that takes as much memory as any is likely to."""
         return next(self.train_batches(batch_size, 0))
+
+    def one_example(self) -> Batch | None:
+        """A typical one of the validation data, if a model in use would be given them one at a time."""
+        return None
+
+    def calibrated(self, answer: Callable[[Batch], Array]) -> Any:
+        """The codec to save with a model that gives these answers."""
+        return self.codec
 
     def showcase(self) -> Batch:
         """Of a task whose answers are sequences: one test example to draw."""

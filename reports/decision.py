@@ -10,18 +10,18 @@ from seqlab.reports.figures.mistakes import confusion_figure, forecast_figure
 from seqlab.reports.results import KeptModel, MetricFacts, Results, TaskFacts
 from seqlab.reports.statistics import CONFIDENCE
 from seqlab.reports.tables.entries import NOT_RUN, score_entry, score_text
-from seqlab.reports.text import figures, listed, verb
+from seqlab.reports.text import figures, listed, verb, with_prefix
 
 
 def best_on_validation(finals: dict[str, pd.DataFrame], task: TaskFacts) -> str | None:
-    """By the mean over seeds. A tie goes to a model that is no network, and one that ever diverged comes last."""
+    """By the mean over seeds. A tie goes to the smaller model, and one that ever diverged comes last."""
 
-    def merit(label: str) -> tuple[bool, float, bool]:
+    def merit(label: str) -> tuple[bool, float, float]:
         scores = finals[label]["valid_score"].astype(float)
         return (
             bool(scores.notna().all()),
             scores.mean() * task.sign,
-            _is_simple(finals[label]),
+            -finals[label]["file_bytes"].astype(float).fillna(finals[label]["params"]).mean(),
         )
 
     return max((label for label, runs in finals.items() if runs["valid_score"].notna().any()), key=merit, default=None)
@@ -32,7 +32,7 @@ def _is_simple(runs: pd.DataFrame) -> bool:
 
 
 def _own_units(task: TaskFacts) -> list[MetricFacts]:
-    return list(task.other_metrics) if task.kind == "forecasting" else []
+    return list(task.other_metrics) if task.kind in ("forecasting", "regression") else []
 
 
 def _score_name(task: TaskFacts) -> str:
@@ -45,17 +45,31 @@ def _table(results: Results, task: TaskFacts, kept: KeptModel) -> Table:
         Entry(score_text(kept.trivial_scores[m.name], m)) if m.name in kept.trivial_scores else NOT_RUN for m in own
     ]
     rows.append(
-        Row(Entry(task.baseline_name, "trivial"), [*trivial, Entry(score_text(task.baseline, task.metric)), NOT_RUN])
+        Row(
+            Entry(task.baseline_name, "trivial"),
+            [*trivial, Entry(score_text(task.baseline, task.metric)), *[NOT_RUN] * 3],
+        )
     )
     for label, runs in results.finals(task).items():
         scores = [runs.get(f"test_{metric.name}", pd.Series(dtype=float)).astype(float).mean() for metric in own]
         entries = [NOT_RUN if np.isnan(score) else Entry(score_text(score, m)) for score, m in zip(scores, own)]
         main, valid = score_entry(runs, task), runs["valid_score"].astype(float).mean()
         entries += [main, NOT_RUN if np.isnan(valid) else Entry(score_text(valid, task.metric))]
+        latency, size = (runs[key].astype(float).min() for key in ("latency_seconds", "file_bytes"))
+        entries.append(NOT_RUN if np.isnan(latency) else Entry(f"{figures(1e6 * latency, 2)} µs"))
+        entries.append(NOT_RUN if np.isnan(size) else Entry(with_prefix(size, "B")))
         notes = ["baseline"] if _is_simple(runs) else []
         rows.append(Row(Entry(label, ", ".join([*notes, "kept"] if label == kept.label else notes)), entries))
-    header = ["", *(f"Test {metric.label}" for metric in own), f"Test {_score_name(task)}", "Validation"]
+    header = [
+        "",
+        *(f"Test {metric.label}" for metric in own),
+        f"Test {_score_name(task)}",
+        "Validation",
+        "One answer",
+        "File",
+    ]
     caption = f"Means over seeds. A range is the {CONFIDENCE:.0%} interval, for the seeds and the test set together."
+    caption += " One answer is the model's own time, without reading its input."
     if own:
         caption += " RMSE, the root of the mean squared error, is in the data's own units; lower is better."
     return Table("decision", "", header, rows, caption)
@@ -89,6 +103,9 @@ def decision(results: Results) -> Section:
         f"{_verdict(results, task)} Validation chose {kept.label}{seed}, whose test {_score_name(task)} is "
         f"{score_text(kept.test_score, task.metric)}. It is saved as {KEPT_FILE}."
     )
+    if held := kept.coverage:
+        by_step = f" ({min(held):.0%} to {max(held):.0%}, by the step ahead)" if len(held) > 1 else ""
+        said += f" Its 90% intervals held {np.mean(held):.0%} of the test values{by_step}."
     return Section("The decision", tables=[_table(results, task, kept)], closing=[said])
 
 
@@ -98,11 +115,12 @@ def mistakes(results: Results) -> Section:
     rows = [
         Row(
             Entry(m.example),
-            [Entry(m.right), Entry(m.given), Entry(figures(m.size) if kept.forecasts else f"{m.size:.0%}")],
+            [Entry(m.right), Entry(m.given), Entry(figures(m.size) if not kept.classes else f"{m.size:.0%}")],
         )
         for m in kept.mistakes
     ]
-    header = ["", "Actual", "Forecast", "Error"] if kept.forecasts else ["", "Right", "Given", "How sure"]
+    header = ["", "Right", "Given", "How sure" if kept.classes else "Error"]
+    header = ["", "Actual", "Forecast", "Error"] if kept.forecasts else header
     tables = [Table("mistakes", "The worst mistakes", header, rows)] if rows else []
     pictures = list(filter(None, (forecast_figure(kept), confusion_figure(kept))))
     return Section(f"Where {kept.label} goes wrong on the test data", tables=tables, pictures=pictures)

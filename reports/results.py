@@ -140,6 +140,7 @@ class KeptModel:
     mistakes: list[Mistake] = field(default_factory=list)
     forecasts: list[Forecast] = field(default_factory=list)
     horizon: int = 1
+    coverage: list[float] = field(default_factory=list)  # of its 90% intervals on test data, at each step ahead
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,8 @@ def _panels(results: Results) -> Iterator[Panel]:
         if len(rest := tuple(part for part in task.point if part[0] not in SIZE_SETTINGS)) < len(task.point):
             groups[row_name(task.task, task.variant, rest)].append(task)
     for title, tasks in groups.items():
-        points, levels = defaultdict(list), {}
+        points: dict[str, list[tuple[float, float, int]]] = defaultdict(list)
+        levels = {}
         for size, task in enumerate(tasks):
             for label, runs in results.finals(task).items():
                 scores = seed_scores(runs, task)
@@ -57,10 +58,10 @@ def _figure(results: Results, panels: list[Panel]) -> Picture:
         frontiers = panel.frontiers()
         for label, points in panel.points.items():
             look = canvas.drawn[label] = canvas.look(label)
-            axes.plot(points["flops"], points["score"], **look | {"linestyle": "none", "markersize": 4.5})
+            axes.plot(points["flops"], points["score"], **look)[0].set(linestyle="none", markersize=4.5)
             if frontier := frontiers.get(label):
                 flops = np.geomspace(points["flops"].min(), points["flops"].max())
-                axes.plot(flops, frontier.at(flops), **look | {"marker": None, "linewidth": 1.5})
+                axes.plot(flops, frontier.at(flops), **look)[0].set(marker="none", linewidth=1.5)
                 if len(frontiers) <= MOST_BANDS:
                     axes.fill_between(flops, *frontier.band(flops), color=look["color"], alpha=0.16, linewidth=0)
         for label, score in panel.levels.items():

@@ -238,8 +238,10 @@ def predict(
     trained = api.load(model, beam=beam, arch=arch)
     if data and texts:
         raise InputError("give texts or --data, not both")
-    if not data and (trained.kind in OF_NUMBERS or (not texts and sys.stdin.isatty())):
-        raise InputError("give the numbers with --data" if trained.kind in OF_NUMBERS else "give a text, or --data")
+    if not data and (trained.checkpoint.task.reads in OF_NUMBERS or (not texts and sys.stdin.isatty())):
+        raise InputError(
+            "give the numbers with --data" if trained.checkpoint.task.reads in OF_NUMBERS else "give a text, or --data"
+        )
     if (reading := _settings(more, text_column=text_column)) and not data:
         raise InputError(f"{next(iter(reading))} would do nothing: predict's settings say how to read a --data file")
     with as_files({"data": data}) as given:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from seqlab.datasets.readers import Hints, pair_style, read_file
-from seqlab.datasets.readers.sequences import as_examples
+from seqlab.datasets.readers.sequences import ReadSequences, as_examples
 from seqlab.datasets.readers.spellings import merge_spellings
 from seqlab.datasets.text.vocabulary import END_OF_LINE, TOKENISERS, tokenise
 from seqlab.options import Values, refuse_unused
@@ -21,7 +21,7 @@ MOST_LABELS_SHOWN = 20
 def inspect_file(path: Path, given: Values) -> dict[str, Any]:
     """`examples` counts texts, sentences, rows of a series, or a plain text's lines that are not empty."""
     settings = reading_settings(given, (*Hints.__annotations__, "unit"))
-    kind, content, notes, hints_used, _ = read_file(path, settings.hints)
+    kind, content, notes, hints_used, *_ = read_file(path, settings.hints)
     unit, unused = settings.unit, unused_hints(path.name, kind, hints_used)
     if kind not in ("text", "translation"):
         unused["unit"] = f"{path.name} is not a text to model, nor a file of pairs"
@@ -40,7 +40,7 @@ def inspect_file(path: Path, given: Values) -> dict[str, Any]:
         ends = {name: column[:1] + column[-1:] for name, column in zip(content.columns, known)}
         missing = tokens - sum(map(len, known))
         more = {"targets": content.targets, "series": len(content.series), "missing": missing, "first_and_last": ends}
-    elif kind == "sequences":
+    elif isinstance(content, ReadSequences):
         merged, merges = merge_spellings({"train": as_examples(content)})
         labels.update(example.label for example in merged["train"])
         examples, tokens, notes = len(content.sequences), sum(map(len, content.sequences)), notes + merges
@@ -56,6 +56,8 @@ def inspect_file(path: Path, given: Values) -> dict[str, Any]:
         merged, merges = merge_spellings({"train": content})
         labels.update(example.label for example in merged["train"])
         examples, tokens, notes = len(content), sum(len(TOKENISERS["words"](e.text)) for e in content), notes + merges
+    if kind == "regression":
+        more["range"], labels = [min(map(float, labels)), max(map(float, labels))], Counter()
     ranked = dict(sorted(labels.items(), key=lambda item: (-item[1], item[0])))
     return {"kind": kind, "examples": examples, "tokens": tokens, "labels": ranked, **more, "notes": notes}
 
@@ -64,7 +66,7 @@ def describe(facts: dict[str, Any]) -> list[str]:
     lines = [
         f"{key}: {value:,}" if isinstance(value, int) else f"{key}: {value}"
         for key, value in facts.items()
-        if key in ("kind", "examples", "tokens", "unit", "series", "missing", "features")
+        if key in ("kind", "examples", "tokens", "unit", "series", "missing", "features", "range")
     ]
     if labels := list(facts["labels"].items()):
         lines.append(f"labels: {len(labels):,}")

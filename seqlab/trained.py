@@ -61,10 +61,10 @@ class TrainedModel:
 
         `inputs` may also be a DataFrame, whose columns go by name, or the `Path` of a file.
         A classifier gives `label`, its `probability`, and every class's `probabilities`; one of sequences of numbers
-        takes them as (examples, time, features). A tagger gives `words` and `tags`, an encoder-decoder `text`, and a
-        language model its score on the text.
+        takes them as (examples, time, features). Regression gives `value`. A tagger gives `words` and `tags`, an
+        encoder-decoder `text`, and a language model its score on the text.
         A forecaster takes its series, oldest row first. It gives an answer for each series and step of its horizon:
-        the date, and each target's value. NAME_low to NAME_high is its 90% interval, from validation errors.
+        the date, and each target's value. NAME_low to NAME_high is its 90% interval, if there were errors to go by.
         """
         if self.codec is None:
             raise InputError(f"this model learnt {self.settings.task}, which has no text or series to predict from")
@@ -75,7 +75,7 @@ class TrainedModel:
     def _answers(self, given: Any) -> list[dict[str, Any]]:
         if self.kind == "forecasting":
             return forecast(self.model, self.codec, given)
-        if self.kind == "sequences":
+        if self.checkpoint.task.reads == "sequences":
             features, learnt = given.sequences[0].shape[1], len(self.codec.means)
             if features != learnt:
                 raise InputError(f"the sequences have {features} features, as (time, features); the model has {learnt}")
@@ -83,7 +83,7 @@ class TrainedModel:
             return [{"id": name} | answer for name, answer in zip(given.ids, labelled)] if given.ids else labelled
         if self.kind == "text":
             return [self._score(text) for text in given]
-        if self.kind == "classification":
+        if self.checkpoint.task.reads == "classification":
             return self._classify(self.codec.encode(given)) if given else []
         answer, answers = self._tag if self.kind == "tagging" else self._translate, dict[int, dict[str, Any]]()
         words = np.array([len(text.split() if isinstance(text, str) else text) for text in given])
@@ -93,13 +93,16 @@ class TrainedModel:
 
     def _classify(self, encoded: Ragged) -> list[dict[str, Any]]:
         labels = self.codec.labels
-        p = np.empty((len(encoded.lengths), len(labels)))
+        p = np.empty((len(encoded.lengths), len(labels) or 1))
+        answer = self.model.probabilities if labels else self.model.predict
         for group in _groups(encoded.lengths, CLASSIFIED_AT_ONCE):
-            p[group] = self.model.probabilities(self.codec.batch(encoded, group, NO_TARGETS))
+            p[group] = answer(self.codec.batch(encoded, group, NO_TARGETS))
         if (broken := ~np.isfinite(p).all(axis=1)).any():
             raise InputError(
                 f"the answer to input {broken.argmax()} is not finite: it is far outside what the model learnt from"
             )
+        if self.codec.target:
+            return [{"value": value} for value in self.codec.target.in_own_units(p).tolist()]
         return [
             {"label": labels[best], "probability": own[best], "probabilities": dict(zip(labels, own))}
             for best, own in zip(p.argmax(axis=1).tolist(), p.tolist())

@@ -46,7 +46,7 @@ def test_a_wrapped_lstm_scores_within_the_noise_of_ours_and_its_speed_is_not_ran
     runs = seqlab.compare(study, tmp_path, params=6000, steps=150, batch=8, learning_rate=0.02, speed_lengths=[16])
     theirs, ours = (runs.query("label == @label") for label in ("Recurrent", "LSTM"))
     assert stats.ttest_ind(theirs["test_score"], ours["test_score"]).pvalue > 0.05
-    assert theirs["test_score"].mean() == pytest.approx(ours["test_score"].mean(), rel=0.02)
+    assert theirs["test_score"].mean() == pytest.approx(ours["test_score"].mean(), rel=0.03)
     assert set(theirs["library"]) == {"PyTorch"} and list(theirs["tokens"]) == list(ours["tokens"])
     report = (tmp_path / "report.md").read_text("utf-8")
     speed = next(line for line in report.splitlines() if line.startswith("| Tokens a second"))

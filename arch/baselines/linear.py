@@ -19,20 +19,23 @@ MOST_WEIGHTS, MOST_NUMBERS = 3_000_000, 30_000_000  # beyond these, rare feature
 MOST_ITERATIONS = 100
 
 
-class Linear(Counted):
+class Tuned(Counted):
+    """It can be fitted in several ways, on features that it makes of each example."""
+
     def fit(self, batches: Iterable[Examples]) -> None:
         deque(self.fits(batches), maxlen=0)
 
     @abstractmethod
     def fits(self, batches: Iterable[Examples]) -> Iterator[None]:
-        """Fit it with each penalty in turn, for validation data to choose between."""
+        """Fit it in each way in turn, for validation data to choose between."""
 
     @abstractmethod
     def features(self, batch: Examples) -> Any:
         """(examples, features)."""
 
+    @abstractmethod
     def outputs(self, batch: Examples) -> Array:
-        return self.features(batch) @ self.tables["W"] + self.tables["b"]
+        """(examples, outputs)."""
 
     def _dense_examples(self, batches: Iterable[Examples]) -> tuple[Array, Array]:
         """If they are too many for memory: every second one, or every fourth, and so on."""
@@ -45,13 +48,45 @@ class Linear(Counted):
         return np.concatenate([x for x, _ in kept]), np.concatenate([y for _, y in kept])
 
 
-class Logistic(Linear):
+class Linear(Tuned):
+    def outputs(self, batch: Examples) -> Array:
+        return self.features(batch) @ self.tables["W"] + self.tables["b"]
+
+
+class Classifier(Tuned):
+    """Its outputs are logits. With no `classes`, its one output is the answer."""
+
     def __init__(self, classes: int) -> None:
         self.classes = classes
 
-    def _fit_each(self, x: Any, y: Array, penalties: Iterable[float], more: dict[str, Array]) -> Iterator[None]:
-        from sklearn.linear_model import LogisticRegression
+    def probabilities(self, batch: Examples) -> Array:
+        outputs = self.outputs(batch).astype(np.float64)
+        powers = np.exp(outputs - outputs.max(axis=1, keepdims=True))
+        return powers / powers.sum(axis=1, keepdims=True)
 
+    def predict(self, batch: Examples) -> Array:
+        return super().predict(batch) if self.classes else self.outputs(batch)
+
+    def evaluate(self, batch: Examples) -> tuple[Array, Array]:
+        if not self.classes:
+            answers = self.outputs(batch)
+            return np.sum((answers - batch.targets) ** 2, axis=1), answers
+        p = self.probabilities(batch)
+        return -np.log(np.maximum(p[np.arange(len(p)), batch.targets], 1e-30)), p.argmax(axis=1)
+
+
+class Logistic(Linear, Classifier):
+    """With no `classes`, it is ridge regression on the same features."""
+
+    def _fit_each(self, x: Any, y: Array, penalties: Iterable[float], more: dict[str, Array]) -> Iterator[None]:
+        from sklearn.linear_model import LogisticRegression, Ridge
+
+        if not self.classes:
+            for penalty in RIDGE_PENALTIES[1:-1]:
+                fitted = Ridge(penalty).fit(x, y.ravel())
+                self.tables = more | {"W": fitted.coef_[:, None], "b": np.array([fitted.intercept_])}
+                yield
+            return
         regression = LogisticRegression(max_iter=MOST_ITERATIONS, warm_start=True)
         for regression.C in penalties:
             W, b = np.zeros((x.shape[1], self.classes), np.float32), np.full(self.classes, -1e4, np.float32)
@@ -63,15 +98,6 @@ class Logistic(Linear):
                 W[:, fitted], b[fitted] = regression.coef_.T, regression.intercept_
             self.tables = more | {"W": W, "b": b}
             yield
-
-    def probabilities(self, batch: Examples) -> Array:
-        outputs = self.outputs(batch).astype(np.float64)
-        powers = np.exp(outputs - outputs.max(axis=1, keepdims=True))
-        return powers / powers.sum(axis=1, keepdims=True)
-
-    def evaluate(self, batch: Examples) -> tuple[Array, Array]:
-        p = self.probabilities(batch)
-        return -np.log(np.maximum(p[np.arange(len(p)), batch.targets], 1e-30)), p.argmax(axis=1)
 
 
 class TextLogistic(Logistic):
@@ -117,7 +143,7 @@ class TextLogistic(Logistic):
             owners.append(len(labels) + own_owners)
             labels += batch.targets.tolist()
         known, uses = np.unique(np.concatenate(terms), return_counts=True)
-        commonest = np.argsort(-uses, kind="stable")[: MOST_WEIGHTS // self.classes]
+        commonest = np.argsort(-uses, kind="stable")[: MOST_WEIGHTS // max(1, self.classes)]
         known = np.sort(known[commonest[uses[commonest] >= min(2, uses.max())]])
         counts = self._counts(np.concatenate(terms), np.concatenate(owners), len(labels), known)
         idf = (1 + np.log((1 + len(labels)) / (1 + np.bincount(counts.indices, minlength=len(known))))).astype(
@@ -154,15 +180,20 @@ class Forecaster(Counted):
         return np.nansum((answers - batch.targets) ** 2, axis=1), answers
 
 
+def window_features(batch: Examples, constant: slice) -> Array:
+    """A window as one row. The features `constant` are the same at every step, and are taken once."""
+    changing = np.delete(batch.inputs, constant, axis=2).swapaxes(0, 1)
+    return np.hstack([changing.reshape(len(changing), -1), batch.inputs[-1, :, constant]], dtype=np.float64)
+
+
 class Ridge(Linear, Forecaster):
-    """On a window of a series, of which the features `constant` are the same at every step."""
+    """On a window of a series."""
 
     def __init__(self, constant: slice) -> None:
         self.constant = constant
 
     def features(self, batch: Examples) -> Array:
-        changing = np.delete(batch.inputs, self.constant, axis=2).swapaxes(0, 1)
-        return np.hstack([changing.reshape(len(changing), -1), batch.inputs[-1, :, self.constant]], dtype=np.float64)
+        return window_features(batch, self.constant)
 
     def fits(self, batches: Iterable[Examples]) -> Iterator[None]:
         from sklearn import linear_model

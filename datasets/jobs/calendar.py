@@ -7,17 +7,18 @@ import numpy as np
 
 from seqlab.datasets.metrics import Array
 
-DAY = 86_400.0  # times are seconds since 1970, unless they are plain numbers
+HOUR = 3600.0
+DAY = 24 * HOUR  # times are seconds since 1970, unless they are plain numbers
 SLACK = 0.05  # of a step, by which a row may be off its time: clocks change in spring and autumn
 CYCLES_SEEN = 3  # before an hour or a weekday with no row is taken to be closed
 
 
-def _dates(times: Array) -> Array:
+def as_dates(times: Array) -> Array:
     return np.round(times * 1000).astype("datetime64[ms]")
 
 
 def _months(times: Array) -> Array:
-    return _dates(times).astype("datetime64[M]").astype(float)
+    return as_dates(times).astype("datetime64[M]").astype(float)
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,13 @@ class Calendar:
     cycle: int = 1  # steps in a week or a day, of which
     open: tuple[int, ...] = (0,)  # these have rows: business days, say
     day: int = 1  # of the month, where 31 is its last
+    zone: str = ""  # whose clock the times are on, such as +05:30
+
+    @property
+    def step_text(self) -> str:
+        units = {"month": 1.0} if self.unit == "month" else {"day": DAY, "hour": HOUR, "minute": 60, "second": 1}
+        name = next((name for name, size in units.items() if self.step >= size), "second")
+        return f"{self.step / units[name]:g} {name}{'' if self.step == units[name] else 's'}"
 
     def places(self, times: Array) -> Array | None:
         """Each time's number on this calendar. None if they are not all on it."""
@@ -49,7 +57,10 @@ class Calendar:
             )
             return list(map(str, dates))
         unit = "D" if self.step % DAY == self.origin % DAY == 0 else "s" if self.step % 1 == 0 else "ms"
-        return [str(date).replace("T", " ") for date in _dates(times).astype(f"datetime64[{unit}]")]
+        return [
+            str(date).replace("T", " ") + self.zone * (unit != "D")
+            for date in as_dates(times).astype(f"datetime64[{unit}]")
+        ]
 
 
 def _commonest_step(series: list[Array]) -> float:
@@ -64,7 +75,7 @@ def find_calendar(series: list[Array], dated: bool) -> Calendar | None:
         return None
     calendar = Calendar("second" if dated else "number", float(times.min()), step)
     if dated and step >= 27.5 * DAY and all(np.diff(_months(own)).all() for own in series):
-        days = (_dates(times).astype("datetime64[D]") - _dates(times).astype("datetime64[M]")).astype(int) + 1
+        days = (as_dates(times).astype("datetime64[D]") - as_dates(times).astype("datetime64[M]")).astype(int) + 1
         monthly = _commonest_step([_months(own) for own in series])
         calendar = Calendar(
             "month", float(_months(times).min()), monthly, day=31 if days.min() != days.max() >= 30 else int(days.max())

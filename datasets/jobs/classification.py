@@ -14,7 +14,7 @@ from typing import Any, Literal
 import numpy as np
 
 from seqlab.datasets.jobs.sentences import Ragged, SentenceTask
-from seqlab.datasets.metrics import ACCURACY, MACRO_F1, Answers, Array
+from seqlab.datasets.metrics import ACCURACY, MACRO_F1, Answers, Array, Metric
 from seqlab.datasets.task import Batch, Split, frequencies
 from seqlab.datasets.text.bags import bag_of_words, inverse_document_frequency
 from seqlab.datasets.text.labelled import Labelled
@@ -25,12 +25,24 @@ MOST_WORDS, MOST_CLASSES = 30_000, 10_000
 
 
 @dataclass(frozen=True)
+class Target:
+    """In regression, the number that takes the labels' place, as it was in the training data."""
+
+    mean: float
+    scale: float
+
+    def in_own_units(self, answers: Array) -> Array:
+        return self.mean + self.scale * answers.astype(float).ravel()
+
+
+@dataclass(frozen=True)
 class ClassCodec:
     tokens: list[str]
     labels: list[str]
     tokeniser: str
     bag: str | None  # "counts" or "tfidf", for a model that reads no order
     idf: list[float] | None = None
+    target: Target | None = None
     kind: Literal["classification"] = "classification"
 
     @cached_property
@@ -58,7 +70,7 @@ class LabelledTask(SentenceTask):
 
     readout, noun = "last", "text"
     metric, baseline_name = ACCURACY, "majority class"
-    other_metrics = (MACRO_F1,)
+    other_metrics: tuple[Metric, ...] = (MACRO_F1,)
 
     def number_labels(self, name: str, given: Mapping[Split, Sequence[str]]) -> list[str]:
         """Set all that follows from the labels, and return them in the order of their numbers."""

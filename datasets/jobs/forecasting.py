@@ -6,13 +6,14 @@ answer               2  1
 """
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from seqlab.datasets.jobs.series import COVERAGE, Series, SeriesCodec
+from seqlab.datasets.jobs import intervals
+from seqlab.datasets.jobs.series import Series, SeriesCodec, typical_changes
 from seqlab.datasets.metrics import MAE, MSE, RMSE, Answers, Array
 from seqlab.datasets.task import SPLITS, Batch, Split, Task
 from seqlab.errors import InputError
@@ -20,6 +21,7 @@ from seqlab.errors import InputError
 HELD_OUT_BATCH = 256
 MEAN = "mean of the training rows"
 MOST_OUTPUTS = 100_000
+MOST_ERRORS = 200_000  # on training rows, from which intervals are worked out
 MOST_TARGETS_SHOWN, LONGEST_SEASON, ROWS_FOR_STATISTICS = 8, 400, 20_000
 SHORTEST_WINDOW, LONGEST_WINDOW = 32, 96
 FEWEST_BLOCKS, MOST_BLOCKS = 5, 30
@@ -33,7 +35,8 @@ class Forecasting(Task):
     def __init__(self, series: Series, length: int, horizon: int = 1) -> None:
         self.name, self.length, self.horizon, self.series = series.name, length, horizon, series
         parts, targets = series.split(horizon), [series.columns.index(name) for name in series.targets]
-        whole = [np.concatenate([own[split] for split in SPLITS]) for own in parts]
+        layout, kept = series.as_trained_on(parts)
+        whole = [np.concatenate([own[split] for split in SPLITS])[:, kept] for own in parts]
         sizes = np.array([[len(own[split]) for split in SPLITS] for own in parts])
         self.outputs = horizon * len(targets)
         if sizes[:, 0].max() < horizon + 2 or sizes[:, 1:].max(axis=0).min() < horizon:
@@ -49,11 +52,22 @@ class Forecasting(Task):
         ranges = list(zip(np.nanmin(train, axis=0).tolist(), np.nanmax(train, axis=0).tolist()))
         ahead, unscaled = list(range(1, horizon + 1)), [1.0] * len(ranges)
         self.codec = SeriesCodec(
-            series.columns, targets, unscaled, length, ahead, ranges, bool(np.isnan(train).any()), series.layout
+            series.columns,
+            targets,
+            unscaled,
+            length,
+            ahead,
+            ranges,
+            bool(np.isnan(train).any()),
+            layout,
+            keeps_sign=True,
         )
-        self.history = self.codec.history(whole)
+        self.history = self.codec.history(dict(zip(series.starts, whole)))
         self.lasts = {split: self._lasts(split) for split in SPLITS}  # the last row of each example's window
-        self.codec = replace(self.codec, scales=self._typical_changes())
+        scales = self._typical_changes()
+        self.history = self.history._replace(scales=scales)
+        each = dict(zip(series.starts, scales.tolist())) if len(scales) > 1 else {}
+        self.codec = replace(self.codec, scales=np.median(scales, axis=0).tolist(), series_scales=each)
         self.features = self.codec.windows(self.history, np.zeros(1, int)).shape[2]
 
         what = "value" if horizon == 1 else f"{horizon} values"
@@ -71,7 +85,7 @@ class Forecasting(Task):
         rows = sizes.sum(axis=0)
         self.notes = (
             f"In time order, {rows[0]:,} rows train, {rows[1]:,} validate and {rows[2]:,} test. The mean squared error "
-            "is scaled so that repeating the last value scores 1 on the training rows.",
+            "is scaled so that repeating the last value scores 1 on the training rows of each series.",
             *series.notes,
         )
 
@@ -91,24 +105,24 @@ class Forecasting(Task):
         later = np.take(self.history.values, np.minimum(rows, stops - 1), axis=0)
         return np.where((rows < stops)[..., None], later - self.history.filled[lasts][:, None], np.nan)[..., columns]
 
-    def _typical_changes(self) -> list[float]:
+    def _typical_changes(self) -> Array:
         lasts = self.lasts["train"]
         sample = lasts[:: 1 + len(lasts) * self.horizon * len(self.codec.columns) // 10**7]
-        squares = np.ma.masked_invalid(self._differences(sample, slice(None)) ** 2).mean(axis=(0, 1)).filled(0)
-        return np.where(squares > 0, np.sqrt(squares), 1).tolist()
+        changes = self._differences(sample, slice(None)).reshape(-1, len(self.codec.columns))
+        return typical_changes(changes, self.history.numbers[sample].repeat(self.horizon), len(self.series.starts))
 
     def _changes(self, lasts: Array) -> Array:
         targets = self.codec.targets
-        return (self._differences(lasts, targets) / np.array(self.codec.scales)[targets]).reshape(len(lasts), -1)
+        return (self._differences(lasts, targets) / self.history.scales_at(lasts)[:, None, targets]).reshape(
+            len(lasts), -1
+        )
 
     def _score_of(self, baseline: str, split: Split) -> dict[str, float]:
         lasts, targets = self.lasts[split], self.codec.targets
         right, given = self._changes(lasts), np.zeros((len(lasts), self.outputs))
         if baseline == MEAN:
-            change = (self._means[lasts] - self.history.filled[lasts][:, targets]) / np.array(self.codec.scales)[
-                targets
-            ]
-            given = np.tile(change, self.horizon)
+            change = self._means[lasts] - self.history.filled[lasts][:, targets]
+            given = np.tile(change / self.history.scales_at(lasts)[:, targets], self.horizon)
         return self.measure(split, Answers(np.empty(0), given, right))
 
     def trivial_scores(self, split: Split) -> dict[str, float]:
@@ -121,7 +135,7 @@ class Forecasting(Task):
         """The lag at which the training rows repeat best, and better than at the lags beside it. 1 if there is none."""
         rows = np.flatnonzero(self.splits == 0)[-ROWS_FOR_STATISTICS:]
         targets, errors = self.codec.targets[:MOST_TARGETS_SHOWN], []
-        values = self.history.values[:, targets] / np.array(self.codec.scales)[targets]
+        values = self.history.values[:, targets] / self.history.scales[:, targets][self.history.numbers]
         for lag in range(1, min(LONGEST_SEASON, int((rows - self.history.firsts[rows]).max()) // 2) + 2):
             own = rows[rows - lag >= self.history.firsts[rows]]
             squares = (values[own] - values[own - lag]) ** 2
@@ -166,7 +180,7 @@ class Forecasting(Task):
         """The scaled error, and errors in the targets' own units."""
         known = ~np.isnan(answers.right)
         errors = np.ma.array(answers.given - answers.right, mask=~known, dtype=np.float64)
-        own: Any = self.codec.in_own_units(errors)
+        own: Any = self.codec.in_own_units(errors, self.history.scales_at(self.lasts[split]))
         scores = {"mse": float(np.mean(errors.compressed() ** 2))}
         if len(self.codec.targets) == 1:
             return scores | {"rmse": float(np.mean(own.compressed() ** 2)) ** 0.5, "mae": float(np.abs(own).mean())}
@@ -181,11 +195,22 @@ class Forecasting(Task):
         blocks = np.array_split(answers.given - answers.right, min(count, len(answers.right)))
         return [float(np.nanmean(errors**2)) for errors in blocks]
 
-    def calibrated(self, valid: Answers) -> SeriesCodec:
-        """With intervals that hold all but the largest of these errors, for each target and step ahead."""
-        margins = []
-        for errors in np.abs(valid.given - valid.right).T:
-            known = np.sort(errors[~np.isnan(errors)])
-            rank = min(len(known), int(np.ceil(COVERAGE * (len(known) + 1))))
-            margins.append(float(known[rank - 1]) if rank else float(np.nanmax(np.abs(valid.given - valid.right))))
-        return replace(self.codec, margins=margins)
+    def one_example(self) -> Batch:
+        return self._batch(self.lasts["valid"][:1])
+
+    def calibrated(self, answer: Callable[[Batch], Array]) -> SeriesCodec:
+        """With intervals for each series, target and step ahead, unless there are too few errors to know them."""
+        train = self.lasts["train"]
+        lasts, errors = [train[:: 1 + len(train) * self.outputs // MOST_ERRORS], self.lasts["valid"]], []
+        for own in lasts:
+            batches = map(self._batch, np.split(own, range(HELD_OUT_BATCH, len(own), HELD_OUT_BATCH)))
+            flat = np.concatenate([answer(batch) - batch.targets for batch in batches])
+            errors.append(flat.reshape(len(own), self.horizon, -1))
+        numbers, count = [self.history.numbers[own] for own in lasts], len(self.series.starts)
+        spreads = intervals.spreads(np.concatenate(errors), np.concatenate(numbers), count)
+        spreads = spreads if count > 1 else np.ones_like(spreads)
+        margins = intervals.margins(*(own / spreads[series, None] for own, series in zip(errors, numbers)))
+        if not np.isfinite(margins).all():
+            return self.codec
+        each = dict(zip(self.series.starts, spreads.tolist())) if count > 1 else {}
+        return replace(self.codec, margins=margins.ravel().tolist(), spreads=each)

@@ -13,7 +13,7 @@ from typing import Literal
 
 import numpy as np
 
-from seqlab.datasets.jobs.classification import LabelledTask
+from seqlab.datasets.jobs.classification import LabelledTask, Target
 from seqlab.datasets.jobs.sentences import Ragged
 from seqlab.datasets.metrics import Array
 from seqlab.datasets.task import SPLITS, Batch, Split
@@ -29,6 +29,8 @@ class Sequences:
     columns: list[str] | None = None  # the features' names, if they have any
     steps: list[str] | None = None  # the steps' names, in a table with one sequence to a row
     notes: tuple[str, ...] = ()
+    regression: bool = False  # whether the labels are numbers to regress on
+    test_groups: list[str] | None = None  # of each test example, if groups were kept apart
 
     @cached_property
     def checksum(self) -> str:
@@ -46,6 +48,7 @@ class SequenceCodec:
     scales: list[float]
     columns: list[str] | None
     steps: list[str] | None
+    target: Target | None = None
     kind: Literal["sequences"] = "sequences"
 
     def batch(self, sequences: Ragged, chosen: Array, targets: Array) -> Batch:

@@ -58,9 +58,11 @@ class Source(Protocol):
 class SentenceTask(Task):
     stretches = False
     texts: dict[Split, Ragged]
+    test_groups: list[str] | None = None
 
     def describe(self, data: Source, noun: str) -> None:
         self.name, self.checksum, self.text_column = data.name, data.checksum, getattr(data, "text_column", None)
+        self.test_groups = getattr(data, "test_groups", None)
         self.length = int(self.texts["train"].lengths.max())  # models are told it, so held-out data has no say
         train, valid, test = (len(self.texts[split].lengths) for split in SPLITS)
         sizes = f"{train:,} {noun} train, {valid:,} validate and {test:,} test."
@@ -76,6 +78,10 @@ class SentenceTask(Task):
         while True:
             for chosen in np.array_split(rng.permutation(count), self.epoch_steps(batch_size)):
                 yield self.batch("train", chosen)
+
+    def one_example(self) -> Batch:
+        lengths = self.texts["valid"].lengths
+        return self.batch("valid", np.argsort(lengths, kind="stable")[len(lengths) // 2 :][:1])
 
     def largest_batch(self, batch_size: int) -> Batch:
         """The longest text, among others of all lengths."""
@@ -103,7 +109,13 @@ class SentenceTask(Task):
         return -(-len(self.texts["train"].lengths) // batch_size)
 
     def test_blocks(self) -> list[Array]:
-        """Places in the reading order, dealt out so that each block has examples of every length."""
+        """Places in the reading order, dealt out so that each block has examples of every length.
+
+        A group's examples are alike, so they share a block.
+        """
+        if self.test_groups and len(set(self.test_groups)) > 1:
+            numbers = np.unique(self.test_groups, return_inverse=True)[1][np.concatenate(self.reading_order("test"))]
+            return [np.flatnonzero(numbers % BLOCKS == block) for block in np.unique(numbers % BLOCKS)]
         count = len(self.texts["test"].lengths)
         return [np.arange(first, count, BLOCKS) for first in range(min(BLOCKS, count))]
 

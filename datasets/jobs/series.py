@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -16,8 +16,8 @@ from seqlab.errors import InputError
 
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.15, 10_000
 FEWEST_ROWS = 20
+FEWEST_CHANGES = 5  # from which a series' own typical change is known
 WINDOW_SCALE = 0.25  # a window strays several typical changes from its last value; this brings it near ±1
-COVERAGE = 0.9  # of a forecast's interval
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,14 @@ class SeriesLayout:
     id_column: str | None = None
     categories: dict[str, list[str]] = field(default_factory=dict)  # each column's values
     calendar: Calendar | None = None
+    time_parts: dict[str, str] = field(default_factory=dict)  # if time is in several columns, the part that each holds
+    first_hour: int = 0  # of a day, in a column of hours
+    phases: dict[str, float] = field(default_factory=dict)  # by id: how long after the calendar's times its rows come
+
+    def times(self, series: str, places: Array) -> list[str] | None:
+        if self.calendar is None:
+            return None
+        return replace(self.calendar, origin=self.calendar.origin + self.phases.get(series, 0)).names(places)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +55,17 @@ class Series:
             for rows in self.given.get(split, ()):
                 digest.update(f"{split}{rows.shape}".encode() + rows.tobytes())
         return digest.hexdigest()
+
+    def as_trained_on(self, parts: list[dict[Split, Array]]) -> tuple[SeriesLayout, list[int]]:
+        """The layout with only the categories that vary in the training rows, and the columns that go with it."""
+        seen = np.any([np.nan_to_num(own["train"]).any(axis=0) for own in parts], axis=0)
+        kept, categories, first = list(range(len(self.columns))), {}, len(self.columns)
+        for name, values in self.layout.categories.items():
+            if len(places := [n for n in range(len(values)) if seen[first + n]]) > 1:
+                categories[name] = [values[n] for n in places]
+                kept += [first + n for n in places]
+            first += len(values)
+        return replace(self.layout, categories=categories), kept
 
     def split(self, horizon: int) -> list[dict[Split, Array]]:
         """Each series in three parts, in time order. Those that were not given come off the end."""
@@ -73,6 +92,16 @@ def filled_from_the_past(values: Array) -> Array:
     return np.take_along_axis(values, latest, axis=0)
 
 
+def typical_changes(changes: Array, series: Array, count: int, otherwise: Array | None = None) -> Array:
+    """(series, columns): the root mean square of each one's changes. One with too few, or none, gets a usual size."""
+    sums, counts = np.zeros((2, count, changes.shape[1]))
+    np.add.at(sums, series, np.nan_to_num(changes**2))
+    np.add.at(counts, series, ~np.isnan(changes))
+    is_known = (sums > 0) & ((counts >= FEWEST_CHANGES) | (count == 1 and otherwise is None))
+    found = np.ma.array(np.sqrt(sums / np.maximum(counts, 1)), mask=~is_known)
+    return np.where(is_known, found.data, np.ma.median(found, axis=0).filled(1) if otherwise is None else otherwise)
+
+
 class History(NamedTuple):
     """Series end to end."""
 
@@ -80,6 +109,11 @@ class History(NamedTuple):
     filled: Array
     marks: Array  # (rows, categories' values and flags of missing values), of 0 and 1
     firsts: Array  # for each row, the first of its series
+    numbers: Array  # for each row, its series' number
+    scales: Array  # (series, columns): each one's typical change
+
+    def scales_at(self, rows: Array) -> Array:
+        return self.scales[self.numbers[rows]]
 
 
 @dataclass(frozen=True)
@@ -92,16 +126,35 @@ class SeriesCodec:
     ranges: list[tuple[float, float]] = field(default_factory=list)  # of each column in training data
     flags_missing: bool = False
     layout: SeriesLayout = field(default_factory=SeriesLayout)
-    margins: list[float] = field(default_factory=list)  # half the width of each answer's interval
+    margins: list[float] = field(default_factory=list)  # half the width of each answer's interval, in typical changes
+    # With several series, by id: each one's own typical changes, and by how much its intervals are wider than others'.
+    series_scales: dict[str, list[float]] = field(default_factory=dict)
+    spreads: dict[str, list[float]] = field(default_factory=dict)
+    keeps_sign: bool = False  # whether a target that was never negative is kept from becoming so
     kind: Literal["forecasting"] = "forecasting"
 
-    def history(self, series: list[Array]) -> History:
+    @property
+    def levels(self) -> slice:
+        """The features that are the same at every step of a window."""
+        return slice(len(self.columns), 2 * len(self.columns))
+
+    def _scales_of(self, name: str, rows: Array) -> list[float]:
+        """A series that is new to a model of several is measured by its own past."""
+        if not self.series_scales or name in self.series_scales:
+            return self.series_scales.get(name, self.scales)
+        values = rows[:, : len(self.columns)]
+        changes = np.concatenate([values[step:] - values[:-step] for step in self.ahead[:: 1 + len(self.ahead) // 50]])
+        return typical_changes(changes, np.zeros(len(changes), int), 1, np.array(self.scales))[0].tolist()
+
+    def history(self, named: Mapping[str, Array]) -> History:
+        series, scales = list(named.values()), np.array([self._scales_of(*pair) for pair in named.items()])
         whole, lengths, width = np.concatenate(series), list(map(len, series)), len(self.columns)
         values, marks = whole[:, :width], np.nan_to_num(whole[:, width:])
         if self.flags_missing:
             marks = np.hstack([marks, np.isnan(values)])
         filled = np.concatenate([filled_from_the_past(rows[:, :width]) for rows in series])
-        return History(values, filled, marks, np.repeat(np.cumsum(lengths) - lengths, lengths))
+        numbers = np.repeat(np.arange(len(series)), lengths)
+        return History(values, filled, marks, (np.cumsum(lengths) - lengths)[numbers], numbers, scales)
 
     def windows(self, history: History, lasts: Array) -> Array:
         """(length, len(lasts), features). Before its first row, a series is taken to have been constant.
@@ -111,7 +164,7 @@ class SeriesCodec:
         """
         rows = np.maximum(lasts + np.arange(1 - self.length, 1)[:, None], history.firsts[lasts])
         last = history.filled[lasts]
-        parts = [(np.take(history.filled, rows, axis=0) - last) * (WINDOW_SCALE / np.array(self.scales))]
+        parts = [(np.take(history.filled, rows, axis=0) - last) * (WINDOW_SCALE / history.scales_at(lasts))]
         if self.ranges:
             low, high = np.transpose(self.ranges)
             level = np.clip((2 * last - low - high) / np.where(high > low, high - low, 1), -1, 1)
@@ -120,9 +173,24 @@ class SeriesCodec:
         windows[np.isnan(windows)] = 0  # before a column's first value
         return windows
 
-    def in_own_units(self, answers: Array) -> Array:
+    def in_own_units(self, answers: Array, scales: Array) -> Array:
         """(examples, outputs) of scaled changes → (examples, steps ahead, targets)."""
-        return answers.reshape(len(answers), len(self.ahead), -1) * np.array(self.scales)[self.targets]
+        return answers.reshape(len(answers), len(self.ahead), -1) * scales[:, None, self.targets]
 
     def forecasts(self, history: History, lasts: Array, answers: Array) -> Array:
-        return history.filled[lasts][:, None, self.targets] + self.in_own_units(answers)
+        return history.filled[lasts][:, None, self.targets] + self.in_own_units(answers, history.scales_at(lasts))
+
+    def with_intervals(self, history: History, lasts: Array, answers: Array, ids: list[str]) -> list[Array]:
+        """The forecasts, and then their lowest and highest likely values if those are known."""
+        found = [values := self.forecasts(history, lasts, answers)]
+        if self.margins:
+            spreads = np.array([self.spreads.get(name, [1.0] * len(self.targets)) for name in ids])
+            margins = self.in_own_units(np.tile(self.margins, (len(lasts), 1)), history.scales_at(lasts))
+            margins *= spreads[history.numbers[lasts], None]
+            found += [values - margins, values + margins]
+        if not self.keeps_sign:
+            return found
+        # A falling series that has never rested at 0 may well go through it.
+        least = np.array(self.ranges)[self.targets, 0]
+        never_negative = (least >= 0) & ~(history.values[:, self.targets] < 0).any(axis=0)
+        return [np.where(never_negative & ((least == 0) | (values >= 0)), np.maximum(own, 0), own) for own in found]

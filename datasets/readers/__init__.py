@@ -14,15 +14,17 @@ from seqlab.datasets.jobs.series import Series
 from seqlab.datasets.metrics import Array
 from seqlab.datasets.readers.columns import has_text, labelled_rows, paired_rows, text_column, text_kind
 from seqlab.datasets.readers.conll import looks_like_conll, read_conll
-from seqlab.datasets.readers.files import read_text, suffix_of
-from seqlab.datasets.readers.frames import EXCEL, HELD_FRAME, PARQUET, read_frame
+from seqlab.datasets.readers.files import read_text
+from seqlab.datasets.readers.formats import FRAMES, TABLES, format_of
+from seqlab.datasets.readers.frames import read_frame
 from seqlab.datasets.readers.hints import KINDS, Hints, Reading
 from seqlab.datasets.readers.margins import without_margins
 from seqlab.datasets.readers.numbers import is_number
 from seqlab.datasets.readers.roles import Roles
 from seqlab.datasets.readers.sequences import (
-    HELD_ARRAYS,
+    ReadSequences,
     as_examples,
+    has_ts_target,
     is_ts,
     read_arrays,
     read_ts,
@@ -40,13 +42,13 @@ from seqlab.datasets.readers.table import (
     read_json,
     regularities,
 )
+from seqlab.datasets.readers.targets import with_its_targets
 from seqlab.datasets.task import SPLITS, Split
-from seqlab.datasets.text.labelled import Example, Labelled, complete_split
+from seqlab.datasets.text.labelled import Example, Labelled, complete_split, groups_of
 from seqlab.errors import InputError
 
 __all__ = ["KINDS", "Hints", "Reading", "load_files", "read_file", "tidied"]
 
-FRAMES = (*PARQUET, *EXCEL, HELD_FRAME)
 LEADING_LABEL = re.compile(r"[-+]?\d{1,2}|[A-Z]+:[a-z]+")  # a class number, or TREC's
 
 
@@ -91,50 +93,55 @@ def _spaced(line: str, delimiter: str) -> bool:
 def find_table(path: Path, text: str, hints: Hints) -> Table | None:
     if text.startswith("```") and text.rstrip().endswith("\n```"):  # pasted from Markdown
         text = text[text.index("\n") : text.rindex("```")]
-    suffix, lines = suffix_of(path), _sample_lines(text)
-    if suffix in (".json", ".jsonl", ".ndjson") or all(re.fullmatch(r'\s*\{\s*".*\}\s*', line) for line in lines[:3]):
+    form, lines = format_of(path), _sample_lines(text)
+    if form == "json" or all(re.fullmatch(r'\s*\{\s*".*\}\s*', line) for line in lines[:3]):
         return read_json(path.name, text)
-    if suffix not in (".csv", ".tsv", ".tab") and 2 * sum(map(is_number, lines)) <= len(lines):
+    if form not in TABLES and 2 * sum(map(is_number, lines)) <= len(lines):
         delimiter, regularity = find_delimiter(regularities(text))
         # Prose has a space after its commas, and tabs only to indent.
         prose = 2 * sum(
             line.startswith("\t") if delimiter == "\t" else _spaced(line, delimiter) for line in lines
         ) > len(lines)
         of_a_table = replace(hints, kind=None, encoding=None, decimal=None) != Hints()
-        asked = of_a_table or hints.kind in ("forecasting", "sequences", "translation")
+        asked = of_a_table or hints.kind in ("forecasting", "sequences", "regression", "translation")
         if not asked and (prose or regularity < 0.9 or len(lines) < 5):
             return None
     return read_delimited(path.name, text, hints)
 
 
 def read_file(path: Path, hints: Hints) -> Reading:
-    if (suffix := suffix_of(path)) == HELD_ARRAYS:
+    reading = _read_any(path, hints)
+    is_labelled = reading.kind in ("classification", "sequences", "regression")
+    return with_its_targets(path.name, reading, hints) if is_labelled else reading
+
+
+def _read_any(path: Path, hints: Hints) -> Reading:
+    if (form := format_of(path)) == "arrays":
         return Reading("sequences", read_arrays(path), [])
-    if suffix in FRAMES:
-        return _read_table(read_frame(path, hints.header), hints)
+    if form in FRAMES:
+        return _read_table(read_frame(path, hints), hints)
     reading = _read_text(path, read_text(path, hints.encoding), hints)
     return reading._replace(hints_used=(*reading.hints_used, "encoding"))
 
 
 def open_table(path: Path, hints: Hints) -> Table | None:
     """The file, which is meant to be a table. None if it is lines of text."""
-    if suffix_of(path) in FRAMES:
-        table: Table | None = read_frame(path, hints.header)
+    if format_of(path) in FRAMES:
+        table: Table | None = read_frame(path, hints)
     else:
         table = find_table(path, read_text(path, hints.encoding), replace(hints, kind="forecasting"))
     return table and chosen_columns(table, hints)
 
 
 def _read_text(path: Path, text: str, hints: Hints) -> Reading:
-    suffix = suffix_of(path)
-    if hints.kind == "text" and hints.text_column is None and suffix not in (".csv", ".tsv", ".jsonl"):
+    form = format_of(path)
+    if hints.kind == "text" and hints.text_column is None and form not in TABLES:
         return Reading("text", text, ["Read as plain text."])
-    if hints.kind in (None, "sequences") and is_ts(text):
-        return Reading("sequences", read_ts(path.name, text), ["Read as the UEA archive's format."])
-    tabular = suffix in (".csv", ".json", ".jsonl", ".ndjson") or hints.separator
-    if hints.kind in (None, "tagging") and (
-        suffix.startswith((".conll", ".bio")) or (not tabular and looks_like_conll(text))
-    ):
+    if hints.kind in (None, "sequences", "regression") and is_ts(text):
+        kind = hints.kind or ("regression" if has_ts_target(text) else "sequences")
+        return Reading(kind, read_ts(path.name, text), ["Read as the UEA archive's format."])
+    tabular = form in ("commas", "json") or hints.separator  # CoNLL files have tabs too
+    if hints.kind in (None, "tagging") and (form == "conll" or (not tabular and looks_like_conll(text))):
         return _conll(path, text, hints)
     leading = not tabular and "\t" not in _sample_lines(text)[0].strip() and _has_leading_labels(text)
     if (leading and hints.kind in (None, "classification")) or (table := find_table(path, text, hints)) is None:
@@ -148,18 +155,20 @@ def _read_text(path: Path, text: str, hints: Hints) -> Reading:
 
 def _read_table(table: Table, hints: Hints) -> Reading:
     table, layout = chosen_columns(table, hints), (*table.hints_used, "columns", "ignore")
-    if hints.kind in ("forecasting", "sequences") or not (hints.kind or hints.text_column or has_text(table)):
+    may_be_numbers = hints.kind in (None, "regression") and not (hints.text_column or has_text(table))
+    if hints.kind in ("forecasting", "sequences") or may_be_numbers:
         return _read_numbers(tidied(table), hints, (*layout, "label_column", "id_column", "time_column", "decimal"))
     if (kind := hints.kind or text_kind(table)) == "text":
         column = text_column(table, hints.text_column)
         lines = (cell if isinstance(cell, str) else " ".join(cell) for cell in table.cells[column])
         notes = [*table.notes, f"The text is in {table.columns[column]!r}."]
         return Reading(kind, "\n".join(lines), notes, ("text_column", *layout), table.columns[column])
+    used = ("text_column", "label_column", *layout)
     if kind == "translation":
         examples, notes, name = paired_rows(table, hints.text_column, hints.label_column)
-    else:
-        examples, notes, name = labelled_rows(table, kind, hints.text_column, hints.label_column)
-    return Reading(kind, examples, table.notes + notes, ("text_column", "label_column", *layout), name)
+        return Reading(kind, examples, table.notes + notes, used, name)
+    examples, notes, name, groups = labelled_rows(table, kind, hints)
+    return Reading(kind, examples, table.notes + notes, (*used, "group_column"), name, groups)
 
 
 def tidied(table: Table) -> Table:
@@ -171,8 +180,8 @@ def _read_numbers(table: Table, hints: Hints, hints_used: tuple[str, ...]) -> Re
     roles = Roles(table, hints)
     if hints.kind != "forecasting" and roles.class_label is not None:
         sequences, notes = sequence_rows(roles, roles.class_label)
-        return Reading("sequences", sequences, table.notes + notes, hints_used)
-    if hints.kind == "sequences":
+        return Reading("sequences", sequences, table.notes + notes, (*hints_used, "group_column"))
+    if hints.kind in ("sequences", "regression"):
         raise InputError(f"{table.name}: cannot tell which column holds the label; name it with --label-column")
     numbers, notes = series_rows(table, hints)
     return Reading("forecasting", numbers, table.notes + notes, hints_used)
@@ -182,7 +191,7 @@ def load_files(
     paths: Mapping[Split, Path], reading: Reading, hints: Hints, *, unit: str | None, seed: int
 ) -> Corpus | Labelled | Series | Sequences:
     """`reading` is the training file's. `paths` has that file, and any held-out parts of the user's own."""
-    name = paths["train"].stem if paths["train"].suffix in (HELD_FRAME, HELD_ARRAYS) else paths["train"].name
+    name = paths["train"].stem if format_of(paths["train"]) in ("frame", "arrays") else paths["train"].name
     kind, first, notes = reading[:3]
     given = {split: first if split == "train" else _more_like(reading, path, hints) for split, path in paths.items()}
     if kind == "text":
@@ -190,17 +199,27 @@ def load_files(
         return Corpus(name, corpus.codec, corpus.parts, corpus.checksum, (*notes, *corpus.notes))
     if kind == "forecasting":
         return _joined_series(name, given, notes)
-    if kind == "sequences":
+    regression = kind == "regression"
+    if isinstance(first, ReadSequences):
         examples, merges = merge_spellings({split: as_examples(own) for split, own in given.items()})
-        return split_sequences(name, given, examples, seed, notes + merges)
+        return split_sequences(name, given, examples, seed, notes + merges, regression)
     if kind == "classification":
         given, merges = merge_spellings(given)
         notes = notes + merges
-    parts, split_notes = complete_split(name, given, seed)
+    parts, split_notes = complete_split(name, given, seed, groups=reading.groups, stratified=not regression)
     tokeniser, summaries = pair_style(first, unit) if kind == "translation" else ("words", False)
     if kind == "translation":
         notes = [*notes, f"It is read as {tokeniser}."]
-    return Labelled(name, parts, tokeniser, (*notes, *split_notes), summaries, reading.text_column)
+    return Labelled(
+        name,
+        parts,
+        tokeniser,
+        (*notes, *split_notes),
+        summaries,
+        reading.text_column,
+        regression,
+        groups_of(parts["test"], given["train"], reading.groups),
+    )
 
 
 def _more_like(reading: Reading, path: Path, hints: Hints) -> Any:
@@ -211,7 +230,7 @@ def _more_like(reading: Reading, path: Path, hints: Hints) -> Any:
         assert table
         return series_like(tidied(table), hints, first.columns, first.layout)
     own = read_file(path, replace(hints, kind=reading.kind)).content
-    if reading.kind == "sequences" and own.columns != first.columns and own.columns and first.columns:
+    if isinstance(first, ReadSequences) and own.columns != first.columns and own.columns and first.columns:
         order = [column_number(name, own.columns) for name in first.columns]
         return own._replace(sequences=[sequence[:, order] for sequence in own.sequences])
     return own

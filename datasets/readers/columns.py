@@ -1,7 +1,11 @@
 """What a table's columns are for: a text and its label, or words and their tags."""
 
+import re
+
 from seqlab.datasets.metrics.spans import check_span_tags
+from seqlab.datasets.readers.groups import find_groups, is_named_as_a_group
 from seqlab.datasets.readers.header import LABEL_NAMES, SOURCE_NAMES, TARGET_NAMES, TEXT_NAMES, TIME_NAMES, is_id, plain
+from seqlab.datasets.readers.hints import Hints
 from seqlab.datasets.readers.numbers import is_missing, is_number
 from seqlab.datasets.readers.table import Table, column_number
 from seqlab.datasets.readers.times import is_date
@@ -120,19 +124,21 @@ def text_column(table: Table, given: str | None) -> int:
     return _choose(table, "text", given, TEXT_NAMES, [n for n in wordy if n in varied], wordy, varied, lists[:1])
 
 
-def labelled_rows(
-    table: Table, kind: str, text_given: str | None, label_given: str | None
-) -> tuple[list[Example], list[str], str]:
-    text = text_column(table, text_given)
+def labelled_rows(table: Table, kind: str, hints: Hints) -> tuple[list[Example], list[str], str, list[str] | None]:
+    """The examples, notes, the name of the text's column, and each example's group."""
+    text, label_given = text_column(table, hints.text_column), hints.label_column
     others = [
-        n for n, name in enumerate(table.columns) if n != text and not is_id(name) and len(set(table.cells[n])) > 1
+        n
+        for n, name in enumerate(table.columns)
+        if n != text and not is_id(name) and len(set(table.cells[n])) > 1 and name != hints.group_column
     ]
+    others = [n for n in others if not is_named_as_a_group(table.columns[n])] or others
     few = (
         [n for n in others if _type(table.cells[n]) == "list"]
         if kind == "tagging"
         else [n for n in others if repeats(table.cells[n])]
     )
-    label = _choose(table, "label", label_given, LABEL_NAMES, few, others if len(table.columns) == 2 else [])
+    label = _choose(table, "label", label_given, LABEL_NAMES, few, others)
     if label == text:
         raise InputError(f"{table.name}: the text and the label are both in {table.columns[text]!r}")
     notes = [f"The text is in {table.columns[text]!r} and the label in {table.columns[label]!r}."]
@@ -158,6 +164,7 @@ def labelled_rows(
         check_span_tags(table.name, ((line, tag) for line, e in zip(table.lines, examples) for tag in e.label))
     elif (
         label_given is None
+        and _type(table.cells[label]) != "number"
         and len(examples) >= 2 * FEWEST_EXAMPLES
         and len(set(table.cells[label])) > 0.8 * len(examples)
     ):
@@ -165,4 +172,20 @@ def labelled_rows(
             f"{table.name}: nearly every row has a different {table.columns[label]!r}, so those are hardly classes; "
             "name the job with --kind, or the labels with --label-column"
         )
-    return examples, notes, table.columns[text]
+    if kind == "classification" and label_given is None:
+        _check_one_label(table, label)
+    rows = [[row] for row in range(len(examples))]
+    _, groups, more = find_groups(table, hints.group_column, (text, label), rows, by_name=True)
+    return examples, notes + more, table.columns[text], groups
+
+
+def _check_one_label(table: Table, column: int) -> None:
+    labels = set(table.cells[column])
+    for label in sorted(labels):
+        parts = [part.strip() for part in re.split("[,;|]", label)]
+        if len(set(parts)) > 1 and set(parts) <= labels and not is_number(label):
+            raise InputError(
+                f"{table.name}, line {table.lines[table.cells[column].index(label)]}: {label!r} looks like several "
+                "labels, and seqlab gives a text one; to make each combination a class, name the column with "
+                "--label-column"
+            )

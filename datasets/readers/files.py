@@ -9,17 +9,12 @@ from pathlib import Path
 
 import charset_normalizer
 
+from seqlab.datasets.readers.formats import COMPRESSED
 from seqlab.errors import InputError
 
 LARGEST_FILE = 2**30  # bytes, unpacked
-COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 # These show in the bytes themselves. Any bytes at all are valid in most others, so those are the user's to name.
 UNICODE = ["utf_8", "utf_16", "utf_32"]
-
-
-def suffix_of(path: Path) -> str:
-    """Of the file within, if it is compressed."""
-    return (Path(path.stem) if path.suffix.lower() in COMPRESSED else path).suffix.lower()
 
 
 def check_file(path: Path) -> None:
@@ -29,13 +24,34 @@ def check_file(path: Path) -> None:
         raise InputError(f"{path} has {size / 2**30:.1f} GiB; the limit is {LARGEST_FILE / 2**30:.0f} GiB")
 
 
+def _only_file(archive: zipfile.ZipFile) -> str:
+    """Apart from folders, and the hidden files that macOS adds."""
+    names = [name for name in archive.namelist() if not name.endswith("/") and not Path(name).name.startswith(".")]
+    if len(names) != 1:
+        raise InputError(f"it holds {len(names)} files, and must hold one")
+    return names[0]
+
+
 def _unpacked(path: Path) -> bytes:
     from pandas.io.common import get_handle  # slow to import
 
     try:
-        with get_handle(path, "rb", compression="infer", is_text=False) as opened:
-            content = opened.handle.read(LARGEST_FILE + 1)
-    except (OSError, EOFError, ValueError, zipfile.BadZipFile, tarfile.TarError, lzma.LZMAError, zlib.error) as error:
+        if path.suffix.lower() == ".zip":
+            with zipfile.ZipFile(path) as archive, archive.open(_only_file(archive)) as file:
+                content = file.read(LARGEST_FILE + 1)
+        else:
+            with get_handle(path, "rb", compression="infer", is_text=False) as opened:
+                content = opened.handle.read(LARGEST_FILE + 1)
+    except (
+        OSError,
+        EOFError,
+        ValueError,
+        RuntimeError,
+        zipfile.BadZipFile,
+        tarfile.TarError,
+        lzma.LZMAError,
+        zlib.error,
+    ) as error:
         raise InputError(f"{path} cannot be unpacked: {error}") from None
     if len(content) > LARGEST_FILE:
         raise InputError(f"{path} unpacks to more than the limit of {LARGEST_FILE / 2**30:.0f} GiB")

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from seqlab.datasets.readers.files import check_file
+from seqlab.datasets.readers.formats import format_of
+from seqlab.datasets.readers.hints import Hints
 from seqlab.datasets.readers.table import Table, as_cell, table_of_rows
 from seqlab.errors import InputError
-
-PARQUET, EXCEL = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls", ".ods")
-HELD_FRAME = ".frame"  # a DataFrame on its way to the workers
 
 
 def plain_cell(value: Any) -> Any:
@@ -55,9 +54,9 @@ def hold_frame(frame: Any, path: Path) -> None:
     path.write_text(json.dumps([table.columns, table.cells]), "utf-8")
 
 
-def read_frame(path: Path, header: bool | None) -> Table:
+def read_frame(path: Path, hints: Hints) -> Table:
     check_file(path)
-    if (suffix := path.suffix.lower()) == HELD_FRAME:
+    if (form := format_of(path)) == "frame":
         columns, cells = json.loads(path.read_bytes())
         cells = [[tuple(cell) if isinstance(cell, list) else cell for cell in column] for column in cells]
         return Table(path.stem, columns, cells, list(range(1, len(cells[0]) + 1)), [])
@@ -66,17 +65,32 @@ def read_frame(path: Path, header: bool | None) -> Table:
     try:
         frame = (
             pd.read_parquet(path)
-            if suffix in PARQUET
-            else pd.read_excel(path, header=None, dtype=object, na_filter=False)
+            if form == "parquet"
+            else pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False)
         )
     except ImportError as error:
-        advice = 'in the checkout, run pip install ".[parquet]"' if suffix in PARQUET else str(error)
+        advice = 'in the checkout, run pip install ".[parquet]"' if form == "parquet" else str(error)
         raise OSError(f"{path} needs a library that is not installed; {advice}") from None
     except Exception as error:  # each of pandas' engines has errors of its own
         raise InputError(
-            f"{path} cannot be read as {'Parquet' if suffix in PARQUET else 'a spreadsheet'}: {error}"
+            f"{path} cannot be read as {'Parquet' if form == 'parquet' else 'a spreadsheet'}: {error}"
         ) from None
-    if suffix in PARQUET:
+    if form == "parquet":
         return table_of_frame(path.name, frame)
-    rows = [(line, list(row)) for line, row in enumerate(zip(*_columns(frame)), 1) if any(row)]
-    return table_of_rows(path.name, rows, header, None)
+    sheet = _chosen_sheet(path.name, {str(name): own.size for name, own in frame.items()}, hints.sheet)
+    rows = [(line, list(row)) for line, row in enumerate(zip(*_columns(frame[sheet])), 1) if any(row)]
+    table = table_of_rows(path.name, rows, hints.header, None)
+    notes = [f"The sheet is {sheet!r}."] if len(frame) > 1 else []
+    return table._replace(notes=notes + table.notes, hints_used=(*table.hints_used, "sheet"))
+
+
+def _chosen_sheet(name: str, sizes: dict[str, int], given: str | None) -> str:
+    """Unless told, the first that has anything, if no other has more."""
+    sheets = list(sizes)
+    names = {str(n): sheet for n, sheet in enumerate(sheets, 1)} | {sheet.casefold(): sheet for sheet in sheets}
+    first = next((sheet for sheet in sheets if sizes[sheet]), sheets[0])
+    if given is None and sizes[first] == max(sizes.values()):
+        return first
+    if given is None or given.casefold() not in names:
+        raise InputError(f"{name} has the sheets {', '.join(map(repr, sheets))}; name the data's with --set sheet=NAME")
+    return names[given.casefold()]

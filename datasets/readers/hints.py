@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-KINDS = ("text", "classification", "sequences", "tagging", "forecasting", "translation")
+KINDS = ("text", "classification", "sequences", "regression", "tagging", "forecasting", "translation")
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,8 @@ class Hints:
     label_column: str | None = None
     id_column: str | None = None
     time_column: str | None = None
+    group_column: str | None = None
+    sheet: str | None = None
     columns: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     header: bool | None = None
@@ -30,3 +32,4 @@ class Reading(NamedTuple):
     notes: list[str]
     hints_used: tuple[str, ...] = ()  # those that can matter to a file of this layout, besides its kind
     text_column: str | None = None  # the name of the one that was read
+    groups: list[str] | None = None  # of each example

@@ -12,16 +12,18 @@ from seqlab.datasets.jobs.number_sequences import Sequences
 from seqlab.datasets.jobs.sentences import Ragged
 from seqlab.datasets.jobs.series import filled_from_the_past
 from seqlab.datasets.metrics import Array
+from seqlab.datasets.readers.columns import repeats
 from seqlab.datasets.readers.frames import plain_cell
+from seqlab.datasets.readers.groups import find_groups, is_named_as_a_group
 from seqlab.datasets.readers.header import is_id
 from seqlab.datasets.readers.numbers import read_numbers
 from seqlab.datasets.readers.roles import Roles
 from seqlab.datasets.readers.table import column_number
 from seqlab.datasets.task import Split
-from seqlab.datasets.text.labelled import HELD_OUT_SHARE, Example, complete_split
+from seqlab.datasets.text.labelled import HELD_OUT_SHARE, Example, complete_split, groups_of
 from seqlab.errors import InputError
 
-HELD_ARRAYS = ".arrays"  # arrays on their way to the workers
+STAMPED = re.compile(r"\([^()]*,([^,()]*)\)")  # (time,value)
 FEWEST_HELD_OUT, LARGEST_SHARE = 40, 0.2  # such files are often tiny, and a handful cannot choose a model
 
 
@@ -31,6 +33,7 @@ class ReadSequences(NamedTuple):
     columns: list[str] | None = None  # the features, in a long table
     steps: list[str] | None = None  # or the steps, with one sequence to a row
     ids: list[str] | None = None
+    groups: list[str] | None = None
 
 
 def tidy(where: str, values: Any) -> Array:
@@ -63,10 +66,6 @@ def sequences_of_arrays(X: Any, y: Any = None) -> ReadSequences:
     labels = [plain_cell(label) for label in y]
     if "" in labels:
         raise InputError(f"label {labels.index('')} of y is missing")
-    if len(labels) > 20 and len(set(labels)) > 0.8 * len(labels):
-        raise InputError(
-            "nearly every label in y is different; seqlab classifies sequences, and does not regress on them"
-        )
     return ReadSequences(sequences, labels)
 
 
@@ -86,12 +85,21 @@ def is_ts(text: str) -> bool:
     return bool(re.search(r"^@problemname\b.*^@data\s*$", text[:100_000], re.IGNORECASE | re.MULTILINE | re.DOTALL))
 
 
+def has_ts_target(text: str) -> bool:
+    """Whether its labels are numbers to regress on."""
+    return bool(re.search(r"^@targetlabel\s+true", text[:100_000], re.IGNORECASE | re.MULTILINE))
+
+
 def read_ts(name: str, text: str) -> ReadSequences:
     """After lines that begin with # or @, each is a sequence: its features, and then its label, between colons."""
-    sequences, labels, labelled = list[Array](), list[str](), "@classlabel false" not in text[:100_000].lower()
+    sequences, labels, labelled = list[Array](), list[str](), True
+    if not has_ts_target(text) and re.search(
+        r"^@(class|target)label false", text[:100_000], re.IGNORECASE | re.MULTILINE
+    ):
+        labelled = bool(re.search(r"^@classlabel true", text[:100_000], re.IGNORECASE | re.MULTILINE))
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if line and not line.startswith(("#", "@", "%")):
-            features = line.split(":")
+            features = STAMPED.sub(r"\1", line).split(":")
             if labelled:
                 labels.append(features.pop().strip())
             cells = [feature.split(",") for feature in features]
@@ -109,11 +117,14 @@ def sequence_rows(
 ) -> tuple[ReadSequences, list[str]]:
     """`columns` or `steps` are those of the training file, if this is another."""
     table = roles.table
-    numeric = [n for n in roles.numeric if n != label]
+    named_as_groups = [n for n in roles.free if is_named_as_a_group(table.columns[n]) and repeats(table.cells[n])]
+    numeric = [n for n in roles.numeric if n != label and n not in named_as_groups]
     if label is not None and "" in table.cells[label]:
         raise InputError(f"{table.name}, line {table.lines[table.cells[label].index('')]}: the label is missing")
     by_id = roles.id_given is not None or any(
-        len(set(table.cells[n])) < len(table.lines) for n in roles.free if n != label and is_id(table.columns[n])
+        len(set(table.cells[n])) < len(table.lines)
+        for n in roles.free
+        if n != label and is_id(table.columns[n]) and not (roles.in_rows and n in named_as_groups)
     )
     long = bool(columns) or (not steps and (by_id or roles.time is not None))
     if long and label is not None and roles.id is None:
@@ -135,15 +146,22 @@ def sequence_rows(
         )
     values, names = np.column_stack([roles.numbers(n) for n in numeric]), [table.columns[n] for n in numeric]
     said = "" if label is None else f", with its label in {table.columns[label]!r}"
+
+    def grouped(read: ReadSequences, examples: Sequence[Sequence[int]], note: str) -> tuple[ReadSequences, list[str]]:
+        if label is None:
+            return read, [note]
+        taken = {label, *numeric, *roles.time_parts.values(), roles.id if long else None}
+        _, groups, notes = find_groups(table, roles.hints.group_column, taken, examples, by_name=False)
+        return read._replace(groups=groups), [note, *notes]
+
     if not long:
         sequences = [tidy(f"{table.name}, line {line}", row) for line, row in zip(table.lines, values)]
         labels = [] if label is None else list(table.cells[label])
-        return ReadSequences(sequences, labels, steps=names), [
-            f"Each row is a sequence of up to {len(names):,} numbers{said}."
-        ]
+        note = f"Each row is a sequence of up to {len(names):,} numbers{said}."
+        return grouped(ReadSequences(sequences, labels, steps=names), [[row] for row in range(len(sequences))], note)
 
     groups, labels = roles.groups(), []
-    times = None if roles.time is None else roles.times(list(groups.values()))
+    times = None if roles.time is None else roles.times(list(groups.values())).seconds
     for name, rows in groups.items():
         groups[name] = rows if times is None else roles.in_time_order(rows, times)
         if label is not None:
@@ -152,7 +170,11 @@ def sequence_rows(
             labels += own
     sequences = [tidy(f"{table.name}, the sequence {name!r}", values[rows]) for name, rows in groups.items()]
     note = f"Each id is a sequence of {', '.join(map(repr, names))}{said}."
-    return ReadSequences(sequences, labels, columns=names, ids=list(groups)), [note]
+    return grouped(
+        ReadSequences(sequences, labels, columns=names, ids=list(groups)),
+        [rows.tolist() for rows in groups.values()],
+        note,
+    )
 
 
 def as_examples(given: ReadSequences) -> list[Example]:
@@ -168,6 +190,7 @@ def split_sequences(
     examples: Mapping[Split, list[Example]],
     seed: int,
     notes: list[str],
+    regression: bool,
 ) -> Sequences:
     first = given["train"]
     for split, own in given.items():
@@ -175,7 +198,7 @@ def split_sequences(
             raise InputError(f"the {split} part of {name} needs labels, and as many features as the training part")
     found = {e.text: sequence for split in given for e, sequence in zip(examples[split], given[split].sequences)}
     share = min(LARGEST_SHARE, max(HELD_OUT_SHARE, FEWEST_HELD_OUT / len(first.labels)))
-    parts, more = complete_split(name, examples, seed, share)
+    parts, more = complete_split(name, examples, seed, share, first.groups, stratified=not regression)
     return Sequences(
         name,
         {split: Ragged.of(found[e.text] for e in own) for split, own in parts.items()},
@@ -183,4 +206,6 @@ def split_sequences(
         columns=first.columns,
         steps=first.steps,
         notes=(*notes, *more),
+        regression=regression,
+        test_groups=groups_of(parts["test"], examples["train"], first.groups),
     )

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from seqlab.datasets.readers.columns import column_types, repeats
+from seqlab.datasets.readers.numbers import is_number
 from seqlab.datasets.readers.table import Table
 from seqlab.datasets.task import Split
 from seqlab.datasets.text.labelled import Example
@@ -13,6 +14,8 @@ from seqlab.datasets.text.vocabulary import plain_spelling
 
 def _folded(name: str) -> str:
     """Single letters are left alone, since A and a may well be two classes."""
+    if len(parts := re.split("[,;|]", name)) > 1 and not is_number(name):  # a set of labels, in any order
+        return ",".join(sorted(_folded(part.strip()) for part in parts))
     return name if len(name) == 1 else re.sub(r"(?<=\d)\.0+$|(?<=\w)\.$", "", plain_spelling(name)).casefold()
 
 

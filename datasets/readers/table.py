@@ -41,11 +41,17 @@ def column_number(wanted: str, columns: list[str]) -> int:
     raise InputError(f"there is no column {wanted!r}; give a number from 1, or one of {', '.join(map(repr, columns))}")
 
 
+def column_names(given: str, columns: list[str]) -> list[str]:
+    """Several between commas, unless the whole is one column's name."""
+    return [given] if given.casefold() in map(str.casefold, columns) else [name.strip() for name in given.split(",")]
+
+
 def chosen_columns(table: Table, hints: Hints) -> Table:
     """Without those that the user left out. The columns with a role stay."""
     if not (hints.columns or hints.ignore):
         return table
-    roles = list(filter(None, (hints.text_column, hints.label_column, hints.id_column, hints.time_column)))
+    roles = list(filter(None, (hints.text_column, hints.label_column, hints.id_column, hints.group_column)))
+    roles += column_names(hints.time_column, table.columns) if hints.time_column else []
     if numbered := [role for role in roles if role not in table.columns and role.isdecimal()]:
         raise InputError(f"with columns or ignore, give a column's name, not its number: {numbered[0]}")
     wanted = {column_number(name, table.columns) for name in (*hints.columns, *roles)}
@@ -163,6 +169,10 @@ def table_of_rows(name: str, rows: list[Row], header: bool | None, delimiter: st
         rows[0] = rows[0][0], rows[0][1][:width]
     elif len(rows[0][1]) == width - 1 and not any(row[-1] for _, row in rows[1:]):
         rows[0][1].append("")
+    elif len(rows[0][1]) == width - 1 and [row[0] for _, row in rows[1:]] == list(map(str, range(1, len(rows)))):
+        rows[0][1].insert(0, "row")  # as R writes its rows' names
+    if width - 1 <= (last := len(rows[0][1]) - 1) <= width and last > 1 and _is_mostly_empty(rows[1:], last):
+        width, rows = last + 1, [(line, row + [""] * (len(row) == last)) for line, row in rows]
     for line, row in rows:
         if len(row) < width or any(row[width:]):
             hint = f"; a cell that holds {separators} needs quotes round it" if len(row) > width else ""
@@ -179,7 +189,7 @@ def table_of_rows(name: str, rows: list[Row], header: bool | None, delimiter: st
     while not first[len(cells) - 1] and not any(cells[-1]):
         cells.pop()
     columns = [first[n] or f"column {n + 1}" for n in range(len(cells))]
-    layout = "of one column" if width == 1 else f"separated by {separators}" if delimiter else "from the first sheet"
+    layout = "of one column" if width == 1 else f"separated by {separators}" if delimiter else "from a sheet"
     notes.insert(0, f"Read as a table {layout}, {'with a' if named else 'with no'} header.")
     return Table(
         name,
@@ -190,6 +200,11 @@ def table_of_rows(name: str, rows: list[Row], header: bool | None, delimiter: st
         headless=header is False,
         hints_used=DELIMITED if delimiter else ("header",),
     )
+
+
+def _is_mostly_empty(rows: list[Row], column: int) -> bool:
+    """Some programs leave off a row's last cell where it is empty."""
+    return any(len(row) > column for _, row in rows) and 2 * sum(any(row[column:]) for _, row in rows) <= len(rows)
 
 
 def _is_title(row: list[str], width: int, usual: int) -> bool:

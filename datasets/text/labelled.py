@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +15,7 @@ from seqlab.errors import InputError
 
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 10_000  # each held-out part: its share, and about its most examples
 FEWEST_EXAMPLES = 10
+FEW_GROUPS = 100  # below which a tenth of them would say too little, and a fifth is held out
 
 
 class Example(NamedTuple):
@@ -30,6 +31,8 @@ class Labelled:
     notes: tuple[str, ...] = ()
     summaries: bool = False  # whether targets are summaries, which need not match exactly
     text_column: str | None = None  # of the table that they were read from
+    regression: bool = False  # whether the labels are numbers to regress on
+    test_groups: list[str] | None = None  # of each test example, if groups were kept apart
 
     @cached_property
     def checksum(self) -> str:
@@ -45,14 +48,53 @@ def _identity(example: Example) -> Hashable:
     return "".join(filter(str.isalnum, text.casefold())) or text
 
 
+def _split_by_group(
+    name: str, examples: Sequence[Example], groups: Sequence[str], missing: list[Split], seed: int, stratified: bool
+) -> dict[Split, list[Example]]:
+    """The groups are lined up by their commonest label, and dealt out in turn."""
+    members = defaultdict(list)
+    for example, group in zip(examples, groups):
+        members[group or f"alone: {_identity(example)}"].append(example)
+    if len(members) <= len(missing):
+        raise InputError(f"{name} has {len(members)} groups, too few to hold any out")
+
+    def commonest(group: str) -> str:
+        labels = sorted(e.label for e in members[group] if stratified and isinstance(e.label, str))
+        return Counter(labels).most_common(1)[0][0] if labels else ""
+
+    names = sorted(members)
+    shuffled = [names[n] for n in np.random.default_rng(seed).permutation(len(names))]
+    hands = min(len(names), 5) if len(names) < FEW_GROUPS else max(10, len(examples) // MOST_HELD_OUT)
+    drawn: dict[Split, list[Example]] = {split: [] for split in ("train", *missing)}
+    for n, group in enumerate(sorted(shuffled, key=commonest)):
+        hand = n % min(hands, len(names)) - 1  # the first of each turn trains
+        drawn[missing[hand] if 0 <= hand < len(missing) else "train"] += sorted(members[group])
+    return drawn
+
+
+def groups_of(wanted: Sequence[Example], examples: Sequence[Example], groups: Sequence[str] | None) -> list[str] | None:
+    """None unless all that are wanted are among the examples, and those have groups."""
+    found = dict(zip(examples, groups or ()))
+    return [found[example] for example in wanted] if all(example in found for example in wanted) else None
+
+
 def complete_split(
-    name: str, given: Mapping[Split, Sequence[Example]], seed: int = 0, share: float = HELD_OUT_SHARE
+    name: str,
+    given: Mapping[Split, Sequence[Example]],
+    seed: int = 0,
+    share: float = HELD_OUT_SHARE,
+    groups: Sequence[str] | None = None,
+    stratified: bool = True,
 ) -> tuple[dict[Split, Sequence[Example]], tuple[str, ...]]:
     """Take the held-out parts that were not given out of the training part, with each class in proportion.
 
-    Copies of a text stay together, and the order of the rows makes no difference. Also returns notes on what was done.
+    Copies of a text stay together; or with `groups`, which has one for each training example, those do. The order of
+    the rows makes no difference. Also returns notes on what was done.
     """
     missing = [split for split in SPLITS if split not in given]
+    if groups and missing:
+        drawn = _split_by_group(name, given["train"], groups, missing, seed, stratified)
+        return {**given, **drawn}, (f"The {' and '.join(missing)} examples are whole groups, drawn with seed {seed}.",)
     copies = defaultdict(list)
     for example in given["train"]:
         copies[_identity(example)].append(example)
@@ -62,16 +104,16 @@ def complete_split(
     strata = defaultdict(list)
     for identity in sorted(copies, key=str):
         label = min(example.label for example in copies[identity])
-        strata[label if isinstance(label, str) else ""].append(sorted(copies[identity]))
+        strata[label if isinstance(label, str) and stratified else ""].append(sorted(copies[identity]))
     share, rng = min(share, MOST_HELD_OUT / len(copies)), np.random.default_rng(seed)
-    drawn: dict[Split, list[Example]] = {split: [] for split in ("train", *missing)}
+    drawn = {split: [] for split in ("train", *missing)}
     owed = 0.5  # fractions of an example add up, so that many small classes still fill the held-out parts
-    for _, groups in sorted(strata.items()):
-        owed += share * len(groups)
-        count = min(int(owed), (len(groups) - 1) // max(1, len(missing)))  # every class keeps one to train on
+    for _, texts in sorted(strata.items()):
+        owed += share * len(texts)
+        count = min(int(owed), (len(texts) - 1) // max(1, len(missing)))  # every class keeps one to train on
         owed -= count
-        for n, group in enumerate(rng.permutation(len(groups))):
-            drawn[missing[n // count] if n < count * len(missing) else "train"] += groups[group]
+        for n, text in enumerate(rng.permutation(len(texts))):
+            drawn[missing[n // count] if n < count * len(missing) else "train"] += texts[text]
     if not all(drawn.values()):
         raise InputError(f"{name} has too few examples of each label to hold any out")
 

@@ -18,6 +18,8 @@ NOT_SHOWN |= {
     "test_every",
     "id_column",
     "time_column",
+    "group_column",
+    "sheet",
     "columns",
     "ignore",
     "separator",

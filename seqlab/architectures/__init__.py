@@ -25,6 +25,7 @@ FILES = (
     "rnn_lu",
     "hlbl",
     "linear",
+    "trees",
     "kn5",
     "hmm",
     "majority",

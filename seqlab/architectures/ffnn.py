@@ -46,7 +46,7 @@ class FFNN(NetworkArchitecture):
 
     def completed(self, task: Task) -> Self:
         """Unless it is told otherwise, it sees the whole of a sequence to classify, or of a series' window."""
-        window = self.window or (task.length if task.kind in ("sequences", "forecasting") else USUAL_WINDOW)
+        window = self.window or (task.length if task.reads in ("sequences", "forecasting") else USUAL_WINDOW)
         return super(FFNN, self.but(window=window)).completed(task)
 
     def view(self, task: Task) -> Task:

@@ -15,19 +15,19 @@ from seqlab.options import Reasons
 class Linear(CountedArchitecture):
     name = "linear"
     label = "Linear"
-    summary = "logistic regression on TF-IDF or on the numbers, or ridge regression on the window; tuned"
-    jobs = ("classification", "sequences", "forecasting")
+    summary = "logistic regression on TF-IDF or on the numbers, or ridge regression; tuned"
+    jobs = ("classification", "sequences", "regression", "forecasting")
 
     def unused_on(self, task: Task) -> Reasons:
         return {key: reason for key, reason in super().unused_on(task).items() if key != "length"}
 
     def outline(self, task: TaskInterface, backend: str) -> linear.Linear:
         if task.kind == "forecasting":
-            columns = len(task.codec.columns)
-            return linear.Ridge(constant=slice(columns, 2 * columns))
+            return linear.Ridge(task.codec.levels)
+        classes = 0 if task.loss == "squared" else max(2, task.outputs)
         if task.vocabulary:
-            return linear.TextLogistic(max(2, task.outputs), task.vocabulary)
-        return linear.SequenceLogistic(max(2, task.outputs), task.length)
+            return linear.TextLogistic(classes, task.vocabulary)
+        return linear.SequenceLogistic(classes, task.length)
 
 
 class Seasonal(CountedArchitecture):

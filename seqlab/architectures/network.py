@@ -142,7 +142,7 @@ class NetworkArchitecture(Architecture):
         reasons = {
             key: f"it is for {' and '.join(jobs)} tasks, and {task.name} is a {task.kind} task"
             for key, jobs in JOBS_FOR.items()
-            if task.kind not in jobs
+            if task.reads not in jobs
         }
         if task.writes_its_inputs:
             del reasons["tied"]

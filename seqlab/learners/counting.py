@@ -8,7 +8,7 @@ import numpy as np
 from seqlab.arch.backends import Array
 from seqlab.arch.backends.peak import traced_peak
 from seqlab.arch.baselines import Counted
-from seqlab.arch.baselines.linear import Linear
+from seqlab.arch.baselines.linear import Tuned
 from seqlab.datasets import Batch, Task
 from seqlab.learners.learner import Learner, score
 
@@ -32,7 +32,7 @@ class CountingLearner(Learner):
 
     def _fit(self) -> None:
         """If it can be fitted in several ways, validation data choose."""
-        if not isinstance(self.model, Linear):
+        if not isinstance(self.model, Tuned):
             return self.model.fit(self.task.read("train"))
         metric, fits = self.task.metric, []
         for _ in self.model.fits(self.task.read("train")):
@@ -42,8 +42,8 @@ class CountingLearner(Learner):
         self.model.load(min(fits, key=lambda fit: fit[:2])[2])
 
     def warm_up(self) -> None:
-        if isinstance(self.model, Linear):
-            import_module("sklearn.linear_model")  # whose time and memory are not the model's
+        if isinstance(self.model, Tuned):
+            import_module("sklearn.ensemble")  # whose time and memory are not the model's
 
     def evaluate(self, batch: Batch) -> tuple[Array, Array]:
         return self.model.evaluate(batch)

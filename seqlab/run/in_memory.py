@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from seqlab.datasets.readers.frames import HELD_FRAME, hold_frame
-from seqlab.datasets.readers.sequences import HELD_ARRAYS, hold_arrays, sequences_of_arrays
+from seqlab.datasets.readers.formats import HELD_ARRAYS, HELD_FRAME
+from seqlab.datasets.readers.frames import hold_frame
+from seqlab.datasets.readers.sequences import hold_arrays, sequences_of_arrays
 from seqlab.errors import InputError
 
 DATA = ("data", "valid_data", "test_data")

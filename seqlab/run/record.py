@@ -49,6 +49,8 @@ class Record(BaseModel):
     compile_seconds: float
     peak_bytes: int = 0
     state_size: int | None = None  # numbers that the body holds of one sequence at the end of it
+    file_bytes: int | None = None  # on a user's data: of the saved model
+    latency_seconds: float | None = None  # likewise, of one answer
     curve: list[tuple[int, float]]  # (step, validation score)
     branch_scores: dict[str, float | None] = {}  # on validation data, by the share of the steps
     mixture: str | None = None  # of a mixture, its members and their weights

@@ -12,7 +12,6 @@ from seqlab.architectures import find_architecture
 from seqlab.architectures.base import Architecture
 from seqlab.architectures.of_cell import CellStack, MatrixModel
 from seqlab.architectures.own_module import OwnModule
-from seqlab.datasets import Forecasting
 from seqlab.datasets.jobs.classification import ClassCodec
 from seqlab.datasets.jobs.language import TextCodec
 from seqlab.datasets.jobs.number_sequences import SequenceCodec
@@ -22,7 +21,7 @@ from seqlab.datasets.jobs.tagging import TagCodec
 from seqlab.datasets.task import TaskInterface
 from seqlab.datasets.text.vocabulary import TOKENISERS, UNKNOWN
 from seqlab.errors import InputError
-from seqlab.learners.learner import Learner, score
+from seqlab.learners.learner import Learner
 from seqlab.options import FILES, one_line_errors
 from seqlab.run.record import UsedSettings
 from seqlab.saved import format1, format2, format3
@@ -37,7 +36,9 @@ BY_ORIGIN: dict[str, type[Architecture]] = {"cell": CellStack, "matrix cell": Ma
 class Interface(BaseModel):
     """`TaskInterface`, as it is stored."""
 
-    kind: Literal["memory", "text", "classification", "sequences", "tagging", "forecasting", "translation", "frames"]
+    kind: Literal[
+        "memory", "text", "classification", "sequences", "regression", "tagging", "forecasting", "translation", "frames"
+    ]
     vocabulary: PositiveInt | None
     features: NonNegativeInt
     length: PositiveInt
@@ -62,6 +63,11 @@ class Header(BaseModel):
         ]
         | None
     )
+
+    @property
+    def reads(self) -> str:
+        """As `TaskInterface.reads`."""
+        return self.codec.kind if self.codec else self.interface.kind
 
 
 class Checkpoint(NamedTuple):
@@ -108,11 +114,11 @@ def _check_comes_back(settings: Settings, learner: Learner) -> None:
         )
 
 
-def checkpoint_bytes(settings: Settings, learner: Learner) -> bytes:
+def checkpoint_bytes(settings: Settings, learner: Learner, calibrated: bool = True) -> bytes:
     architecture, used, task = settings.architecture, settings.used(), learner.task
     if architecture.own_code():
         _check_comes_back(settings, learner)
-    codec = task.calibrated(score(learner, task, "valid")[1]) if isinstance(task, Forecasting) else task.codec
+    codec = task.calibrated(lambda batch: learner.evaluate(batch)[1]) if calibrated else task.codec
     origins = {make: origin for origin, make in BY_ORIGIN.items()}
     header = Header.model_validate(
         {
@@ -158,9 +164,10 @@ def _fits(header: Header) -> bool:
             and codec.kind == task.kind
         )
     labels, tokens = getattr(codec, "labels", None), getattr(codec, "tokens", None)
-    right_labels = labels is None or len(labels) == max(2, task.outputs)
+    is_regression = getattr(codec, "target", None) is not None
+    right_labels = labels is None or len(labels) == (0 if is_regression else max(2, task.outputs))
     return (
-        codec.kind == task.kind
+        task.kind == ("regression" if is_regression else codec.kind)
         and right_labels
         and (tokens is None or (len(tokens) == task.vocabulary and UNKNOWN in tokens))
     )

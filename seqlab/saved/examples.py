@@ -9,11 +9,12 @@ from seqlab.arch.backends import Array
 from seqlab.datasets import SYNTHETIC
 from seqlab.datasets.jobs.sentences import Ragged
 from seqlab.datasets.readers import Hints, read_file
-from seqlab.datasets.readers.files import read_text, suffix_of
+from seqlab.datasets.readers.files import read_text
+from seqlab.datasets.readers.formats import TABLES, format_of
 from seqlab.datasets.text.vocabulary import TOKENISERS
 from seqlab.errors import InputError
 from seqlab.saved.checkpoint import Checkpoint, Header
-from seqlab.saved.inputs import TABLES, prepared
+from seqlab.saved.inputs import prepared
 from seqlab.settings.task_loading import find_task, load_task
 
 
@@ -23,17 +24,18 @@ class Example(NamedTuple):
     right: str = ""  # the last answer, if it is known
     last_value: float = 0.0  # of a series' first target, which a forecast is added to
     text: str = ""  # a source as it was given
+    scale: float = 1.0  # of that target's changes
 
 
 def example_in(header: Header, path: Path, row: int | None) -> tuple[Any, str | None]:
     """A whole text or series; or one example of a labelled file, with its right answer."""
-    kind = header.interface.kind
-    if kind in ("forecasting", "text") or (kind != "sequences" and row is None and suffix_of(path) not in TABLES):
+    kind = header.reads
+    if kind in ("forecasting", "text") or (kind != "sequences" and row is None and format_of(path) not in TABLES):
         if row is not None:
             raise InputError(f"--row would do nothing: this model reads the whole of {path.name}")
         return path if kind == "forecasting" else read_text(path), None
     columns: dict[str, Any] = {key: getattr(header.settings, key, None) for key in ("label_column", "id_column")}
-    content = read_file(path, Hints(kind=kind, text_column=header.text_column, **columns)).content
+    content = read_file(path, Hints(kind=header.interface.kind, text_column=header.text_column, **columns)).content
     examples = list(zip(content.sequences, content.labels)) if kind == "sequences" else content
     if (row or 1) > len(examples):
         raise InputError(f"{path.name} has {len(examples):,} examples, so there is no row {row}")
@@ -68,20 +70,26 @@ def _series(checkpoint: Checkpoint, given: Any) -> Example:
     """The first series, with its last values held back to be forecast."""
     codec, numbers = checkpoint.task.codec, prepared(checkpoint.header, given)
     name, rows = next(iter(numbers.series.items()))
-    history, last, target = codec.history([rows]), len(rows) - 1 - codec.ahead[-1], codec.targets[0]
+    history, last, target = codec.history({name: rows}), len(rows) - 1 - codec.ahead[-1], codec.targets[0]
     if last < 0 or np.isnan(history.filled[last, target]):
         raise InputError(f"the series needs more than {codec.ahead[-1]} rows, since its last are held back")
     window = np.maximum(np.arange(last + 1 - codec.length, last + 1), 0)
     tokens = [f"{value:.4g}" for value in history.filled[window, target]]
-    if calendar := numbers.layout.calendar:
-        tokens = [f"{time}: {value}" for time, value in zip(calendar.names(numbers.starts[name] + window), tokens)]
+    if times := numbers.layout.times(name, numbers.starts[name] + window):
+        tokens = [f"{time}: {value}" for time, value in zip(times, tokens)]
     right = "missing" if np.isnan(rows[-1, target]) else numbers_text(rows[-1, target])
-    return Example(tokens, codec.windows(history, np.array([last])), right, history.filled[last, target])
+    return Example(
+        tokens,
+        codec.windows(history, np.array([last])),
+        right,
+        history.filled[last, target],
+        scale=history.scales[0, target],
+    )
 
 
 def example_of(checkpoint: Checkpoint, given: Any) -> Example:
     task, codec = checkpoint.task, checkpoint.task.codec
-    if codec is None or task.kind in ("forecasting", "sequences"):
+    if codec is None or task.reads in ("forecasting", "sequences"):
         if isinstance(given, str):
             raise InputError(
                 f"this model reads no text; leave the text out{', and give its numbers with --data' if codec else ''}"

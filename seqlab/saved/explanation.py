@@ -25,7 +25,9 @@ NO_TARGETS = np.empty(0)
 
 def _in_words(answer: Array, task: TaskInterface, example: Example) -> str:
     if task.kind == "forecasting":
-        return numbers_text(example.last_value + task.codec.in_own_units(answer)[0, -1, 0])
+        return numbers_text(example.last_value + example.scale * answer.ravel()[-len(task.codec.targets)])
+    if task.kind == "regression":
+        return numbers_text(task.codec.target.in_own_units(answer))
     names = getattr(task.codec, "labels", None) or getattr(task.codec, "tokens", None)
     return names[answer.item()] if names and answer.size == 1 else numbers_text(answer)
 
@@ -48,7 +50,7 @@ def _by_hiding(model: Any, task: TaskInterface, inputs: Array) -> tuple[Array, A
 
     def outputs(inputs: Array) -> Array:
         batch = Batch(inputs, NO_TARGETS)
-        if task.kind == "classification":
+        if task.reads == "classification":
             batch = task.codec.batch(Ragged.of([inputs[:, 0]]), np.zeros(1, int), NO_TARGETS)
         if task.kind == "tagging":
             return np.eye(task.outputs)[model.predict(batch)[-1]]

@@ -1,5 +1,6 @@
 """New data for a saved model, from a file, a DataFrame or plain Python. A table's columns go by name."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,16 +10,17 @@ import numpy as np
 
 from seqlab.arch import checks
 from seqlab.datasets.jobs.series import SeriesCodec, SeriesLayout
-from seqlab.datasets.readers import FRAMES, Hints, open_table, tidied
+from seqlab.datasets.readers import Hints, find_table, open_table, tidied
 from seqlab.datasets.readers.columns import column_types, text_column
 from seqlab.datasets.readers.conll import looks_like_conll, read_conll
-from seqlab.datasets.readers.files import read_text, suffix_of
+from seqlab.datasets.readers.files import read_text
+from seqlab.datasets.readers.formats import FRAMES, TABLES, format_of
 from seqlab.datasets.readers.frames import table_of_frame
 from seqlab.datasets.readers.header import is_id
 from seqlab.datasets.readers.roles import Roles
 from seqlab.datasets.readers.sequences import ReadSequences, is_ts, read_ts, sequence_rows, sequences_of_arrays
 from seqlab.datasets.readers.series import Numbers, series_like
-from seqlab.datasets.readers.table import Table
+from seqlab.datasets.readers.table import Table, column_names
 from seqlab.errors import InputError
 from seqlab.options import Values, refuse_unused
 from seqlab.run.in_memory import is_frame
@@ -26,22 +28,21 @@ from seqlab.saved.checkpoint import Header
 from seqlab.settings.task import reading_settings
 from seqlab.settings.task_loading import unused_hints
 
-TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", *FRAMES)
 OF_NUMBERS = ("forecasting", "sequences")
-READING = tuple(key for key in Hints.__annotations__ if key not in ("kind", "label_column"))
+READING = tuple(key for key in Hints.__annotations__ if key not in ("kind", "label_column", "group_column"))
 
 
 def read_inputs(header: Header, path: Path, given: Values) -> Any:
     """What `predict` takes: from a table, a CoNLL file's sentences, or else every line. `given` says how to read it."""
     hints = reading_settings(given, READING).hints
     inputs, hints_used = _read(header, path, hints)
-    refuse_unused(given, unused_hints(path.name, header.interface.kind, hints_used))
+    refuse_unused(given, unused_hints(path.name, header.reads, hints_used))
     return inputs
 
 
 def _read(header: Header, path: Path, hints: Hints) -> tuple[Any, tuple[str, ...]]:
-    kind, suffix = header.interface.kind, suffix_of(path)
-    if suffix not in FRAMES:
+    kind, form = header.reads, format_of(path)
+    if form not in FRAMES:
         text = read_text(path, hints.encoding)
         if kind == "sequences" and is_ts(text):
             return read_ts(path.name, text), ("encoding",)
@@ -50,14 +51,8 @@ def _read(header: Header, path: Path, hints: Hints) -> tuple[Any, tuple[str, ...
                 "text_column",
                 "encoding",
             )
-        names_the_column = header.text_column and header.text_column in text.partition("\n")[0].replace(";", ",").split(
-            ","
-        )
-        if (
-            kind not in OF_NUMBERS
-            and suffix not in TABLES
-            and not (hints.text_column or hints.separator or names_the_column)
-        ):
+        is_meant_as_a_table = kind in OF_NUMBERS or form in TABLES or hints.text_column or hints.separator
+        if not (is_meant_as_a_table or _is_like_the_training_table(header, path, text)):
             return text.removesuffix("\n").split("\n"), ("encoding",)
     table = open_table(path, hints)
     assert table
@@ -65,18 +60,28 @@ def _read(header: Header, path: Path, hints: Hints) -> tuple[Any, tuple[str, ...
     return _from_table(header, table, hints), (*table.hints_used, "columns", "ignore", *roles)
 
 
+def _is_like_the_training_table(header: Header, path: Path, text: str) -> bool:
+    if not (column := header.text_column):
+        return False
+    first = [cell.strip('" ').casefold() for cell in re.split("[,;|\t]", text.lstrip().partition("\n")[0])]
+    return column.casefold() in first or (column.startswith("column ") and find_table(path, text, Hints()) is not None)
+
+
 def _from_table(header: Header, table: Table, hints: Hints) -> Any:
     codec: Any = header.codec
-    if header.interface.kind == "forecasting":
+    if header.reads == "forecasting":
         return series_like(tidied(table), hints, codec.columns, codec.layout)
-    if header.interface.kind == "sequences":
+    if header.reads == "sequences":
         trained_with = getattr(header.settings, "id_column", None)
         hints = replace(hints, id_column=hints.id_column or (trained_with if trained_with in table.columns else None))
+        times = getattr(header.settings, "time_column", None)
+        if times and not hints.time_column and set(column_names(times, table.columns)) <= set(table.columns):
+            hints = replace(hints, time_column=times)
         roles = Roles(tidied(table), hints)
         named = codec.columns or (codec.steps and not codec.steps[0].startswith("column "))
         return sequence_rows(roles, None if named else roles.class_label, codec.columns, codec.steps)[0]
     cells = table.cells[text_column(table, hints.text_column or _trained_column(header, table))]
-    return [cell if header.interface.kind == "tagging" or isinstance(cell, str) else " ".join(cell) for cell in cells]
+    return [cell if header.reads == "tagging" or isinstance(cell, str) else " ".join(cell) for cell in cells]
 
 
 def _trained_column(header: Header, table: Table) -> str | None:
@@ -99,7 +104,7 @@ def _trained_column(header: Header, table: Table) -> str | None:
 
 def prepared(header: Header, inputs: Any) -> Any:
     """Series, sequences or a list of texts, as the model's job needs."""
-    kind = header.interface.kind
+    kind = header.reads
     if isinstance(inputs, Path):
         return read_inputs(header, inputs, {})
     if isinstance(inputs, Numbers | ReadSequences):

@@ -38,6 +38,10 @@ def _names(given: object) -> object:
     return given if isinstance(given, list | tuple) else [name.strip() for name in str(given).split(",")]
 
 
+def _joined(given: object) -> str:
+    return ",".join(map(str, given)) if isinstance(given, list | tuple) else str(given)
+
+
 Column = Annotated[str, BeforeValidator(str)]
 Columns = Annotated[tuple[Column, ...], BeforeValidator(_names)]
 
@@ -58,7 +62,11 @@ class TaskSettings(Options):
     text_column: Column | None = Field(None, description="a name, or a number from 1")
     label_column: Column | None = Field(None, description="the labels, tags or targets, or the series to forecast")
     id_column: Column | None = Field(None, description="the column that tells several series or sequences apart")
-    time_column: Column | None = Field(None, description="the column of dates or times")
+    time_column: Annotated[str, BeforeValidator(_joined)] | None = Field(
+        None, description="the column of dates or times; or several, as in Year,Month"
+    )
+    group_column: Column | None = Field(None, description="a person or the like, to keep on one side of the split")
+    sheet: Column | None = Field(None, description="of a workbook: its name, or a number from 1")
     columns: Columns = Field((), description="the only columns to read")
     ignore: Columns = Field((), description="columns to pass over")
     header: bool | None = Field(None, description="whether the first row names the columns")

@@ -12,6 +12,7 @@ from seqlab.datasets.corpora.manual import manual_text
 from seqlab.datasets.jobs.multi_label import Frames, NextFrame
 from seqlab.datasets.jobs.number_sequences import SequenceClassification, Sequences
 from seqlab.datasets.jobs.pairs import Pairs
+from seqlab.datasets.jobs.regression import SequenceRegression, TextRegression
 from seqlab.datasets.jobs.series import Series
 from seqlab.datasets.readers import Hints, Reading, load_files, read_file
 from seqlab.datasets.synthetic.base import SyntheticTask
@@ -178,6 +179,8 @@ def _forecasting(data: Series, horizon: int) -> Forecasting:
 
 @lru_cache(maxsize=8)
 def _labelled(data: Labelled | Sequences | Frames) -> Task:
+    if not isinstance(data, Frames) and data.regression:
+        return TextRegression(data) if isinstance(data, Labelled) else SequenceRegression(data)
     if not isinstance(data, Labelled):
         return NextFrame(data) if isinstance(data, Frames) else SequenceClassification(data)
     text, label = data.parts["train"][0]

@@ -9,6 +9,7 @@ from seqlab.arch.backends import Array
 from seqlab.run.loop import Control, failure, run
 from seqlab.run.record import Record, UsedSettings
 from seqlab.settings.resolved import Settings
+from seqlab.study.serving import serving_costs
 from seqlab.system.machine import describe_machine
 
 
@@ -38,7 +39,9 @@ class Job(NamedTuple):
             settings = settings.but(branches=())
         try:
             control = Control(give_up_at=self.give_up_at, resume_file=resume_file)
-            record, _, losses = (self.same_as, None, {}) if self.same_as else run(settings, self.test, control)
+            record, learner, losses = (self.same_as, None, {}) if self.same_as else run(settings, self.test, control)
+            if learner and self.scored and settings.task.data and record.valid_score is not None:
+                record = record.model_copy(update=serving_costs(settings, learner))
         except MemoryError as error:
             record, losses = failure(settings, error, self.test), {}
         record = record.model_copy(update={"settings": UsedSettings(**self.settings.used())})

@@ -26,13 +26,13 @@ def keep(settings: Settings, label: str, row: str) -> tuple[KeptModel, bytes | N
     learner = run(settings, test=False).learner
     task, (scores, answers) = learner.task, score(learner, learner.task, "test")
     review: dict[str, Any] = {}
-    if isinstance(task, LabelledTask | Tagging):
+    if isinstance(task, LabelledTask | Tagging) and task.loss != "squared":
         pairs = Counter(zip(answers.right.tolist(), answers.given.ravel().tolist()))
         review = {"classes": task.codec.labels, "confusions": [(*pair, count) for pair, count in sorted(pairs.items())]}
     if isinstance(task, LabelledTask):
         review["mistakes"] = _surest_mistakes(learner, task, answers)
     if isinstance(task, Forecasting):
-        review = _forecast_review(task, answers)
+        review = _forecast_review(task, answers) | {"coverage": _coverage(learner, task, answers)}
     kept = KeptModel(label, row, settings.seed, scores[task.metric.name], task.trivial_scores("test"), **review)
     try:
         return kept, checkpoint_bytes(settings, learner)
@@ -42,9 +42,7 @@ def keep(settings: Settings, label: str, row: str) -> tuple[KeptModel, bytes | N
 
 
 def _surest_mistakes(learner: Any, task: LabelledTask, answers: Answers) -> list[Mistake]:
-    sureness = np.concatenate([learner.model.probabilities(batch).max(axis=1) for batch in task.read("test")])
     given, numbers = answers.given.ravel(), np.concatenate(task.reading_order("test"))
-    wrong, labels = np.flatnonzero(given != answers.right), task.codec.labels
 
     def example(number: int) -> str:
         if isinstance(task, Classification):
@@ -53,10 +51,30 @@ def _surest_mistakes(learner: Any, task: LabelledTask, answers: Answers) -> list
         first = values[starts[number] :][: min(6, lengths[number]), 0]
         return f"{lengths[number]:,} steps that begin {', '.join(f'{value:g}' for value in first)}"
 
+    if target := task.codec.target:
+        right, given = target.in_own_units(answers.right), target.in_own_units(given)
+        return [
+            Mistake(example(numbers[n]), figures(right[n], 5), figures(given[n], 5), float(given[n] - right[n]))
+            for n in np.argsort(-np.abs(given - right), kind="stable")[:MISTAKES]
+        ]
+    sureness = np.concatenate([learner.model.probabilities(batch).max(axis=1) for batch in task.read("test")])
+    wrong, labels = np.flatnonzero(given != answers.right), task.codec.labels
     return [
         Mistake(example(numbers[n]), labels[answers.right[n]], labels[given[n]], float(sureness[n]))
         for n in wrong[np.argsort(-sureness[wrong], kind="stable")[:MISTAKES]]
     ]
+
+
+def _coverage(learner: Any, task: Forecasting, answers: Answers) -> list[float]:
+    """At each step ahead, the share of the test values that its interval held."""
+    codec, lasts = task.calibrated(lambda batch: learner.evaluate(batch)[1]), task.lasts["test"]
+    if not codec.margins:
+        return []
+    _, low, high = codec.with_intervals(task.history, lasts, answers.given, list(task.series.starts))
+    actual = codec.forecasts(task.history, lasts, answers.right)
+    slack = 1e-9 * task.history.scales_at(lasts)[:, None, codec.targets]  # a value on the floor is inside
+    held = np.ma.array((low - slack <= actual) & (actual <= high + slack), mask=np.isnan(actual))
+    return held.mean(axis=(0, 2)).compressed().tolist()
 
 
 def _forecast_review(task: Forecasting, answers: Answers) -> dict[str, Any]:
@@ -69,9 +87,8 @@ def _forecast_review(task: Forecasting, answers: Answers) -> dict[str, Any]:
 
     def times(rows: np.ndarray) -> list[str]:
         first = history.firsts[rows[0]]
-        if calendar := series.layout.calendar:
-            return calendar.names(series.starts[ids[first]] + rows - first)
-        return [f"row {row - first + 1:,}" for row in rows]
+        dated = series.layout.times(ids[first], series.starts[ids[first]] + rows - first)
+        return dated or [f"row {row - first + 1:,}" for row in rows]
 
     mistakes: dict[tuple[int, int], Mistake] = {}  # one for each value, however many forecasts missed it
     for flat in np.argsort(-np.nan_to_num(np.abs(answers.given - answers.right), nan=-1), axis=None)[

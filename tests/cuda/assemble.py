@@ -17,7 +17,7 @@ from seqlab.arch.backends.cuda.elementwise import elementwise_kernel, parts_kern
 from seqlab.arch.backends.cuda.kernel import Kernel
 from seqlab.arch.backends.cuda.scan_kernels import scan_kernels
 from seqlab.arch.cells import CELLS, MATRIX_CELLS
-from seqlab.arch.cells.matrix_equations import matrix_equations
+from seqlab.arch.cells.matrix_equations import trace_matrix_cell
 from seqlab.arch.cells.matrix_parts import Sizes
 from seqlab.arch.cells.traced import runnable
 from seqlab.arch.models.seq2seq import pointer
@@ -70,7 +70,7 @@ def kernels(shared_limit):
     for n, (name, make) in enumerate(MATRIX_CELLS.items()):
         if n % len(SHARED_LIMITS) == list(SHARED_LIMITS.values()).index(shared_limit):
             size = (16, 64, 128, 33)[n % 4]
-            for part, kernel in vars(scan_kernels(matrix_equations(make()), Sizes(2, size, size))).items():
+            for part, kernel in vars(scan_kernels(trace_matrix_cell(make()), Sizes(2, size, size))).items():
                 if isinstance(kernel, Kernel):
                     yield f"{name} {part}", kernel
     for name, make in CELLS.items():

@@ -152,7 +152,6 @@ def test_labelled_sequences_read_the_same_in_every_layout(tmp_path):
             "--label-column NAME or --kind",
         ),
         ((SEQUENCES, LABELS[:5]), "one label for each"),
-        ((SEQUENCES, SEQUENCES[:, 0]), "does not regress"),
         (([[1, 2], ["a"]], [0, 1]), "sequence 1 of X must be numbers"),
         ({"x": [1]}, "must be a file, a DataFrame"),
     ],

@@ -178,7 +178,7 @@ def test_a_small_gap_in_speed_names_no_winner():
 def test_a_gap_to_a_published_score_has_its_size():
     task = replace(TEXT, published=(Published("A", 0.001), Published("B", 2.2)))
     runs = [run | {"mixture": None} for run in score_runs(A=[2.7], B=[2.0])]
-    assert "A is 2,700 times worse and B is 9% better" in score_tables(results_of(task, runs))[0].caption
+    assert "A is 2,700 times worse; and B is 9% better" in score_tables(results_of(task, runs))[0].caption
 
 
 def test_one_wild_seed_does_not_stretch_an_axis_and_no_two_keys_look_alike():

@@ -118,7 +118,7 @@ def test_the_table_fills_in_as_results_arrive(tmp_path, monkeypatch, capsys):
 
     monkeypatch.setattr(OutputFolder, "write", noting)
     study = {"architectures": ["rnn", "gru"], "tasks": ["order", "adding", "parity"], "seeds": 2, "trials": 1}
-    seqlab.compare(study, tmp_path, length=5, steps=50, speed_lengths=[], workers=1)
+    seqlab.compare(study, tmp_path, length=5, steps=100, speed_lengths=[], workers=1)
     assert "not finished" in pages[0] and pages[0].count("…") > pages[-2].count("…") > pages[-1].count("…") == 0
     assert "Horizon on order: RNN ≥ 5, GRU ≥ 5." in capsys.readouterr().err
 

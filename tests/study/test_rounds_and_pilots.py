@@ -4,12 +4,11 @@ import pandas as pd
 import pytest
 
 import seqlab
-from seqlab.datasets import Task
 from seqlab.study.file import load_study
 from seqlab.study.job import Job
 from seqlab.study.plan import plan
 
-TWINS = [{"arch": "gru", "label": "A"}, {"arch": "gru", "label": "B", "momentum": 0.8}]
+TWINS = [{"arch": "gru", "label": "A"}, {"arch": "gru", "label": "B", "hidden": 5}]
 SMALL = {"hidden": 4, "steps": 20, "length": 8, "speed_lengths": []}
 CELL = """
 from gains import GAIN
@@ -59,9 +58,9 @@ def test_a_pilots_runs_read_no_test_data(monkeypatch):
     task, splits = entry.first.load_task(), set()
     read = type(task).read
     monkeypatch.setattr(type(task), "read", lambda task, split: splits.add(split) or read(task, split))
-    monkeypatch.setattr(Task, "baseline", property(lambda _: splits.add("test")))
-    monkeypatch.setattr(type(task), "baseline", Task.baseline)
-    assert Job(entry.first, scored=True, pilot=True).run().record.test_score is None and splits == {"valid"}
+    record = Job(entry.first, scored=True, pilot=True).run().record
+    assert record.test_score is None and splits == {"valid"}
+    assert record.baseline == task.baseline_on_validation != task.baseline
 
 
 def test_the_full_run_reuses_a_pilots_tuning(no_figures, tmp_path):

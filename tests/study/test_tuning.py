@@ -27,7 +27,9 @@ BLANK |= {"test_score": None, "train_seconds": 0, "compile_seconds": 0, "curve":
 
 def search(task, outcome, **study):
     """`outcome(init, rate, steps)` gives the steps taken and the score."""
-    (entry,) = plan(load_study({"architectures": ["lstm"], "tasks": [task], "steps": 1000, **study}))
+    (entry,) = plan(
+        load_study({"architectures": ["lstm"], "tasks": [task], "steps": 1000, "optimiser": "adam", **study})
+    )
     tuning, jobs_done = tune(entry.lags[0], []), []
     try:
         jobs = next(tuning)
