@@ -85,7 +85,7 @@ def write_page(name: str, record: StudyRecord) -> str:
     if name == "modern":
         write_readme_table(table)
 
-    said = [*findings(results).paragraphs, *(table.caption for table in scaling.tables)]
+    said = findings(results, scaling).paragraphs
     page = markdown(Document("", "", [Section(results.title, said, pictures=[picture_of(name, results, scaling)])]))
     return f"{page[page.index('## ') :].strip()}\n\n[The whole table of `{name}`](results/{name}.md)"
 

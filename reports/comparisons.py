@@ -34,6 +34,10 @@ def score_sample(runs: pd.DataFrame, task: TaskFacts, sign: int = 1) -> Sample:
 
 def compare(results: Results, task: TaskFacts) -> Comparison:
     """By test score; or on a task with a lag, by the logarithm of the horizon."""
+    return results.remembered(("comparison", task.name), lambda: _compare(results, task))
+
+
+def _compare(results: Results, task: TaskFacts) -> Comparison:
     finals = results.finals(task)
     if task.threshold is None:
         samples = {label: score_sample(runs, task, task.sign) for label, runs in finals.items()}

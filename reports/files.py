@@ -29,13 +29,14 @@ def document(results: Results) -> Document:
     single = results.without_mixtures()
     tables = differences(single), lag_table(single), generalisation_table(single), choice_table(single)
     details = [table for table in tables if table.rows]
+    scaling = scaling_section(single)
     sections = [
-        findings(single),
+        findings(single, scaling),
         decision(single),
         mistakes(single),
         Section("Memory, speed and accuracy" if results.kept else "", list(results.notes), tables=[headline(single)]),
         Section("Scores", tables=score_tables(results)),
-        scaling_section(single),
+        scaling,
         sweep_section(single),
         Section("Figures", pictures=figures(single)),
         Section("Details", tables=details),

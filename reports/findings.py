@@ -31,7 +31,7 @@ def _who_is_ahead(results: Results) -> Iterator[str]:
         for labels, claim in found:
             labels = [label for label in results.labels if label in labels]
             claims[f"{_some(labels)} {'are' if labels[1:] else 'is'} {claim}"].append(task.name)
-        if not found:
+        if not found and comparison.seeds > 1:
             undecided.append(task.name)
     commonest = sorted(claims, key=lambda claim: -len(claims[claim]))
     yield from (f"{claim} on {_some(claims[claim])}." for claim in commonest[:MOST_NAMED])
@@ -51,7 +51,8 @@ def _what_it_depends_on(results: Results) -> Iterator[str]:
         yield "Wherever it was measured, the order was the same with a quarter and a half of the steps."
 
 
-def findings(results: Results) -> Section:
+def findings(results: Results, scaling: Section) -> Section:
     if len(results.labels) < 2 or results.kept:  # the decision on a user's data says it better
         return Section("")
-    return Section("Findings", [" ".join([*_who_is_ahead(results), *_what_it_depends_on(results)])])
+    said = [*_who_is_ahead(results), *(table.caption for table in scaling.tables), *_what_it_depends_on(results)]
+    return Section("Findings", [" ".join(said)] if said else [])

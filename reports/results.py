@@ -1,10 +1,13 @@
 """What a report is made from."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Found = TypeVar("Found")
 
 
 @dataclass(frozen=True)
@@ -160,7 +163,13 @@ class Results:
     extra: float | None = None  # the most work for the later rounds, as a share of the first one's
     pilot: bool = False  # then validation scores stand in `test_score`
     pending: frozenset[tuple[str, str]] = frozenset()  # in a study under way: the labels and rows still to come
-    _finals: "dict[str, dict[str, pd.DataFrame]]" = field(default_factory=dict, init=False, compare=False)
+    _worked_out: dict[Hashable, Any] = field(default_factory=dict, init=False, compare=False)
+
+    def remembered(self, key: Hashable, work: Callable[[], Found]) -> Found:
+        """Many parts of a report ask for the same thing."""
+        if key not in self._worked_out:
+            self._worked_out[key] = work()
+        return self._worked_out[key]
 
     def table(self, role: str) -> "pd.DataFrame":
         """The runs with one role, as users get them."""
@@ -183,11 +192,8 @@ class Results:
 
     def finals(self, task: TaskFacts) -> "dict[str, pd.DataFrame]":
         """Each architecture's scored runs on a task."""
-        if task.name not in self._finals:
-            runs = self.runs[(self.runs["role"] == "final") & (self.runs["task"] == task.name)]
-            groups = dict(list(runs.groupby("label")))
-            self._finals[task.name] = {label: groups[label] for label in self.labels if label in groups}
-        return self._finals[task.name]
+        groups = self.remembered("finals", lambda: dict(list(self.runs.groupby(["role", "task", "label"]))))
+        return {label: groups[key] for label in self.labels if (key := ("final", task.name, label)) in groups}
 
     @property
     def split(self) -> str:
@@ -204,6 +210,9 @@ class Results:
 
     def on_validation(self, share: float = 1) -> "Results":
         """With validation scores in place of test scores, as they were after a share of each run's steps."""
+        return self.remembered(("validation", share), lambda: self._on_validation(share))
+
+    def _on_validation(self, share: float) -> "Results":
         runs = self.runs
         scores = runs["valid_score"].astype(float)
         if share < 1 and (column := f"valid_at_{share}") in runs:

@@ -16,7 +16,7 @@ from seqlab.reports.frontiers import FEWEST_SIZES, Frontier, crossings
 from seqlab.reports.results import Results, TaskFacts, row_name
 from seqlab.reports.statistics import CONFIDENCE
 from seqlab.reports.tables.entries import NOT_RUN, score_text
-from seqlab.reports.text import figures
+from seqlab.reports.text import figures, listed
 
 SIZE_SETTINGS = ("params", "hidden", "layers")
 
@@ -99,7 +99,14 @@ def _crossings(panel: Panel, frontiers: Mapping[str, Frontier]) -> str:
             overtaking, other = (a, b) if rising == panel.task.higher_is_better else (b, a)
             doubt = "" if clear else ", though their bands do not part on both sides"
             sentences.append(f"{overtaking} overtakes {other} at about {flops:.0e} FLOPs{doubt}.".replace("e+", "e"))
-    return " ".join(sentences) or ("No two frontiers cross in this range." if len(frontiers) > 1 else "")
+    ends = {
+        label: float(own.at(min(other.flops[-1] for other in frontiers.values()))) for label, own in frontiers.items()
+    }
+    if len(ends) > 1:
+        order = sorted(ends, key=ends.__getitem__, reverse=panel.task.higher_is_better)
+        said = f"At the most FLOPs that all had on {panel.title}, the order is {listed(order)}, best first."
+        return " ".join([said, *(sentences or ["No two frontiers cross in this range."])])
+    return ""
 
 
 def scaling_section(results: Results) -> Section:

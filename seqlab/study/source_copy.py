@@ -25,7 +25,9 @@ class SourceCopy:
         self.files: dict[str, bytes] = {}
         self._places: dict[Path, str] = {}  # where in the copy each of the user's folders goes
         values = self._plain(study)
-        if overrides := self._plain(study.overrides):
+        # Once `--set` has replaced the columns or the rows, settings that lost their owner are let pass.
+        replaced = {key: values[key] for key in ("architectures", "tasks") if key in study.replaced}
+        if overrides := self._plain(study.overrides) | replaced:
             values["set"] = overrides
         self.files[STUDY_FILE] = tomli_w.dumps({"name": study.name} | values).encode()
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from made_up import ORDER, TEXT, lag_run, lag_runs, results_of, score_runs
 
 from seqlab.reports.comparisons import difference_table, horizon_table
+from seqlab.reports.document import Section
 from seqlab.reports.figures.canvas import Canvas
 from seqlab.reports.findings import findings
 from seqlab.reports.results import Published, Timing
@@ -75,7 +76,9 @@ def test_a_reference_is_what_each_column_is_compared_with():
     assert table[["label", "reference", "clear"]].to_numpy().tolist() == [["A", "B", True], ["C", "B", True]]
     assert table["difference"].tolist() == pytest.approx([-0.5, 0.5])
     assert [entry.best for entry in task_row(results, TEXT).entries] == [True, False, False]
-    assert findings(results).paragraphs == ["A is clearly ahead of B on book. C is clearly behind B on book."]
+    assert findings(results, Section("")).paragraphs == [
+        "A is clearly ahead of B on book. C is clearly behind B on book."
+    ]
     assert task_row(results_of(TEXT, runs), TEXT).verdict.endswith("Tiers: A > B > C.")
 
 
