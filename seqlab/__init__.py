@@ -7,7 +7,19 @@ from typing import TYPE_CHECKING, Any
 from seqlab.errors import InputError
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "compare", "explain", "inspect", "load", "report", "show", "train", "train_again"]
+__all__ = [
+    "InputError",
+    "compare",
+    "describe",
+    "explain",
+    "export_model",
+    "inspect",
+    "load",
+    "report",
+    "show",
+    "train",
+    "train_again",
+]
 
 # In a checkout, arch/, datasets/ and reports/ lie beside this folder instead of inside it.
 _here = Path(__file__).parent
@@ -15,7 +27,7 @@ if not (_here / "arch").is_dir():
     __path__.append(str(_here.parent))
 
 if TYPE_CHECKING:
-    from seqlab.api import compare, explain, inspect, load, report, show, train, train_again
+    from seqlab.api import compare, describe, explain, export_model, inspect, load, report, show, train, train_again
 
 
 def __getattr__(name: str) -> Any:

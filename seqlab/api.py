@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
+    from seqlab.export.description import Description
     from seqlab.reports.explanation import Explanation
     from seqlab.reports.files import Shown
     from seqlab.run.record import Record
@@ -76,6 +77,42 @@ def explain(
     from seqlab.saved import explanation
 
     return explanation.explain(Path(path), given, unit=unit, arch=arch, right=right)
+
+
+def describe(arch: Any, out: str | Path | None = None, **settings: Any) -> "Description":
+    """A cell's equations and their derivatives, to print or for a notebook to display. `settings` are its arguments.
+
+    In the folder `out`, it writes `equations.tex` and `diagram.svg`.
+    """
+    from seqlab.export import description
+    from seqlab.system.folder import OutputFolder
+
+    found = description.describe(arch, settings)
+    if out is not None:
+        with (folder := OutputFolder(Path(out))).locked():
+            folder.write({"equations.tex": found.latex.encode(), "diagram.svg": found.svg.encode()})
+    return found
+
+
+def export_model(path: str | Path, to: str, out: str | Path, series: str | None = None) -> list[str]:
+    """Write a saved model `to` "pytorch", as a folder, or "onnx", as a file. Returns remarks on how to call it.
+
+    A forecaster of several series is exported for one `series`, on whose scale it works.
+    """
+    from seqlab.arch.checks import known
+    from seqlab.export.onnx_file import onnx_bytes
+    from seqlab.export.pytorch import exported
+    from seqlab.system.folder import OutputFolder, write_atomically
+
+    if known(to.lower(), ("pytorch", "onnx"), "format") == "onnx" and Path(out).exists():
+        raise FileExistsError(f"{out} exists, so it is left alone; choose another name")
+    export = exported(Path(path), series)
+    if to.lower() == "onnx":
+        write_atomically(Path(out), onnx_bytes(export, series))
+    else:
+        with (folder := OutputFolder(Path(out))).locked():
+            folder.write(export.files)
+    return export.remarks
 
 
 def show(*folders: str | Path) -> "Shown":

@@ -267,6 +267,28 @@ def sample(
 
 
 @app.command()
+def export(
+    model: Saved,
+    to: Annotated[str, Option(metavar="FORMAT", help="pytorch, for a folder with model.py; or onnx, for one file.")],
+    out: Annotated[Path, Option(metavar="PATH", help="The folder or the file to write.")],
+    series: Annotated[str | None, Option(metavar="ID", help="Of a forecaster of several series, which one.")] = None,
+) -> None:
+    """Write a saved model for use without seqlab."""
+    remarks = api.export_model(model, to, out, series)
+    print(textwrap.fill(" ".join([f"Wrote {printable(str(out))}.", *remarks]), 100))
+
+
+@app.command()
+def describe(
+    arch: Annotated[str, Argument(help="A cell in `seqlab list`, or file.py:Class.")],
+    out: Annotated[Path | None, Option(metavar="DIR", help="Also write equations.tex and diagram.svg there.")] = None,
+    more: More = None,
+) -> None:
+    """Print a cell's equations and their derivatives."""
+    print(api.describe(arch, out, **_settings(more)))
+
+
+@app.command()
 def explain(
     model: Saved,
     text: Annotated[str | None, Argument(help="For the model to read.  [default: an example of its task]")] = None,

@@ -20,8 +20,8 @@ def test_a_pages_commands_run(page, tmp_path):
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     env["OMP_NUM_THREADS"] = "1"  # PyTorch's threads crawl when other checks have the cores
     for file, language, code in BLOCK.findall(page.read_text("utf-8")):
-        if "import torch" in code:
-            pytest.importorskip("torch")
+        if "import torch" in code or "--to onnx" in code:
+            pytest.importorskip("onnxruntime" if "onnx" in code else "torch")
         if file:
             (tmp_path / file).write_text(code, "utf-8")
         elif language in ("sh", "python"):
