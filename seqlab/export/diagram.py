@@ -80,7 +80,9 @@ def _laid_out(nodes: list[Node]) -> list[list[Node]]:
         node.column = node.column or max((column(source) + 1 for source in node.sources), default=0)
         return node.column
 
-    last, columns, arrows, bends = max(map(column, nodes)), defaultdict(list), [], dict[tuple[Node, int], Node]()
+    last, arrows = max(map(column, nodes)), []
+    columns: dict[int, list[Node]] = defaultdict(list)
+    bends: dict[tuple[Node, int], Node] = {}
     for node in nodes:
         node.column = last if node.look == "output" else node.column
         for source in dict.fromkeys(node.sources):

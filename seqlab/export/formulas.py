@@ -14,7 +14,7 @@ from seqlab.arch.cells.terms import MEAN, OPERATIONS, LearntMatrix, Recorder, Te
 from seqlab.arch.cells.traced import TracedCell
 from seqlab.errors import InputError
 
-RESERVED = {"z", "before", "key_size", "index", "lag", "uniform", "self", "torch", "F", "nn", "math"}
+RESERVED = {"z", "before", "key_size", "index", "lag", "uniform", "self", "torch", "F", "nn", "math", "float"}
 SMALLEST_NAMED = 3  # symbols in a value that is used twice, from which it is clearer with a name
 LARGEST_UNNAMED = 14
 
@@ -61,6 +61,9 @@ class _Steps(Recorder):
             return terms[0]
         if name == "add" and len(terms) == 2 and terms[0].line == terms[1].line:
             return 2 * terms[0]
+        for place, operand in enumerate(operands if name == "mul" else ()):
+            if isinstance(operand, Term) and list(self.numbers)[operand.line][0] == "neg":  # a minus goes in front
+                return -self.term(name, *operands[:place], -operand, *operands[place + 1 :])
         if name == "neg" and (line := list(self.numbers)[operands[0].line])[0] == "neg":
             return Term(self, int(line[1]))
         term, kind = super().term(name, *operands), kind_of(name, [self.kind(operand) for operand in operands])

@@ -135,4 +135,4 @@ class Writer(NamedTuple):
             return self._written(a)
         if operation in ("sqrt", "abs"):
             return (f"|{self(a)}|" if operation == "abs" else pick(f"√{self(a, ATOM)}", f"\\sqrt{{{self(a)}}}")), ATOM
-        return f"{self.notation.function(operation)}({', '.join(map(self, operands))})", ATOM
+        return f"{self.notation.function(operation)}({', '.join(self(operand) for operand in operands)})", ATOM

@@ -34,8 +34,7 @@ PARTS = (
 )
 IMPORTS = {
     "math": "import math",
-    "Callable": "from collections.abc import Callable",
-    "Sequence": "from collections.abc import Sequence",
+    "Sequence": "from collections.abc import Callable, Sequence",
     "partial": "from functools import partial",
     "Path": "from pathlib import Path",
     "NamedTuple": "from typing import NamedTuple",

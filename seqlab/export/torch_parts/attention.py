@@ -39,5 +39,6 @@ class Attention(Mixer):
             seen = seen & (distances >= 0)
         if self.window:
             seen = seen & (distances.abs() < self.window)
-        y = F.scaled_dot_product_attention(*(part.permute(1, 2, 0, 3) for part in (q, k, v)), attn_mask=seen)
+        q, k, v = (part.permute(1, 2, 0, 3) for part in (q, k, v))
+        y = F.scaled_dot_product_attention(q, k, v, attn_mask=seen)
         return y.permute(2, 0, 1, 3).flatten(2), [read, *past]
