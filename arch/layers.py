@@ -13,6 +13,7 @@ from seqlab.arch.backends import Array, Backend, Buffers, get_backend
 from seqlab.arch.bodies.segments import RECOMPUTE_ABOVE, SegmentedStack
 from seqlab.arch.bodies.stack import RecurrentStack
 from seqlab.arch.cells import Cell, ElmanCell, GRUCell, LSTMCell, MatrixCell
+from seqlab.arch.models.model import Model
 from seqlab.arch.parameters import Parameters, matching
 from seqlab.arch.replay import MOST_OUTPUTS, Replay
 from seqlab.arch.torch_names import TorchNames
@@ -188,10 +189,17 @@ class Recurrent:
         return tuple([joined[columns].copy().reshape(shape) for columns, shape in zip(self._state_columns, shapes)])
 
 
-def as_torch(layer: Recurrent) -> Any:
-    """The layer as a `torch.nn.Module` with autograd. The two share their weights."""
+def as_torch(layer: Any) -> Any:
+    """A layer, or a loaded model's whole body, as a `torch.nn.Module` with autograd. The two share their weights."""
+    if isinstance(model := getattr(layer, "model", layer), Model) and model.backend.on_host and model.body.parameters():
+        from seqlab.arch.torch_body import TorchBody
+
+        return TorchBody(model.body, model.encoder.size)
     if not isinstance(layer, Recurrent):
-        raise InputError(f"as_torch takes a layer, such as Recurrent(cell, 8, 32), not a {type(layer).__name__}")
+        raise InputError(
+            "as_torch takes a layer, such as Recurrent(cell, 8, 32), or a network that was loaded on the CPU; "
+            f"not this {type(layer).__name__}"
+        )
     from seqlab.arch.torch_layer import TorchLayer
 
     return TorchLayer(layer)

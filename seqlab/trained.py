@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from seqlab.arch import checks
+from seqlab.arch import Model, checks
 from seqlab.arch.backends import Array
 from seqlab.arch.turns import Turns
 from seqlab.datasets import Batch
@@ -17,6 +17,7 @@ from seqlab.errors import InputError
 from seqlab.saved.checkpoint import Checkpoint, read_checkpoint
 from seqlab.saved.forecasts import forecast
 from seqlab.saved.inputs import prepared
+from seqlab.saved.steps import Forecasts, Steps
 from seqlab.saved.stream import Stream
 
 TEXTS_AT_ONCE, CLASSIFIED_AT_ONCE, TOKENS_AT_ONCE = 32, 512, 20_000
@@ -151,11 +152,25 @@ class TrainedModel:
         unknown = int(np.sum(ids == self.codec.vocabulary.unknown))
         return {metric.name: metric.score(Answers(losses, ids, ids)), "tokens": len(ids), "unknown": unknown}
 
-    def stream(self) -> Stream:
-        """A new stream of a language model, to be fed a token at a time. Each has a state of its own."""
-        if self.kind != "text":
-            raise InputError(f"only a language model reads a stream of tokens, and this is a {self.kind} model")
-        return Stream(self.model, self.codec, self._turns)
+    def stream(self, series: str | None = None) -> Any:
+        """A new stream, whose `step` takes one token or row and gives the answer so far. Each has a state of its own.
+
+        A forecaster of several series needs to know which `series` it is.
+        """
+        task = self.checkpoint.task
+        if self.kind == "forecasting":
+            return Forecasts(self.model, task, self._turns, series)
+        if series is not None:
+            raise InputError(f"series would do nothing: this is a {self.kind} model")
+        if self.kind == "text":
+            return Stream(self.model, self.codec, self._turns)
+        settings = self.settings.model_dump()
+        reads_it_whole = settings.get("bidirectional") or settings.get("ahead") or getattr(self.codec, "bag", None)
+        if not isinstance(self.model, Model) or reads_it_whole or self.checkpoint.header.origin == "module":
+            raise InputError(f"this {self.settings.arch} reads each sequence whole, so it has no stream; use predict")
+        if not self.model.body.carries_its_past:
+            raise InputError(f"this {self.settings.arch} keeps no state between calls on this task; seqlab export does")
+        return Steps(self.model, task, self._turns)
 
     def sample(self, prompt: str = "", tokens: int = 200, temperature: float = 1.0, seed: int | None = None) -> str:
         """`prompt` and its continuation. At temperature 0, each token is the likeliest."""

@@ -1,5 +1,6 @@
 """Exported models against seqlab's own answers and gradients."""
 
+import functools
 import runpy
 import subprocess
 import sys
@@ -172,3 +173,73 @@ def test_what_cannot_be_exported_is_refused_by_name(tmp_path, path, message):
     with pytest.raises(seqlab.InputError, match=message):
         seqlab.export_model(STORED / f"{path}.safetensors", "pytorch", tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("arch", "task", "given"),
+    [
+        ("mamba2", "adding", {"length": 6}),
+        ("gru", "labels.csv", {"bidirectional": False}),
+        ("tcn", "life.csv", {}),
+        ("lstm", "series.csv", {"length": 3}),
+    ],
+)
+def test_a_loaded_model_is_fed_a_step_at_a_time(files, tmp_path, arch, task, given):
+    export = exported(path := saved(files, tmp_path, arch, task, **given))
+    x, stream = example_inputs(export, 8, 1), seqlab.load(path).stream()
+    if task == "series.csv":
+        x[2:6, 0, 0] = np.nan
+    answers = [stream.step(step[0]) for step in x]
+    assert_close(answers[-1].ravel(), seqlabs_answers(export, x)[-1, 0], 1e-4)
+
+
+def test_a_model_that_cannot_go_on_from_a_state_has_no_stream(files, tmp_path):
+    with pytest.raises(seqlab.InputError, match="keeps no state"):
+        seqlab.load(saved(files, tmp_path, "transformer", "adding", length=6)).stream()
+
+
+@pytest.mark.parametrize("arch", ["gated-deltanet", "lstm"])
+def test_as_torch_of_a_loaded_model_is_its_exported_body(torch, files, tmp_path, arch):
+    path = saved(files, tmp_path, arch, "adding", length=6)
+    ours, layers = seqlab.arch.as_torch(seqlab.load(path)), torch_module(exported(path)).layers[:-1]
+    found = []
+    for run in (ours, lambda x: functools.reduce(lambda y, layer: first(layer(y)), layers, x)):
+        x = torch.linspace(-1, 1, 36).reshape(6, 3, 2).requires_grad_()
+        (y := run(x)).sin().sum().backward()
+        found.append(torch.cat([y.detach().flatten(), x.grad.flatten()]))
+    assert_close(*found, 1e-4)
+    assert all(parameter.grad.abs().sum() > 0 for parameter in ours.parameters())
+
+
+def first(output):
+    return output[0] if isinstance(output, tuple) else output
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_random_cell_or_rule_exports(torch, files, tmp_path, seed):
+    def mixed(*values):
+        rng, pool = np.random.default_rng(seed), list(values)
+        for _ in range(6):
+            a, b = (pool[n] for n in rng.integers(len(pool), size=2))
+            pool.append(
+                [a * b, a - 2 * b, maximum(a, b), abs(a) / (1 + b * b), -tanh(a), sigmoid(a) * (b < 1)][rng.integers(6)]
+            )
+        return tanh(sum(pool))
+
+    class Drawn(Cell):
+        input_gates, state_gates, states = ("a", "b"), ("b",), ("h", "c")
+
+        def step(self, z, before):
+            return Named(h=mixed(z.a, z.b, before.c), c=mixed(before.h, z.a))
+
+    class DrawnRule(MatrixCell):
+        gates = {"q": KEYS, "v": VALUES}
+
+        def step(self, z, before):
+            S = mixed(before.S, outer(z.q, z.v))
+            return Named(h=mixed(read(S, z.q), z.v), S=S)
+
+    export = exported(saved(files, tmp_path, (Drawn, DrawnRule)[seed % 2], "order", length=6))
+    x = example_inputs(export, 7, 2)
+    y = torch_module(export).double()(torch.tensor(x))[0].detach().numpy()
+    assert disagreement(export, y, seqlabs_answers(export, x)) < 1e-4

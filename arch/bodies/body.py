@@ -34,6 +34,11 @@ class Layout(NamedTuple):
 class Learnt(ABC):
     """What a body and a mixer have in common."""
 
+    @property
+    def carries_its_past(self) -> bool:
+        """Whether a sequence may be given in parts, with the state passed on."""
+        return True
+
     @abstractmethod
     def parameters(self) -> dict[str, Parameter]: ...
 

@@ -127,6 +127,10 @@ class ResidualBody(WholeSequenceBody):
         for depth, mixer in enumerate(self.mixers):
             mixer.set_statistics(unprefixed(f"l{depth}", statistics))
 
+    @property
+    def carries_its_past(self) -> bool:
+        return all(mixer.carries_its_past for mixer in self.mixers)
+
     def repeats_after(self, layout: Layout) -> int | None:
         waits = [mixer.repeats_after(layout) for mixer in self.mixers]
         return None if None in waits else max(wait or 0 for wait in waits)

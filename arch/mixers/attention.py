@@ -60,6 +60,10 @@ class SelfAttention(Mixer):
         self.projection = Dense(backend, width, design.heads * (2 * self.key_size + self.head_size), bias=bias)
         self.attention = Attention(backend, scratch)
 
+    @property
+    def carries_its_past(self) -> bool:
+        return bool(self.cached)
+
     def parameters(self) -> dict[str, Parameter]:
         return prefixed("qkv", self.projection.parameters())
 

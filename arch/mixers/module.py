@@ -19,6 +19,10 @@ class ModuleMixer(Mixer):
         self.output_size = self.head_size = body.output_size
         self.carried = math.prod(body.state_shape(1))
 
+    @property
+    def carries_its_past(self) -> bool:
+        return False
+
     def parameters(self) -> dict[str, Parameter]:
         return prefixed("module", self.body.parameters())
 
