@@ -26,7 +26,9 @@ def _who_is_ahead(results: Results) -> Iterator[str]:
             found = [(comparison.winners, f"clearly ahead of {reference}"), (worse, f"clearly behind {reference}")]
         elif len(comparison.tiers) > 1 and comparison.ranked[0] not in comparison.cannot_win:
             first = comparison.tiers[0]
+            rest = [label for label in comparison.ranked if label not in first]
             found = [(first, "clearly best" if first == comparison.winners[:1] else "in the first tier")]
+            found = [(rest, "clearly behind the leader")] if len(first) > 2 * len(rest) else found
         found = [(labels, claim) for labels, claim in found if labels]
         for labels, claim in found:
             labels = [label for label in results.labels if label in labels]

@@ -17,6 +17,8 @@ from scipy.special import stdtrit
 
 CONFIDENCE = 0.9  # of the interval around one column's own figure
 FALSE_VERDICTS = 0.04  # the chance, in a row of equal columns, that some difference is called clear
+MOST_TYPICAL = 3  # times the row's median variance
+FEWEST_TO_BORROW, BORROWED_FREEDOM = 6, 3  # columns in a row, from which each learns of its spread from the others
 
 
 class Noise(NamedTuple):
@@ -114,9 +116,26 @@ class Comparison:
     def seeds(self) -> int:
         return min(len(sample.values) for sample in self.samples.values())
 
+    @cached_property
+    def _typical_variance(self) -> float:
+        """From seed to seed, over the columns that vary; 0 if those are too few to say."""
+        variances = [float(own.values.var(ddof=1)) for own in self.samples.values() if np.ptp(own.values) > 0]
+        return float(np.median(variances)) if len(variances) >= FEWEST_TO_BORROW else 0.0
+
+    def _noises_of(self, sample: Sample) -> list[Noise]:
+        """Three seeds say little of a spread. One like the row's typical one is known better, and no smaller."""
+        of_seeds, *others = sample.noises
+        if 0 < of_seeds.variance * len(sample.values) <= MOST_TYPICAL * self._typical_variance:
+            variance = max(of_seeds.variance, self._typical_variance / len(sample.values))
+            of_seeds = Noise(variance, of_seeds.freedom + BORROWED_FREEDOM)
+        return [of_seeds, *others]
+
     def noises(self, a: str, b: str, paired: bool = False) -> list[Noise]:
         first, second = self.samples[a], self.samples[b]
-        noises, resolution = [*first.noises, *second.noises], max(first.resolution, second.resolution)
+        noises, resolution = (
+            [*self._noises_of(first), *self._noises_of(second)],
+            max(first.resolution, second.resolution),
+        )
         if paired:
             noises = [noise_of_mean(first.values - second.values, 2**0.5 * resolution), Noise(first.luck + second.luck)]
         if first.blocks is not None and second.blocks is not None:

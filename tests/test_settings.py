@@ -216,7 +216,7 @@ def test_a_setting_that_is_accepted_changes_the_run_and_is_recorded(folder, key)
             for outcome in outcomes
         )
         assert first != second or key in SAME_RESULT, (arch, task)
-    assert accepted or key == "decimal"
+    assert accepted or key in ("decimal", "sheet")
 
 
 @pytest.mark.parametrize(

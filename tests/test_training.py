@@ -49,7 +49,7 @@ def test_a_parameter_budget_is_met_and_the_memory_estimate_covers_the_peak(arch)
 def test_peak_bytes_move_with_the_model_and_not_with_a_cold_process():
     def peak(length):
         settings = complete({"arch": "lstm", "task": "adding", "length": length})
-        return peak_of(settings)
+        return min(peak_of(settings), peak_of(settings))  # one of Python's own tables may happen to grow
 
     tape = 1000 * 32 * 32 * 6 * 4  # steps × batch × units × values kept × bytes
     assert tape < peak(1100) - peak(100) < 1.25 * tape

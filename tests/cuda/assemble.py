@@ -63,7 +63,7 @@ def kernels(shared_limit):
         (f"{entry[0].__qualname__} {n}", elementwise_kernel(entry[0], (False,) * entry[1], *entry[2:]))
         for n, entry in enumerate(equations)
     )
-    yield "row sums", elementwise_kernel(norm._pulls, (False,) * 3, 2, (False,), True)
+    yield "row sums", elementwise_kernel(norm._stretch, (False,) * 3, 1, (False,), True)
     yield "columns", elementwise_kernel(pointer._mixed, (False, True, True, True), 4, (False,))
     yield "parts", parts_kernel(CELLS["lstm"]().advance, (4, 4, 4, 2), 1)
     # One size of head for each matrix cell, on one chip each, to keep this short.

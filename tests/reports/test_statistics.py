@@ -76,3 +76,15 @@ def test_a_frontier_is_scipys_fit_and_crosses_where_the_laws_do():
     assert np.diff(np.ravel(frontier.band([1e9])))[0] / 2 == pytest.approx(stats.t.ppf(0.95, 4) * error, rel=0.1)
     ((where, rising, clear),) = crossings(frontier, Frontier.fit(flops, 2 + (flops / 1e9) ** -0.2))
     assert where == pytest.approx(1e9 * 2**5, rel=0.15) and not rising and clear
+
+
+@pytest.mark.parametrize("spreads", [[1] * 8, [1] * 6 + [10] * 2, np.geomspace(1, 20, 8)])
+def test_a_spread_that_is_borrowed_from_the_row_makes_few_false_verdicts(spreads):
+    rng, wrong = np.random.default_rng(0), 0
+    for _ in range(300):
+        row = Comparison(
+            {str(n): Sample(spread * rng.standard_normal(3), (1, 2, 3)) for n, spread in enumerate(spreads)}
+        )
+        wrong += any(row.ahead(row.anchor, label) for label in row.others)
+    print("W", wrong)
+    assert wrong <= 15
