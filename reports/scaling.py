@@ -98,7 +98,11 @@ def _crossings(panel: Panel, frontiers: Mapping[str, Frontier]) -> str:
         for flops, rising, clear in crossings(frontiers[a], frontiers[b]):
             overtaking, other = (a, b) if rising == panel.task.higher_is_better else (b, a)
             doubt = "" if clear else ", though their bands do not part on both sides"
-            sentences.append(f"{overtaking} overtakes {other} at about {flops:.0e} FLOPs{doubt}.".replace("e+", "e"))
+            sentences.append(
+                f"{overtaking} overtakes {other} at about {flops:.0e} FLOPs{doubt}.".replace("e+0", "e").replace(
+                    "e+", "e"
+                )
+            )
     ends = {
         label: float(own.at(min(other.flops[-1] for other in frontiers.values()))) for label, own in frontiers.items()
     }
