@@ -8,10 +8,12 @@ from unittest.mock import patch
 import numpy as np
 
 import seqlab
-from seqlab.arch import RNN, Cell
+from seqlab.arch import RNN
 from seqlab.arch.checks import known
 from seqlab.arch.functions import sigmoid
 from seqlab.arch.plain import attention, lstm
+from seqlab.teaching import project
+from seqlab.teaching.project import require_cell, require_solves
 from seqlab.teaching.gradient_check import agree, check_bptt, finite_differences, named_results, require
 
 
@@ -88,26 +90,17 @@ def _lasting_gradient(make_U: Any, rng: np.random.Generator) -> None:
     layer.load_state_dict({name: 0 * array for name, array in layer.state_dict().items()} | {"weight_hh_l0": U})
     y, _ = layer.forward(np.zeros((100, 16, 1)))
     layer.backward(np.zeros_like(y), d_state=np.eye(16)[None])
-    require(np.isfinite(layer.state_grad()).all(), "The gradient explodes.")
+    stretches = np.linalg.svd(U, compute_uv=False)
+    one_step = f"One step makes a gradient {stretches.min():.2f} to {stretches.max():.2f} times as long, by its direction."
+    require(np.isfinite(layer.state_grad()).all(), f"The gradient explodes. {one_step}")
     factors = np.linalg.svd(layer.state_grad()[0], compute_uv=False)
-    require(factors.max() < 2, f"In one direction, the gradient grows by a factor of {factors.max():.2g}.")
-    require(factors.min() > 0.5, f"In one direction, the gradient shrinks by a factor of {factors.min():.2g}.")
+    require(factors.max() < 2, f"In some direction, the gradient grows too much. {one_step}")
+    require(factors.min() > 0.5, f"In some direction, the gradient vanishes. {one_step}")
 
 
 def _small_cell(make: Any, _: np.random.Generator) -> None:
-    require(
-        isinstance(make, type) and issubclass(make, Cell), "Pass the class itself, which must be a subclass of Cell."
-    )
-    with np.errstate(all="ignore"):
-        make().kept  # noqa: B018  (which runs one step)
-    require(len(make().gates) <= 2, f"It has {len(make().gates)} pre-activations, and may have two.")
-    records = []
-    for seed in range(3):
-        records.append(seqlab.train(make, "adding", length=200, hidden=16, steps=1000, learning_rate=0.02, seed=seed))
-        if records[-1].status == "solved":
-            return
-    require(make.forget_gate, "It did not learn. Name its `forget_gate`, so that the gate starts out open.")
-    raise AssertionError("It did not learn. Is there a way from one state to the next with no matrix and no squashing?")
+    require_cell(make, most_gates=2)
+    require_solves(make, "adding", lag=200)
 
 
 def _window(sliding: Any, rng: np.random.Generator) -> None:
@@ -130,7 +123,7 @@ def _heads(multi_head: Any, rng: np.random.Generator) -> None:
     changed[1:] += 1
     require(np.shape(found) == V.shape, "Return an array of the shape of V.")
     require(agree(multi_head(Q, K, changed, 2)[0], found[0]), "The first step's output depends on later steps.")
-    right = np.hstack([attention.forward(Q[:, own], K[:, own], V[:, own])[0] for own in (slice(4), slice(4, 8))])
+    right = np.hstack([attention.forward(Q[:, half], K[:, half], V[:, half])[0] for half in (slice(4), slice(4, 8))])
     require(agree(found, right), "A head should get the same columns at every step: the first half, or the second.")
 
 
@@ -152,6 +145,24 @@ def _no_arrays(gates: Any, rng: np.random.Generator) -> None:
         peak < c.nbytes / 2,
         f"The answers are right, but it made new arrays of {peak:,} bytes. NumPy's functions take `out`.",
     )
+
+
+def _discretise(discretise: Any, _: np.random.Generator) -> None:
+    def given(A: float, B: float, delta: float) -> tuple[Any, Any]:
+        a, b = named_results(discretise(A, B, delta), {"a": (), "b": ()}).values()
+        return a, b
+
+    a, b = given(-2.0, 1.0, 0.7)
+    require(not agree(a, 1 - 2 * 0.7), "a is right only for a tiny Δ: the state's slope changes during the step.")
+    require(agree(a, np.exp(-2 * 0.7)), "a is wrong. With no input, ds/dt = A s. What is s after a time Δ?")
+    require(not agree(b, 0.7), "b is right only for a tiny Δ: what comes in early has decayed by the step's end.")
+    for A, B, delta in ((-2.0, 1.0, 0.7), (-0.3, 4.0, 2.0)):
+        a, b = given(A, B, delta)
+        resting = -B / A
+        require(
+            agree(a, np.exp(delta * A)) and agree(a * resting + b, resting),
+            "A state at the resting point, where A s + B x = 0, should stay there, and it does not. Look at b.",
+        )
 
 
 def _parallel_form(at_once: Any, rng: np.random.Generator) -> None:
@@ -230,7 +241,7 @@ def _fair(compare: Any, _: np.random.Generator) -> None:
     )
     for arch, scores in found.items():
         require(
-            {rate for own, rate, _ in calls if own == arch} == set(rates), f"The {arch} did not get to try every rate."
+            {rate for name, rate, _ in calls if name == arch} == set(rates), f"The {arch} did not get to try every rate."
         )
         require(
             np.ndim(scores) == 1 and len(scores) >= 3, "Give each architecture a list of at least three test scores."
@@ -242,12 +253,34 @@ def _fair(compare: Any, _: np.random.Generator) -> None:
             all(call[:2] == (arch, best[arch]) for call in scored),
             f"The {arch} was not scored at its own best rate. Lower is better.",
         )
-        seeds, tuning = (
-            {seed for _, _, seed in scored},
-            {seed for own, rate, seed in calls if (own, rate) == (arch, 0.01)},
-        )
+        seeds = {seed for _, _, seed in scored}
+        tuning = {seed for name, rate, seed in calls if (name, rate) == (arch, 0.01)}
         require(len(seeds) == len(scores), "Some of the scores have the same seed.")
         require(not seeds & tuning, "A seed that chose the rate also scores it, and so brings its luck along.")
+
+
+def _forget_bias(bias_for: Any, _: np.random.Generator) -> None:
+    for steps in (10, 1000):
+        bias = bias_for(steps)
+        require(not agree(bias**steps if abs(bias) < 1 else 0, 0.5), "That is the gate. Which bias gives it?")
+        left = sigmoid(bias) ** steps
+        require(agree(left, 0.5, 1e-3), f"After {steps:,} steps, {left:.0%} is left. Each step keeps σ(b) of the state.")
+
+
+def _equalised(equalised: Any, rng: np.random.Generator) -> None:
+    for shape in ((4, 4), (5, 3), (3, 5)):
+        G = rng.normal(size=shape)
+        found = np.asarray(equalised(G.copy()))
+        require(found.shape == shape, f"For a matrix of shape {shape}, the result has shape {found.shape}.")
+        strengths = np.linalg.svd(found, compute_uv=False)
+        require(
+            agree(strengths, np.ones(min(shape))),
+            f"Its singular values go from {strengths.min():.2f} to {strengths.max():.2f}, and should all be 1.",
+        )
+        require(
+            agree(np.sum(found * G), np.linalg.norm(G, "nuc")),
+            "Its singular values are 1, but its patterns are not G's. Is the factor on the right transposed already?",
+        )
 
 
 EXERCISES: dict[str, Callable[[Any, np.random.Generator], None]] = {
@@ -263,10 +296,16 @@ EXERCISES: dict[str, Callable[[Any, np.random.Generator], None]] = {
     "window": _window,
     "heads": _heads,
     "no-arrays": _no_arrays,
+    "discretise": _discretise,
     "parallel-form": _parallel_form,
     "linear-parity": _linear_parity,
     "rigged": _rigged,
     "fair": _fair,
+    "forget-bias": _forget_bias,
+    "equalised": _equalised,
+    "project-cell": lambda make, _: project.check_cell(make),
+    "project-study": lambda study_of, _: project.check_study(study_of),
+    "project-export": lambda take_home, _: project.check_export(take_home),
 }
 
 

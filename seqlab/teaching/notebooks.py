@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Iterator
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -61,9 +62,13 @@ def _cells(lesson: str, solutions: bool) -> Iterator[Cell]:
             yield {"id": f"cell-{number}", "cell_type": "markdown", "source": source.strip(), "metadata": {}}
 
 
+def _number_of(lesson: Traversable) -> int:
+    return int(lesson.name.partition("-")[0])
+
+
 def notebooks(solutions: bool) -> dict[str, dict[str, Any]]:
-    """By file name."""
-    lessons = sorted(files("seqlab.teaching").joinpath("lessons").iterdir(), key=str)
+    """Every lesson's notebook, under its file name."""
+    lessons = sorted(files("seqlab.teaching").joinpath("lessons").iterdir(), key=_number_of)
     return {
         lesson.name.replace(".md", ".ipynb"): {
             "cells": list(_cells(lesson.read_text("utf-8"), solutions)),
