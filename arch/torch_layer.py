@@ -28,7 +28,7 @@ class TorchLayer(torch.nn.Module):
     def __init__(self, layer: Recurrent) -> None:
         super().__init__()
         self.layer = layer
-        self.names = {"_".join(name.split(".")[::-1]): name for name, own in layer.parameters.named.items() if own.size}
+        self.names = {"_".join(name.split(".")[::-1]): name for name, parameter in layer.parameters.named.items() if parameter.size}
         for name, weight in zip(self.names, self.weights_of(layer)):
             self.register_parameter(name, torch.nn.Parameter(weight))
         self._stand_in: Recurrent | None = None
@@ -70,11 +70,11 @@ class TorchLayer(torch.nn.Module):
 
     def layer_with(self, weights: tuple[Any, ...]) -> Recurrent:
         """Weights from elsewhere, as under `functional_call` or `parametrize`, go into a stand-in for the layer."""
-        if all(own.data_ptr() == weight.data_ptr() for own, weight in zip(self.weights_of(self.layer), weights)):
+        if all(ours.data_ptr() == weight.data_ptr() for ours, weight in zip(self.weights_of(self.layer), weights)):
             return self.layer
         self._stand_in = self._stand_in or copy.deepcopy(self.layer)
-        for own, weight in zip(self.weights_of(self._stand_in), weights):
-            own.copy_(weight.detach())
+        for ours, weight in zip(self.weights_of(self._stand_in), weights):
+            ours.copy_(weight.detach())
         return self._stand_in
 
     def run(self, lengths: Any, x: Any, *tensors: Any) -> tuple[Recurrent, Any, State]:

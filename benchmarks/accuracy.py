@@ -13,7 +13,7 @@ def _suited_to(kind: str) -> list[str]:
 
 
 def _if_network(arch: str, **settings: Any) -> dict[str, Any]:
-    return settings if ARCHITECTURES[arch].descends else {}
+    return settings if ARCHITECTURES[arch].is_network else {}
 
 
 class Memory:

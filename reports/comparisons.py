@@ -23,7 +23,7 @@ def seed_scores(runs: pd.DataFrame, task: TaskFacts) -> pd.Series:
 
 
 def score_sample(runs: pd.DataFrame, task: TaskFacts, sign: int = 1) -> Sample:
-    scores, blocks = seed_scores(runs, task), [own for own in runs["block_scores"] if len(own) > 1]
+    scores, blocks = seed_scores(runs, task), [by_block for by_block in runs["block_scores"] if len(by_block) > 1]
     return Sample(
         sign * scores.to_numpy(),
         tuple(scores.index),
@@ -41,12 +41,12 @@ def _compare(results: Results, task: TaskFacts) -> Comparison:
     finals = results.finals(task)
     if task.threshold is None:
         samples = {label: score_sample(runs, task, task.sign) for label, runs in finals.items()}
-        losers = [label for label, own in samples.items() if own.mean <= task.sign * task.baseline + ROUNDING]
-        negligible = NEGLIGIBLE_SHARE * abs(max(own.mean for own in samples.values()) - task.sign * task.baseline)
+        losers = [label for label, sample in samples.items() if sample.mean <= task.sign * task.baseline + ROUNDING]
+        negligible = NEGLIGIBLE_SHARE * abs(max(sample.mean for sample in samples.values()) - task.sign * task.baseline)
     else:
         horizons = horizons_of(finals, level=True)
-        samples = {label: own.logs for label, own in horizons.items()}
-        losers = [label for label, own in horizons.items() if not own.last_solved]
+        samples = {label: horizon.logs for label, horizon in horizons.items()}
+        losers = [label for label, horizon in horizons.items() if not horizon.last_solved]
         negligible = math.log(NEGLIGIBLE_RATIO)
     reference = results.reference if results.reference in samples else None
     return Comparison(samples, reference, results.rounds, negligible=negligible, cannot_win=frozenset(losers))
@@ -68,12 +68,12 @@ def gaps(results: Results, task: TaskFacts) -> list[Gap]:
     horizons = horizons_of(results.finals(task), level=True) if task.threshold is not None else {}
     found, anchor = [], comparison.anchor
     for label in (label for label in comparison.samples if label != anchor):
-        own = comparison.difference(label, anchor)
+        difference = comparison.difference(label, anchor)
         if horizons:
-            size, low, high = _in_steps(own, horizons[label], horizons[anchor])
+            size, low, high = _in_steps(difference, horizons[label], horizons[anchor])
         else:
-            size, (low, high) = task.sign * own.size, sorted((task.sign * own.low, task.sign * own.high))
-        found.append(Gap(label, anchor, size, low, high, own.clear))
+            size, (low, high) = task.sign * difference.size, sorted((task.sign * difference.low, task.sign * difference.high))
+        found.append(Gap(label, anchor, size, low, high, difference.clear))
     return found
 
 
@@ -82,7 +82,7 @@ def _in_steps(logs: Difference, first: Horizon, second: Horizon) -> tuple[float,
     size = first.estimate - second.estimate
     if math.isinf(logs.reach):
         return size, -math.inf, math.inf
-    errors = np.sqrt([sum(noise.variance for noise in own.logs.noises) for own in (first, second)])
+    errors = np.sqrt([sum(noise.variance for noise in horizon.logs.noises) for horizon in (first, second)])
     axes = logs.reach * errors / np.hypot(*errors)
     angles = np.linspace(0, 2 * np.pi, 361) + math.atan2(-axes[1], axes[0])  # from the point that decides `clear`
     edge = np.exp(first.logs.mean + axes[0] * np.cos(angles)) - np.exp(second.logs.mean + axes[1] * np.sin(angles))
@@ -93,9 +93,9 @@ def _in_steps(logs: Difference, first: Horizon, second: Horizon) -> tuple[float,
 
 def horizon_table(results: Results) -> pd.DataFrame:
     rows = [
-        (label, task.name, own.estimate, *own.interval)
+        (label, task.name, horizon.estimate, *horizon.interval)
         for task in results.memory_tasks
-        for label, own in horizons_of(results.finals(task)).items()
+        for label, horizon in horizons_of(results.finals(task)).items()
     ]
     return pd.DataFrame(rows, columns=["label", "task", "horizon", "low", "high"]).round(1)
 

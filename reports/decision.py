@@ -31,18 +31,18 @@ def _is_simple(runs: pd.DataFrame) -> bool:
     return bool(runs["hidden"].isna().all())
 
 
-def _own_units(task: TaskFacts) -> list[MetricFacts]:
+def _metrics_in_data_units(task: TaskFacts) -> list[MetricFacts]:
     return list(task.other_metrics) if task.kind in ("forecasting", "regression") else []
 
 
 def _score_name(task: TaskFacts) -> str:
-    return f"scaled {task.metric.label}" if _own_units(task) else task.metric.label
+    return f"scaled {task.metric.label}" if _metrics_in_data_units(task) else task.metric.label
 
 
 def _table(results: Results, task: TaskFacts, kept: KeptModel) -> Table:
-    own, rows = _own_units(task), []
+    in_data_units, rows = _metrics_in_data_units(task), []
     trivial = [
-        Entry(score_text(kept.trivial_scores[m.name], m)) if m.name in kept.trivial_scores else NOT_RUN for m in own
+        Entry(score_text(kept.trivial_scores[m.name], m)) if m.name in kept.trivial_scores else NOT_RUN for m in in_data_units
     ]
     rows.append(
         Row(
@@ -51,8 +51,8 @@ def _table(results: Results, task: TaskFacts, kept: KeptModel) -> Table:
         )
     )
     for label, runs in results.finals(task).items():
-        scores = [runs.get(f"test_{metric.name}", pd.Series(dtype=float)).astype(float).mean() for metric in own]
-        entries = [NOT_RUN if np.isnan(score) else Entry(score_text(score, m)) for score, m in zip(scores, own)]
+        scores = [runs.get(f"test_{metric.name}", pd.Series(dtype=float)).astype(float).mean() for metric in in_data_units]
+        entries = [NOT_RUN if np.isnan(score) else Entry(score_text(score, m)) for score, m in zip(scores, in_data_units)]
         main, valid = score_entry(runs, task), runs["valid_score"].astype(float).mean()
         entries += [main, NOT_RUN if np.isnan(valid) else Entry(score_text(valid, task.metric))]
         latency, size = (runs[key].astype(float).min() for key in ("latency_seconds", "file_bytes"))
@@ -62,7 +62,7 @@ def _table(results: Results, task: TaskFacts, kept: KeptModel) -> Table:
         rows.append(Row(Entry(label, ", ".join([*notes, "kept"] if label == kept.label else notes)), entries))
     header = [
         "",
-        *(f"Test {metric.label}" for metric in own),
+        *(f"Test {metric.label}" for metric in in_data_units),
         f"Test {_score_name(task)}",
         "Validation",
         "One answer",
@@ -70,7 +70,7 @@ def _table(results: Results, task: TaskFacts, kept: KeptModel) -> Table:
     ]
     caption = f"Means over seeds. A range is the {CONFIDENCE:.0%} interval, for the seeds and the test set together."
     caption += " One answer is the model's own time, without reading its input."
-    if own:
+    if in_data_units:
         caption += " RMSE, the root of the mean squared error, is in the data's own units; lower is better."
     return Table("decision", "", header, rows, caption)
 

@@ -50,8 +50,8 @@ class Explanation:
     def table(self) -> pd.DataFrame:
         """A row for each step: its token, its influence, and the chosen unit's states and gates."""
         columns = {"token": self.tokens, "influence": self.influence, "influence_untrained": self.influence_untrained}
-        by_unit = {name: own for name, own in self.values.items() if own.shape == self.values["h"].shape}
-        return pd.DataFrame(columns | {name: own[:, self.unit] for name, own in by_unit.items()})
+        by_unit = {name: values for name, values in self.values.items() if values.shape == self.values["h"].shape}
+        return pd.DataFrame(columns | {name: values[:, self.unit] for name, values in by_unit.items()})
 
     def document(self) -> Document:
         tail, change = np.s_[-MOST_SHADED:], "a small change to it" if self.values else "hiding it"

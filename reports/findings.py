@@ -46,8 +46,8 @@ def _who_is_ahead(results: Results) -> Iterator[str]:
 def _what_it_depends_on(results: Results) -> Iterator[str]:
     if chrono := results.told_the_length:
         yield f"{verb(chrono, 'uses', 'use')} chrono initialisation, which is told the sequence's length."
-    found = {task.name: own for task in results.tasks if (own := upsets(results, task))}
-    if changed := [name for name, own in found.items() if any(own.values())]:
+    found = {task.name: by_budget for task in results.tasks if (by_budget := upsets(results, task))}
+    if changed := [name for name, by_budget in found.items() if any(by_budget.values())]:
         yield f"On {_some(changed)} the order depends on the budget: with fewer steps it was different."
     elif found:
         yield "Wherever it was measured, the order was the same with a quarter and a half of the steps."

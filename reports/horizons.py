@@ -42,7 +42,7 @@ def improving(runs: pd.DataFrame, task: TaskFacts) -> int:
     """How many of these runs failed, but were still improving when their steps ran out."""
     assert task.threshold is not None
     failed = runs[~solved(runs) & runs["test_score"].notna()]
-    return sum(was_improving(curve, own, task.threshold) for curve, own in zip(failed["curve"], failed["baseline"]))
+    return sum(was_improving(curve, baseline, task.threshold) for curve, baseline in zip(failed["curve"], failed["baseline"]))
 
 
 class Ladder(NamedTuple):
@@ -82,7 +82,7 @@ class Horizon(NamedTuple):
                 by_seed.setdefault(seed, {})[lag] = success
                 passed, tried = counts.get(lag, (0, 0))
                 counts[lag] = passed + success, tried + 1
-        logs = np.array([ladder.log_horizon(own) for own in by_seed.values()])
+        logs = np.array([ladder.log_horizon(outcomes) for outcomes in by_seed.values()])
         if (runs["tuning_budget"] == 0).all():
             return cls(counts, Sample(logs, resolution=ladder.gap_at(logs.mean())), ladder)
         round_of = dict(zip(runs["seed"], runs["round"]))
@@ -138,15 +138,15 @@ def horizons_of(finals: Mapping[str, pd.DataFrame], level: bool = False) -> dict
     """Folders that are reported together may offer different lags. With `level`, none counts that one column lacked."""
     ladder = Ladder(sorted({int(lag) for runs in finals.values() for lag in runs["length"]}))
     horizons = {label: Horizon.of(runs, ladder) for label, runs in finals.items()}
-    limit = min((own.last_solved for own in horizons.values() if not own.failed_at), default=math.inf)
-    if not level or limit >= ladder.lags[-1] or any(min(own.counts) > limit for own in horizons.values()):
+    limit = min((horizon.last_solved for horizon in horizons.values() if not horizon.failed_at), default=math.inf)
+    if not level or limit >= ladder.lags[-1] or any(min(horizon.counts) > limit for horizon in horizons.values()):
         return horizons
     return horizons_of({label: runs[runs["length"] <= limit] for label, runs in finals.items()})
 
 
-def telling_lag(finals: Mapping[str, pd.DataFrame]) -> int:
+def longest_shared_lag(finals: Mapping[str, pd.DataFrame]) -> int:
     """The longest lag that most architectures ran and one solved."""
     horizons = list(horizons_of(finals).values())
     lags, reach = horizons[0].ladder.lags, max(horizon.last_solved for horizon in horizons)
-    telling = [lag for lag in lags if lag <= reach and 2 * sum(lag in h.counts for h in horizons) > len(horizons)]
-    return max(telling, default=lags[0])
+    shared = [lag for lag in lags if lag <= reach and 2 * sum(lag in h.counts for h in horizons) > len(horizons)]
+    return max(shared, default=lags[0])

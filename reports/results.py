@@ -202,11 +202,11 @@ class Results:
 
     def knows_scores_at(self, share: float, task: TaskFacts) -> bool:
         """With a lag, a run that solves its task within that share of its steps is one that a shorter budget allows."""
-        runs = [own for own in self.finals(task).values() if own["hidden"].notna().all()]
+        runs = [column_runs for column_runs in self.finals(task).values() if column_runs["hidden"].notna().all()]
         if task.threshold is not None:
-            return bool(runs) and all(s.get("schedule") != "cosine" for own in runs for s in own["settings"])
+            return bool(runs) and all(s.get("schedule") != "cosine" for column_runs in runs for s in column_runs["settings"])
         column = f"valid_at_{share}"
-        return bool(runs) and all(column in own and own[column].notna().any() for own in runs)
+        return bool(runs) and all(column in column_runs and column_runs[column].notna().any() for column_runs in runs)
 
     def on_validation(self, share: float = 1) -> "Results":
         """With validation scores in place of test scores, as they were after a share of each run's steps."""

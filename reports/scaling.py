@@ -28,8 +28,8 @@ class Panel(NamedTuple):
     levels: dict[str, float]  # the scores of models that are counted, and have no FLOPs to speak of
 
     def frontiers(self) -> dict[str, Frontier]:
-        enough = {label: own for label, own in self.points.items() if own["size"].nunique() >= FEWEST_SIZES}
-        return {label: Frontier.fit(own["flops"], own["score"]) for label, own in enough.items()}
+        enough = {label: points for label, points in self.points.items() if points["size"].nunique() >= FEWEST_SIZES}
+        return {label: Frontier.fit(points["flops"], points["score"]) for label, points in enough.items()}
 
 
 def _panels(results: Results) -> Iterator[Panel]:
@@ -47,9 +47,9 @@ def _panels(results: Results) -> Iterator[Panel]:
                     levels[label] = float(scores.mean())
                 elif (flops := runs["flops"].astype(float).max()) > 0:  # a run that diverged was given as many
                     points[label] += [(flops, score, size) for score in scores]
-        tables = {label: pd.DataFrame(own, columns=["flops", "score", "size"]) for label, own in points.items()}
-        if any(own["flops"].nunique() > 1 for own in tables.values()):
-            yield Panel(title, tasks[0], {k: own for k, own in tables.items() if own["flops"].nunique() > 1}, levels)
+        tables = {label: pd.DataFrame(rows, columns=["flops", "score", "size"]) for label, rows in points.items()}
+        if any(table["flops"].nunique() > 1 for table in tables.values()):
+            yield Panel(title, tasks[0], {k: table for k, table in tables.items() if table["flops"].nunique() > 1}, levels)
 
 
 def _figure(results: Results, panels: list[Panel]) -> Picture:
@@ -104,7 +104,7 @@ def _crossings(panel: Panel, frontiers: Mapping[str, Frontier]) -> str:
                 )
             )
     ends = {
-        label: float(own.at(min(other.flops[-1] for other in frontiers.values()))) for label, own in frontiers.items()
+        label: float(frontier.at(min(other.flops[-1] for other in frontiers.values()))) for label, frontier in frontiers.items()
     }
     if len(ends) > 1:
         order = sorted(ends, key=ends.__getitem__, reverse=panel.task.higher_is_better)
@@ -119,7 +119,7 @@ def scaling_section(results: Results) -> Section:
     tables = []
     for number, panel in enumerate(panels, 1):
         if frontiers := panel.frontiers():
-            rows = [Row(Entry(label), _fit_entries(panel, label, own)) for label, own in frontiers.items()]
+            rows = [Row(Entry(label), _fit_entries(panel, label, frontier)) for label, frontier in frontiers.items()]
             header = ["", "Exponent", "At the largest budget", "Predicted from the others"]
             title = f"Frontiers of {panel.task.metric.label} on {panel.title}"
             tables.append(Table(f"scaling-{number}", title, header, rows, _crossings(panel, frontiers)))

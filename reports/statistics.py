@@ -119,7 +119,7 @@ class Comparison:
     @cached_property
     def _typical_variance(self) -> float:
         """From seed to seed, over the columns that vary; 0 if those are too few to say."""
-        variances = [float(own.values.var(ddof=1)) for own in self.samples.values() if np.ptp(own.values) > 0]
+        variances = [float(sample.values.var(ddof=1)) for sample in self.samples.values() if np.ptp(sample.values) > 0]
         return float(np.median(variances)) if len(variances) >= FEWEST_TO_BORROW else 0.0
 
     def _noises_of(self, sample: Sample) -> list[Noise]:

@@ -9,7 +9,7 @@ import pandas as pd
 from seqlab.reports.comparisons import seed_scores
 from seqlab.reports.document import Entry, Picture, Row, Section, Table
 from seqlab.reports.figures.canvas import BAND, Canvas, styled
-from seqlab.reports.horizons import telling_lag
+from seqlab.reports.horizons import longest_shared_lag
 from seqlab.reports.results import Results, TaskFacts, row_name, setting_text
 from seqlab.reports.tables.entries import NOT_RUN, score_entry
 from seqlab.reports.text import printable, slug
@@ -36,11 +36,11 @@ def sweeps(results: Results) -> Iterator[Sweep]:
     for (title, key, _), tasks in groups.items():
         runs = {value: results.finals(task) for value, task in tasks.items()}
         if next(iter(tasks.values())).threshold and key != "length":
-            lag = telling_lag({f"{value} {label}": own for value in runs for label, own in runs[value].items()})
+            lag = longest_shared_lag({f"{value} {label}": column_runs for value in runs for label, column_runs in runs[value].items()})
             title += f" at lag {lag:,}"
             for value, finals in runs.items():
                 runs[value] = {
-                    label: own[own["length"] == lag] for label, own in finals.items() if lag in set(own["length"])
+                    label: column_runs[column_runs["length"] == lag] for label, column_runs in finals.items() if lag in set(column_runs["length"])
                 }
         yield Sweep(title, key, tasks, runs)
 
@@ -64,9 +64,9 @@ def _figure(results: Results, found: list[Sweep]) -> Picture:
         numbers = all(type(value) in (int, float) for value in values)
         places = {value: value for value in sorted(values)} if numbers else {v: n for n, v in enumerate(values)}
         for label in results.labels:
-            if own := [value for value in places if label in sweep.runs[value]]:
-                scores = [seed_scores(sweep.runs[value][label], sweep.tasks[value]) for value in own]
-                canvas.line(panel, label, [places[value] for value in own], scores)
+            if reached := [value for value in places if label in sweep.runs[value]]:
+                scores = [seed_scores(sweep.runs[value][label], sweep.tasks[value]) for value in reached]
+                canvas.line(panel, label, [places[value] for value in reached], scores)
         if not numbers:
             panel.set_xticks(list(places.values()), [printable(str(value)) for value in values])
         elif min(values) > 0 and max(values) >= 4 * min(values):
@@ -93,10 +93,10 @@ def _state_figure(results: Results) -> Picture | None:
     canvas = Canvas(results.labels, len(panels), math_labels=results.math_labels)
     for panel, (title, tasks) in zip(canvas.panels, panels.items()):
         for label in results.labels:
-            own = [(runs, task) for task in tasks if (runs := results.finals(task).get(label)) is not None]
+            cells = [(runs, task) for task in tasks if (runs := results.finals(task).get(label)) is not None]
             scores = {
                 runs["state_size"].iloc[0]: seed_scores(runs, task)
-                for runs, task in own
+                for runs, task in cells
                 if runs["state_size"].notna().all()
             }
             if scores:

@@ -27,9 +27,9 @@ class Wording:
     def __init__(self, results: Results, task: TaskFacts) -> None:
         self.task, self.comparison = task, compare(results, task)
         horizons = horizons_of(results.finals(task), level=True) if task.threshold is not None else {}
-        self.has_one_lag = any(len(own.ladder.lags) == 1 for own in horizons.values())
-        self.at_the_top = {label for label, own in horizons.items() if not own.failed_at}
-        self.at_the_bottom = {label for label, own in horizons.items() if not own.last_solved}
+        self.has_one_lag = any(len(horizon.ladder.lags) == 1 for horizon in horizons.values())
+        self.at_the_top = {label for label, horizon in horizons.items() if not horizon.failed_at}
+        self.at_the_bottom = {label for label, horizon in horizons.items() if not horizon.last_solved}
 
     def _by(self, a: str, b: str) -> str:
         """By how much `a` is ahead. A horizon off the end of the ladder bounds a gap on one side only."""
@@ -67,7 +67,7 @@ class Wording:
         if worse:
             yield f"{verb(worse, 'is', 'are')} behind {reference}, {worse[0]} {self._by(reference, worse[0])}."
         if level := [label for label in comparison.others if label not in (*better, *worse)]:
-            bound = max(abs(gap.size) + gap.reach for gap in (comparison.difference(own, reference) for own in level))
+            bound = max(abs(gap.size) + gap.reach for gap in (comparison.difference(label, reference) for label in level))
             beyond = self.has_one_lag or {reference, *level} & (self.at_the_top | self.at_the_bottom)
             within = "" if beyond else f", to within {amount(bound, self.task)}{unit(self.task)}"
             yield f"{'The others are' if better or worse else 'All are'} level with {reference}{within}."

@@ -51,9 +51,9 @@ class Options(Frozen):
 
     def with_fields(self, values: Values) -> Self:
         """With those of `values` that are its own, checked."""
-        own = {name: values[name] for name in self.descriptions() if name in values}
+        fields = {name: values[name] for name in self.descriptions() if name in values}
         with one_line_errors():
-            return self.model_validate(dict(self) | own)
+            return self.model_validate(dict(self) | fields)
 
     def with_arguments(self, values: Values) -> Self:
         return self.but(arguments=tuple(argument.given(values) for argument in self.arguments))

@@ -12,7 +12,7 @@ from seqlab.system.progress import Bar, tell
 
 def train_alone(settings: Settings, save: str | Path | None) -> Record:
     task = settings.load_task()
-    if settings.architecture.descends:
+    if settings.architecture.is_network:
         get_backend(settings.training.backend)  # so that it is compiled, or found missing, before the bar appears
     if save is not None:
         check_can_save(Path(save))

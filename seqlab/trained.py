@@ -54,7 +54,7 @@ class TrainedModel:
                     f"beam would do nothing: it is for an encoder-decoder, and this is a {self.kind} model"
                 )
             architecture = architecture.with_fields({"beam": beam})
-        self.model: Any = architecture.outline(task, backend)
+        self.model: Any = architecture.empty_model(task, backend)
         self.model.load(weights)
 
     def predict(self, inputs: Any) -> list[dict[str, Any]]:
@@ -103,10 +103,10 @@ class TrainedModel:
                 f"the answer to input {broken.argmax()} is not finite: it is far outside what the model learnt from"
             )
         if self.codec.target:
-            return [{"value": value} for value in self.codec.target.in_own_units(p).tolist()]
+            return [{"value": value} for value in self.codec.target.in_data_units(p).tolist()]
         return [
-            {"label": labels[best], "probability": own[best], "probabilities": dict(zip(labels, own))}
-            for best, own in zip(p.argmax(axis=1).tolist(), p.tolist())
+            {"label": labels[best], "probability": probabilities[best], "probabilities": dict(zip(labels, probabilities))}
+            for best, probabilities in zip(p.argmax(axis=1).tolist(), p.tolist())
         ]
 
     def _translate(self, texts: Sequence[str]) -> Iterable[dict[str, Any]]:
@@ -120,8 +120,8 @@ class TrainedModel:
         places, real = encoded.places(np.arange(len(sentences)))
         tags = np.zeros(real.shape, np.intp)
         tags[real] = self.model.predict(Batch(encoded.values[places], NO_TARGETS, encoded.lengths))
-        for words, own in zip(sentences, tags.T):
-            yield {"words": words, "tags": [self.codec.labels[tag] for tag in own[: len(words)]]}
+        for words, sentence_tags in zip(sentences, tags.T):
+            yield {"words": words, "tags": [self.codec.labels[tag] for tag in sentence_tags[: len(words)]]}
 
     def _words(self, text: str) -> list[str]:
         """Split at spaces, and take closing punctuation off a word that is unknown with it."""

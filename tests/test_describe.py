@@ -7,7 +7,7 @@ from test_export import Hostile, Wide, named
 
 import seqlab
 from seqlab.arch.cells import CELLS, MATRIX_CELLS
-from seqlab.arch.cells.matrix_equations import has_keys, has_values
+from seqlab.arch.compiler.matrix_equations import has_keys, has_values
 from seqlab.export.step_code import code
 
 EVERY_CELL = [*CELLS, *MATRIX_CELLS, Wide, Hostile]

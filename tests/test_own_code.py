@@ -9,7 +9,7 @@ from helpers import assert_close, command
 import seqlab
 from seqlab.arch import Cell, Named, Recurrent, exp, log, maximum, minimum, relu, sigmoid, softplus, sqrt, tanh
 from seqlab.arch.cells import CELLS, GRUCell, LSTMCell
-from seqlab.arch.cells.traced import runnable
+from seqlab.arch.compiler.traced import runnable
 from seqlab.datasets import Batch, SyntheticTask
 from seqlab.errors import InputError
 from seqlab.settings.resolve import complete

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from seqlab.arch.backends.peak import Built, traced_peak
 from seqlab.arch.cells import Cell
-from seqlab.arch.cells.matrix_equations import MatrixEquations
-from seqlab.arch.cells.matrix_parts import Sizes
+from seqlab.arch.compiler.matrix_equations import MatrixEquations
+from seqlab.arch.compiler.matrix_parts import Sizes
 from seqlab.arch.checks import fits_in_memory, known
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from typing import Any, TypeAlias
 
-from seqlab.arch.cells.matrix_parts import lines_along
-from seqlab.arch.cells.terms import OPERATIONS, Program
+from seqlab.arch.compiler.matrix_parts import lines_along
+from seqlab.arch.compiler.terms import OPERATIONS, Program
 from seqlab.arch.functions import Number
 
 Numbers: TypeAlias = list[Number]  # one value, for each of the columns or vectors that are worked on together

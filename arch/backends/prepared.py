@@ -6,10 +6,10 @@ from typing import Any
 
 from seqlab.arch.backends import Array, Backend, Buffers
 from seqlab.arch.cells.cell import Parts
-from seqlab.arch.cells.derivative import differentiate
-from seqlab.arch.cells.matrix_equations import MatrixEquations
-from seqlab.arch.cells.matrix_parts import Sizes, parts_of
-from seqlab.arch.cells.terms import Program
+from seqlab.arch.compiler.derivative import differentiate
+from seqlab.arch.compiler.matrix_equations import MatrixEquations
+from seqlab.arch.compiler.matrix_parts import Sizes, parts_of
+from seqlab.arch.compiler.terms import Program
 
 
 @cache
@@ -32,7 +32,7 @@ def _equations(program: Program, weights: tuple[str, ...]) -> tuple[Callable[...
 class PreparedWeights:
     def __init__(self, backend: Backend, equations: MatrixEquations, sizes: Sizes) -> None:
         self.backend, self.buffers = backend, Buffers(backend)
-        parts, own = parts_of(equations, sizes.keys), sizes.columns(equations.weights)
+        parts, weight_columns = parts_of(equations, sizes.keys), sizes.columns(equations.weights)
         self.columns = sizes.columns(list(parts.prepared.items()))
         self.size = max(1, sizes.total(list(parts.prepared.items())))
         self.groups = []
@@ -40,7 +40,7 @@ class PreparedWeights:
             weights = tuple(name for name, other in equations.weights if other == kind)
             results = slice(self.columns[program.results[0][0]].start, self.columns[program.results[-1][0]].stop)
             width = sizes.heads * sizes.of_head(kind)
-            self.groups.append((_equations(program, weights), [own[name] for name in weights], results, width))
+            self.groups.append((_equations(program, weights), [weight_columns[name] for name in weights], results, width))
 
     def forward(self, weights: Array) -> Array:
         self.weights, prepared = weights, self.buffers.get("prepared", 1, self.size)

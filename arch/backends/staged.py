@@ -8,9 +8,9 @@ import numpy as np
 
 from seqlab.arch.backends import Array, Backend, Buffers, CellWeights, Indices
 from seqlab.arch.backends.step_calls import Map, MapParts, Matmul, StepCall
-from seqlab.arch.cells.stages import stages_of
-from seqlab.arch.cells.terms import MEAN, join_name
-from seqlab.arch.cells.traced import TracedCell
+from seqlab.arch.compiler.stages import stages_of
+from seqlab.arch.compiler.terms import MEAN, reduction_name
+from seqlab.arch.compiler.traced import TracedCell
 from seqlab.arch.functions import Number, identity
 from seqlab.arch.padding import Reordering, real_steps
 
@@ -30,11 +30,11 @@ class StagedRecurrence:
     def _parts(self, array: Array, start: int, stop: int | None = None) -> Array:
         return array[..., start * self.hidden : (start + 1 if stop is None else stop) * self.hidden]
 
-    def _joins(self, places: range, matrices: dict[str, Array], operands: Array, results: Array) -> list[StepCall]:
+    def _reductions(self, places: range, matrices: dict[str, Array], operands: Array, results: Array) -> list[StepCall]:
         """A mean is its own transpose, so the way back differs only in its matrices."""
         calls: list[StepCall] = []
         for place in places:
-            name = self.cell.joins[stages_of(self.cell).order[place]]
+            name = self.cell.reductions[stages_of(self.cell).order[place]]
             operand, result = self._parts(operands, place), self._parts(results, place)
             if name == MEAN:
                 mean = self.buffers.get("mean", operand.shape[-2], 1)
@@ -58,13 +58,13 @@ class StagedRecurrence:
         self.backend.matmul(self.x, W, self.z.reshape(len(x), -1)[:, : W.shape[1]])
 
         states = self._parts(self.tape, 0, len(cell.states))
-        from_state, (operands, results) = get("hU", batch, U.shape[1]), get("joins", 2, batch, len(cell.joins) * hidden)
+        from_state, (operands, results) = get("hU", batch, U.shape[1]), get("reductions", 2, batch, len(cell.reductions) * hidden)
         inputs = [self.z[..., : W.shape[1]], from_state, b, states[:-1], results, self.live]
         matrices = {name: self._parts(V, n) for n, name in enumerate(cell.matrices)}
         calls: list[StepCall] = [Matmul(self._parts(states, 0), U, from_state)] if U.size else []
-        for joins, write_operands, _ in plan.stages:
-            calls.append(MapParts(write_operands, inputs, [self._parts(operands, joins.start, joins.stop)], hidden))
-            calls += self._joins(joins, matrices, operands, results)
+        for reductions, write_operands, _ in plan.stages:
+            calls.append(MapParts(write_operands, inputs, [self._parts(operands, reductions.start, reductions.stop)], hidden))
+            calls += self._reductions(reductions, matrices, operands, results)
         self.backend.put(state, states[0])
         self.backend.repeat(range(steps), [*calls, MapParts(plan.advance, inputs, [self.tape[1:]], hidden)])
         self.backend.put(states[steps], state)
@@ -73,21 +73,21 @@ class StagedRecurrence:
 
     def backward(self, gradients: CellWeights, dy: Array | None, d_state: Array, dx: Array | None) -> None:
         (W, U, _, V), cell, buffers, plan = self.weights, self.cell, self.buffers, stages_of(self.cell)
-        (steps, batch, _), dz, hidden, joined = self.z.shape, self.z, self.hidden, len(cell.joins) * self.hidden
+        (steps, batch, _), dz, hidden, reduced = self.z.shape, self.z, self.hidden, len(cell.reductions) * self.hidden
         d_output = buffers.zeros("dy", 1, hidden) if dy is None else self.order.read(dy, buffers, "dy")
         if dy is not None:
             d_output = d_output.reshape(steps, batch, hidden)
-        d_results, d_operands = buffers.get("d results", steps, batch, joined), buffers.get("joins", batch, joined)
+        d_results, d_operands = buffers.get("d results", steps, batch, reduced), buffers.get("reductions", batch, reduced)
         inputs = [self.tape[1:], self._parts(self.tape, 0, len(cell.states)), d_state, d_output, d_operands, self.live]
-        turned = {name: buffers.copy(f"{name}.T", self._parts(V, n).T) for n, name in enumerate(cell.matrices)}
+        transposed = {name: buffers.copy(f"{name}.T", self._parts(V, n).T) for n, name in enumerate(cell.matrices)}
         calls: list[StepCall] = []
-        for joins, _, write_gradients in reversed(plan.stages):
-            calls.append(MapParts(write_gradients, inputs, [self._parts(d_results, joins.start, joins.stop)], hidden))
-            calls += self._joins(joins, turned, d_results, d_operands)
-        calls.append(MapParts(plan.retreat, inputs, [dz, d_state], hidden))
+        for reductions, _, write_gradients in reversed(plan.stages):
+            calls.append(MapParts(write_gradients, inputs, [self._parts(d_results, reductions.start, reductions.stop)], hidden))
+            calls += self._reductions(reductions, transposed, d_results, d_operands)
+        calls.append(MapParts(plan.backpropagate, inputs, [dz, d_state], hidden))
         reading_state = slice(len(cell.gates) * hidden - U.shape[1], len(cell.gates) * hidden)
         if U.size:
-            calls.append(Matmul(dz[..., reading_state], buffers.copy("turned", U.T), d_state[:, :hidden], add=True))
+            calls.append(Matmul(dz[..., reading_state], buffers.copy("transposed", U.T), d_state[:, :hidden], add=True))
         self.backend.repeat(range(steps - 1, -1, -1), calls)
 
         # Every step used the same weights, so each of their gradients is one product over all steps.
@@ -101,9 +101,9 @@ class StagedRecurrence:
         matmul(tape[:tokens, :hidden].T, dz[:, reading_state], gradients.state)
         matmul(buffers.ones(tokens), dz, gradients.bias)
         for n, name in enumerate(cell.matrices):
-            join = cell.joins.index(name)
-            operand = self._parts(tape[batch:], cell.kept.index(join_name(join)))
-            matmul(operand.T, self._parts(d_results, plan.order.index(join)), self._parts(gradients.inner, n))
+            reduction = cell.reductions.index(name)
+            operand = self._parts(tape[batch:], cell.kept.index(reduction_name(reduction)))
+            matmul(operand.T, self._parts(d_results, plan.order.index(reduction)), self._parts(gradients.inner, n))
         if dx is not None:
             matmul(dz[:, : W.shape[1]], W.T, in_order := buffers.get("dx", *dx.shape))
             self.order.write(in_order, dx, buffers, add=self.reverse)

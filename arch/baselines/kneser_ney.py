@@ -87,8 +87,8 @@ class KneserNey(Counted):
         for n, before in enumerate(contexts, 2):
             if len(tables[f"keys{n}"]):
                 ids, context_ids = self._find(f"keys{n}", ids, before), self._find(f"contexts{n}", context_ids, before)
-                own = np.where(ids == NONE, 0, tables[f"p{n}"][ids])
-                p = np.where(context_ids == NONE, p, own + tables[f"gamma{n}"][context_ids] * p)
+                discounted = np.where(ids == NONE, 0, tables[f"p{n}"][ids])
+                p = np.where(context_ids == NONE, p, discounted + tables[f"gamma{n}"][context_ids] * p)
         return p
 
     def evaluate(self, batch: Examples) -> tuple[Array, Array]:

@@ -138,9 +138,9 @@ class TextLogistic(Logistic):
     def fits(self, batches: Iterable[Examples]) -> Iterator[None]:
         terms, owners, labels = [], [], list[int]()
         for batch in batches:
-            own_terms, own_owners = self._terms(batch)
-            terms.append(own_terms)
-            owners.append(len(labels) + own_owners)
+            batch_terms, batch_owners = self._terms(batch)
+            terms.append(batch_terms)
+            owners.append(len(labels) + batch_owners)
             labels += batch.targets.tolist()
         known, uses = np.unique(np.concatenate(terms), return_counts=True)
         commonest = np.argsort(-uses, kind="stable")[: MOST_WEIGHTS // max(1, self.classes)]
@@ -202,7 +202,7 @@ class Ridge(Linear, Forecaster):
         known = ~np.isnan(y)
         groups = [(known.all(axis=1), np.arange(y.shape[1]))]
         if groups[0][0].mean() < 0.5:  # too few examples are whole, so each output learns from those that have it
-            groups = [(own, np.array([n])) for n, own in enumerate(known.T) if own.any()]
+            groups = [(is_known, np.array([n])) for n, is_known in enumerate(known.T) if is_known.any()]
         for penalty in RIDGE_PENALTIES:
             W, b = np.zeros((x.shape[1], y.shape[1])), np.zeros(y.shape[1])
             for rows, outputs in groups:

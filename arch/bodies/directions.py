@@ -7,9 +7,9 @@ import numpy as np
 from seqlab.arch.backends import Array, Backend, Buffers, CellWeights, Indices, Recurrence
 from seqlab.arch.backends.staged import StagedRecurrence
 from seqlab.arch.cells import Cell
-from seqlab.arch.cells.matrix_equations import MatrixEquations, has_keys, has_values
-from seqlab.arch.cells.matrix_parts import Sizes
-from seqlab.arch.cells.traced import TracedCell
+from seqlab.arch.compiler.matrix_equations import MatrixEquations, has_keys, has_values
+from seqlab.arch.compiler.matrix_parts import Sizes
+from seqlab.arch.compiler.traced import TracedCell
 from seqlab.arch.functions import total
 from seqlab.arch.initialise import (
     bias_parameter,
@@ -63,7 +63,7 @@ class CellDirection(Direction):
     def __init__(self, backend: Backend, cell: Cell, input_size: int, hidden_size: int, layer: int, reverse: bool):
         super().__init__(hidden_size, layer, reverse)
         self.cell, self.hidden = cell, hidden_size
-        if isinstance(cell, TracedCell) and cell.joins:
+        if isinstance(cell, TracedCell) and cell.reductions:
             self.recurrence = StagedRecurrence(backend, cell, reverse)
         else:
             self.recurrence = backend.recurrence(cell, reverse)
@@ -74,7 +74,7 @@ class CellDirection(Direction):
             Parameter(hidden_size, len(cell.matrices) * hidden_size),
         )
         self.state_axes = {name: {"hidden": hidden_size} for name in cell.states}
-        staging = len(cell.biased) + len(cell.joins) + 3 if cell.joins else 0
+        staging = len(cell.biased) + len(cell.reductions) + 3 if cell.reductions else 0
         self.numbers_per_token = hidden_size * (len(cell.kept) + 2 + staging)
 
     def initialise(self, rng: np.random.Generator, init: str, horizon: int | None) -> None:

@@ -167,8 +167,8 @@ class TorchBody(WholeSequenceBody):
 
     def bytes_outside(self) -> int:
         """What autograd kept, and the module's own copy of its parameters and of their gradients."""
-        own = {tensor.untyped_storage().data_ptr(): 2 * tensor.nbytes for tensor in self._learnt().values()}
-        return sum((self._saved | own).values())
+        weight_bytes = {tensor.untyped_storage().data_ptr(): 2 * tensor.nbytes for tensor in self._learnt().values()}
+        return sum((self._saved | weight_bytes).values())
 
     def every_step(self, x: Array, layout: Layout, state: Array, rng: np.random.Generator | None) -> Array:
         self.learnt = self._learnt()

@@ -162,8 +162,8 @@ class ResidualBody(WholeSequenceBody):
             waves = Waves(self.backend, layout.steps, self.output_size, self.period)
             self.backend.at_position(waves.seek, layout.read)
             self.backend.map(total, (stream, waves.rows(layout.batch, self.scratch)), (stream,))
-        for block, own in zip(self.blocks, pieces(state, [mixing.carried for mixing in self.mixings], layout.batch)):
-            block.forward(stream, layout, own, rng)
+        for block, block_state in zip(self.blocks, pieces(state, [mixing.carried for mixing in self.mixings], layout.batch)):
+            block.forward(stream, layout, block_state, rng)
         return stream
 
     def forward(self, x: Array, layout: Layout, state: Array, rng: np.random.Generator | None) -> Array:

@@ -70,7 +70,7 @@ class SegmentedStack:
             return
         for start in range(0, len(x), span):
             tokens = answers = slice(start, min(start + span, len(x)))
-            own = (
+            segment_lengths = (
                 lengths
                 if lengths is None or span == len(x)
                 else np.clip(lengths - start // batch, 0, (tokens.stop - start) // batch)
@@ -80,7 +80,7 @@ class SegmentedStack:
             drops = rng is not None and any(dropout.rate for dropout in self.stack.dropouts)
             seed = int(rng.integers(2**63)) if rng and drops and span < len(x) else None
             wanted = rows if rows is None or span == len(x) else rows[answers] - start
-            self.segments.append(Segment(tokens, own, answers, wanted, seed))
+            self.segments.append(Segment(tokens, segment_lengths, answers, wanted, seed))
 
         several = len(self.segments) > 1
         self.starts = self.buffers.get("starts", len(self.segments) if several else 0, *state.shape)

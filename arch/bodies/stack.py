@@ -8,10 +8,10 @@ from seqlab.arch.backends import Array, Backend, Buffers, Indices
 from seqlab.arch.bodies.directions import CellDirection, Direction, MatrixDirection
 from seqlab.arch.cells import Cell, MatrixCell
 from seqlab.arch.cells.design import MixerDesign
-from seqlab.arch.cells.matrix_checks import matrix_equations
-from seqlab.arch.cells.matrix_equations import MatrixEquations
-from seqlab.arch.cells.matrix_parts import Sizes
-from seqlab.arch.cells.traced import runnable
+from seqlab.arch.compiler.matrix_checks import matrix_equations
+from seqlab.arch.compiler.matrix_equations import MatrixEquations
+from seqlab.arch.compiler.matrix_parts import Sizes
+from seqlab.arch.compiler.traced import runnable
 from seqlab.arch.checks import positive
 from seqlab.arch.parameters import Parameter, prefixed
 from seqlab.arch.parts.dropout import Dropout

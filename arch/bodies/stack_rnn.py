@@ -35,7 +35,7 @@ def _softmax(*scores: Number) -> tuple[Number, ...]:
 def _softmax_back(*operands: Number) -> tuple[Number, ...]:
     p, dp = operands[:ACTIONS], operands[ACTIONS:]
     mean = sum(map(product, p, dp))
-    return tuple(own * (d - mean) for own, d in zip(p, dp))
+    return tuple(share * (d - mean) for share, d in zip(p, dp))
 
 
 def _mixed(above: Number, same: Number, below: Number, push: Number, stay: Number, pop: Number) -> Number:
@@ -132,7 +132,7 @@ class StackRNNBody(WholeSequenceBody):
 
     def every_step_back(self, dy: Array, dx: Array | None) -> None:
         (steps, batch, hidden), dz, tape, buffers = self.z.shape, self.z, self.tape, self.buffers
-        U_turned, A_turned = buffers.copy("U", self.U.value.T), buffers.copy("A", self.control.W.value.T)
+        U_transposed, A_transposed = buffers.copy("U", self.U.value.T), buffers.copy("A", self.control.W.value.T)
         d_padded, d_before = (
             buffers.zeros("d_stack", *tape.shape[1:]),
             buffers.get("d_before", batch, tape.shape[2] - 2 * PLACE),
@@ -145,10 +145,10 @@ class StackRNNBody(WholeSequenceBody):
             Map(product, [d_stack[:, :PLACE], actions[0]], [d_controls[..., ACTIONS:]]),
             Map(_mixed, [*_shifts(d_padded)[::-1], *actions], [d_before]),
             Map(identity, [d_before], [d_stack]),
-            Matmul(d_controls, A_turned, dh, add=True),
+            Matmul(d_controls, A_transposed, dh, add=True),
             Map(_back_through(self.activation), [dh, dy.reshape(dz.shape), self.h[1:]], [dz]),
-            Matmul(dz, U_turned[:, :hidden], dh),
-            Matmul(dz, U_turned[:, hidden:], d_stack[:, :PLACE], add=True),
+            Matmul(dz, U_transposed[:, :hidden], dh),
+            Matmul(dz, U_transposed[:, hidden:], d_stack[:, :PLACE], add=True),
         ]
         self.backend.repeat(range(steps - 1, -1, -1), calls)
         h, rows, tokens = self.h.reshape(-1, hidden), dz.reshape(-1, hidden), steps * batch

@@ -38,7 +38,7 @@ class Cell(ABC):
     limits: Mapping[str, tuple[float, float]] = {}  # → the range that it is put back into after every update
     meanings: Mapping[str, str] = {}  # words for its letters, which `explain` shows
     init_arguments: Mapping[str, Mapping[str, Any]] = {}  # an initialisation → constructor arguments that suit it
-    joins: tuple[str, ...] = ()  # the step's products and means, which tracing finds (`traced.py`)
+    reductions: tuple[str, ...] = ()  # the step's products and means, which tracing finds (`traced.py`)
 
     @abstractmethod
     def step(self, z: Named, before: Named) -> Named:
@@ -100,7 +100,7 @@ class Cell(ABC):
         now = self.step(Named(**self.preactivations(from_input, from_state, bias)), _named(self.states, before))
         return [[getattr(now, name) for name in self.kept]]
 
-    def retreat(self, now: Parts, before: Parts, d_now: Parts, d_output: Parts) -> list[Parts]:
+    def backpropagate(self, now: Parts, before: Parts, d_now: Parts, d_output: Parts) -> list[Parts]:
         """`step_back` as back ends call it: [kept values, old states, d new states, d y] → [d z, d old states]."""
         d = _named(self.states, d_now)
         d.h = d.h + d_output[0]  # h is both the next step's state and this step's output

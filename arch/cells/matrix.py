@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from seqlab.arch.cells.cell import Named, Start
 from seqlab.arch.cells.design import MixerDesign
-from seqlab.arch.cells.terms import Term
+from seqlab.arch.compiler.terms import Term
 from seqlab.arch.functions import Number, sqrt, sum_keys
 
 # What one head has of a value: one number, a vector along its keys or along its values, or a (keys × values) matrix.

@@ -84,11 +84,11 @@ class SelfAttention(Mixer):
 
     def _view(self, layout: Layout) -> View:
         """Keys are numbered from the oldest in memory. Padding is never seen, though it has to see something."""
-        own, reach = self.remembered + np.arange(layout.steps), self.window or layout.steps
+        positions, reach = self.remembered + np.arange(layout.steps), self.window or layout.steps
         lengths = np.full(layout.batch, layout.steps) if layout.lengths is None else np.maximum(layout.lengths, 1)
         ends = self.remembered + lengths.repeat(self.design.heads)[:, None]
-        stop = np.minimum(own + (1 if self.causal else reach), ends)
-        first = np.maximum(own + 1 - reach, max(0, self.remembered - layout.read))
+        stop = np.minimum(positions + (1 if self.causal else reach), ends)
+        first = np.maximum(positions + 1 - reach, max(0, self.remembered - layout.read))
         return View(np.minimum(first, stop - 1), stop)
 
     def _by_head(self, rows: Array) -> Array:

@@ -10,8 +10,8 @@ from seqlab.arch.bodies.body import Layout
 from seqlab.arch.cells.cell import Parts
 from seqlab.arch.cells.design import MixerDesign
 from seqlab.arch.cells.matrix import NUMBER
-from seqlab.arch.cells.matrix_equations import MatrixEquations, bias_name
-from seqlab.arch.cells.matrix_parts import Sizes
+from seqlab.arch.compiler.matrix_equations import MatrixEquations, bias_name
+from seqlab.arch.compiler.matrix_parts import Sizes
 from seqlab.arch.functions import product
 from seqlab.arch.initialise import matrix_cell_values
 from seqlab.arch.mixers.convolution import ConvolutionMixer
@@ -113,7 +113,7 @@ class MatrixMixer(Mixer):
         return batch * (steps * per_token + 4 * self.carried)
 
     def forward(self, x: Array, layout: Layout, state: Array, rng: np.random.Generator | None) -> Array:
-        past, own = pieces(state, (self.convolved.carried, self.carried - self.convolved.carried), layout.batch)
+        past, cell_state = pieces(state, (self.convolved.carried, self.carried - self.convolved.carried), layout.batch)
         convolved = self.convolved.forward(x, layout, past, rng)
         sources = {INPUT: x, WIDENED: self.convolved.dense.y, CONVOLVED: convolved}
         self.layout, self.z = layout, {DIRECT: convolved}
@@ -127,8 +127,8 @@ class MatrixMixer(Mixer):
             self.gates[gate] = self.buffers.get(f"shared {gate}", len(x), heads * one.shape[1])
             self.backend.map_parts(_for_each_head(heads), (one,), (self.gates[gate],), one.shape[1])
         y = (self.buffers.get if layout.lengths is None else self.buffers.zeros)("y", len(x), self.output_size)
-        own = own.reshape(layout.batch, -1)
-        self.scan.forward(list(self.gates.values()), self.weights.value, layout.lengths, own, y, layout.learning)
+        cell_state = cell_state.reshape(layout.batch, -1)
+        self.scan.forward(list(self.gates.values()), self.weights.value, layout.lengths, cell_state, y, layout.learning)
         return y
 
     def backward(self, dy: Array, dx: Array) -> None:

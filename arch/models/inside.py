@@ -13,8 +13,8 @@ from seqlab.arch.bodies.recurrent import RecurrentBody
 from seqlab.arch.bodies.residual import ResidualBody
 from seqlab.arch.cells import Cell
 from seqlab.arch.cells.matrix import MATRIX
-from seqlab.arch.cells.terms import FUNCTIONS
-from seqlab.arch.cells.traced import TracedCell
+from seqlab.arch.compiler.terms import FUNCTIONS
+from seqlab.arch.compiler.traced import TracedCell
 from seqlab.arch.mixers.attention import SelfAttention
 from seqlab.arch.mixers.matrix import MatrixMixer
 
@@ -53,9 +53,9 @@ def _readable_names(cell: TracedCell) -> dict[str, str]:
     """A derived cell's kept values have only numbers; each is named after its function and the gates that feed it."""
     lines, feeds = cell.equations.forward.lines, list[set[str]]()
     for operation, *operands in lines:
-        own = {str(operands[0])[2:]} if operation == "input" and str(operands[0]).startswith("z.") else set()
-        own -= set(cell.join_names)
-        feeds.append(own.union(*(feeds[at] for at in operands if isinstance(at, int))) - set(cell.unit_weights))
+        gates_read = {str(operands[0])[2:]} if operation == "input" and str(operands[0]).startswith("z.") else set()
+        gates_read -= set(cell.reduction_names)
+        feeds.append(gates_read.union(*(feeds[at] for at in operands if isinstance(at, int))) - set(cell.unit_weights))
     names: dict[str, str] = {}
     for name, at in cell.equations.forward.results:
         if not name.startswith("_"):

@@ -58,6 +58,6 @@ class Attention:
                 keys = np.s_[start : start + together, low:high]
                 p = self.scratch.get("scores", *first[queries].shape, high - low)
                 self.backend.matmuls(self.q[queries], self.k[keys].swapaxes(1, 2), p)
-                own_first, own_stop = ((part[queries] - low).ravel() for part in (first, stop))
-                self.backend.softmax_rows(p.reshape(-1, high - low), own_first, own_stop, self.scale)
+                local_first, local_stop = ((part[queries] - low).ravel() for part in (first, stop))
+                self.backend.softmax_rows(p.reshape(-1, high - low), local_first, local_stop, self.scale)
                 yield queries, keys, p

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from seqlab.datasets.corpora.arrays import piano_rolls, pixels
-from seqlab.datasets.corpora.download import Source, fetch
+from seqlab.datasets.corpora.download import Download, fetch
 from seqlab.datasets.jobs.language import Corpus
 from seqlab.datasets.jobs.multi_label import Frames
 from seqlab.datasets.jobs.number_sequences import Sequences
@@ -57,7 +57,7 @@ LAYOUTS: dict[str, Callable[[str], list[Example]]] = {
 def load_corpus(name: str, unit: str | None = None) -> Corpus | Labelled | Frames | Sequences:
     entry = CORPORA[name]
     paths = {
-        split: fetch(Source(f"{entry.get('folder', name)}/{file}", entry["url"] + file, sha256))
+        split: fetch(Download(f"{entry.get('folder', name)}/{file}", entry["url"] + file, sha256))
         for split, (file, sha256) in entry["files"].items()
     }
     if entry["layout"] == "piano-rolls":

@@ -35,10 +35,10 @@ def pixels(name: str, paths: Mapping[str, Path], permuted: bool = False) -> Sequ
         "test": ("test", slice(None)),
     }
     parts, labels = {}, {}
-    for split, (key, own) in rows.items():
-        count = len(images[key][own])
-        parts[split] = Ragged(images[key][own].reshape(-1, 1), np.arange(count) * PIXELS, np.full(count, PIXELS))
-        labels[split] = list(map(str, digits[key][own].tolist()))
+    for split, (key, chosen) in rows.items():
+        count = len(images[key][chosen])
+        parts[split] = Ragged(images[key][chosen].reshape(-1, 1), np.arange(count) * PIXELS, np.full(count, PIXELS))
+        labels[split] = list(map(str, digits[key][chosen].tolist()))
     notes = [f"The last {VALIDATING:,} training images validate."]
     if permuted:
         notes.append("The pixels come in one fixed random order; papers differ in which.")

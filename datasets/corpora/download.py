@@ -11,7 +11,7 @@ import platformdirs
 from seqlab.errors import InputError
 
 
-class Source(NamedTuple):
+class Download(NamedTuple):
     path: str  # in the cache
     url: str
     sha256: str
@@ -26,7 +26,7 @@ def file_checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def fetch(source: Source) -> Path:
+def fetch(source: Download) -> Path:
     path = cache_folder() / source.path
     if path.exists():
         # Not left to pooch, which would replace a file that the user put there.

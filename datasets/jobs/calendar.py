@@ -74,9 +74,9 @@ def find_calendar(series: list[Array], dated: bool) -> Calendar | None:
     if len(times) == len(series) or (step := _commonest_step(series)) <= 0:
         return None
     calendar = Calendar("second" if dated else "number", float(times.min()), step)
-    if dated and step >= 27.5 * DAY and all(np.diff(_months(own)).all() for own in series):
+    if dated and step >= 27.5 * DAY and all(np.diff(_months(times)).all() for times in series):
         days = (as_dates(times).astype("datetime64[D]") - as_dates(times).astype("datetime64[M]")).astype(int) + 1
-        monthly = _commonest_step([_months(own) for own in series])
+        monthly = _commonest_step([_months(times) for times in series])
         calendar = Calendar(
             "month", float(_months(times).min()), monthly, day=31 if days.min() != days.max() >= 30 else int(days.max())
         )
@@ -89,5 +89,5 @@ def find_calendar(series: list[Array], dated: bool) -> Calendar | None:
                 if len(times) >= CYCLES_SEEN * len(calendar.open):
                     break
                 calendar = Calendar("second", calendar.origin, step)
-    places = [calendar.places(own) for own in series]
-    return calendar if all(own is not None and np.diff(own).all() for own in places) else None
+    places = [calendar.places(times) for times in series]
+    return calendar if all(found is not None and np.diff(found).all() for found in places) else None

@@ -31,7 +31,7 @@ class Target:
     mean: float
     scale: float
 
-    def in_own_units(self, answers: Array) -> Array:
+    def in_data_units(self, answers: Array) -> Array:
         return self.mean + self.scale * answers.astype(float).ravel()
 
 
@@ -74,11 +74,11 @@ class LabelledTask(SentenceTask):
 
     def number_labels(self, name: str, given: Mapping[Split, Sequence[str]]) -> list[str]:
         """Set all that follows from the labels, and return them in the order of their numbers."""
-        labels = sorted({label for own in given.values() for label in own})
+        labels = sorted({label for split_labels in given.values() for label in split_labels})
         if not 2 <= len(labels) <= MOST_CLASSES:
             raise InputError(f"{name} has {len(labels):,} different labels; expected 2 to {MOST_CLASSES:,}")
         numbers = {label: n for n, label in enumerate(labels)}
-        self.labels = {split: np.array([numbers[label] for label in own]) for split, own in given.items()}
+        self.labels = {split: np.array([numbers[label] for label in split_labels]) for split, split_labels in given.items()}
         self.summary = f"give each {self.noun} one of {len(labels)} labels"
         self.loss, self.outputs = ("sigmoid", 1) if len(labels) == 2 else ("softmax", len(labels))
         self.prior = frequencies(np.bincount(self.labels["train"], minlength=len(labels)))

@@ -36,8 +36,8 @@ class Forecasting(Task):
         self.name, self.length, self.horizon, self.series = series.name, length, horizon, series
         parts, targets = series.split(horizon), [series.columns.index(name) for name in series.targets]
         layout, kept = series.as_trained_on(parts)
-        whole = [np.concatenate([own[split] for split in SPLITS])[:, kept] for own in parts]
-        sizes = np.array([[len(own[split]) for split in SPLITS] for own in parts])
+        whole = [np.concatenate([by_split[split] for split in SPLITS])[:, kept] for by_split in parts]
+        sizes = np.array([[len(by_split[split]) for split in SPLITS] for by_split in parts])
         self.outputs = horizon * len(targets)
         if sizes[:, 0].max() < horizon + 2 or sizes[:, 1:].max(axis=0).min() < horizon:
             raise InputError(f"{series.name} has {max(map(len, whole)):,} rows, too few for a horizon of {horizon:,}")
@@ -46,7 +46,7 @@ class Forecasting(Task):
         self.stops = np.repeat(np.cumsum(sizes), sizes.ravel())  # for each row, the end of its part of its series
         self.splits = np.repeat(np.tile(np.arange(3), len(parts)), sizes.ravel())
 
-        train = np.concatenate([own["train"] for own in parts])[:, : len(series.columns)]
+        train = np.concatenate([by_split["train"] for by_split in parts])[:, : len(series.columns)]
         if (empty := np.isnan(train).all(axis=0)).any():
             raise InputError(f"{series.name} has no value of {series.columns[empty.argmax()]!r} in its training rows")
         ranges = list(zip(np.nanmin(train, axis=0).tolist(), np.nanmax(train, axis=0).tolist()))
@@ -77,8 +77,8 @@ class Forecasting(Task):
             shown = enumerate(series.targets[:MOST_TARGETS_SHOWN], 1)
             self.other_metrics = tuple(replace(RMSE, name=f"rmse_{n}", label=f"RMSE of {name}") for n, name in shown)
         self._means = np.zeros_like(self.history.filled[:, targets])
-        for first, own in zip(np.unique(self.history.firsts), parts):
-            self._means[first:] = np.ma.masked_invalid(own["train"][:, targets]).mean(axis=0).filled(0)
+        for first, by_split in zip(np.unique(self.history.firsts), parts):
+            self._means[first:] = np.ma.masked_invalid(by_split["train"][:, targets]).mean(axis=0).filled(0)
         if self._score_of(MEAN, "valid")["mse"] < self.trivial_score("valid"):  # as in a series of noise about a level
             self.baseline_name = MEAN
         self.baseline, self.checksum = self.trivial_score("test"), series.checksum
@@ -137,8 +137,8 @@ class Forecasting(Task):
         targets, errors = self.codec.targets[:MOST_TARGETS_SHOWN], []
         values = self.history.values[:, targets] / self.history.scales[:, targets][self.history.numbers]
         for lag in range(1, min(LONGEST_SEASON, int((rows - self.history.firsts[rows]).max()) // 2) + 2):
-            own = rows[rows - lag >= self.history.firsts[rows]]
-            squares = (values[own] - values[own - lag]) ** 2
+            reachable = rows[rows - lag >= self.history.firsts[rows]]
+            squares = (values[reachable] - values[reachable - lag]) ** 2
             errors.append(np.nansum(squares) / known if (known := np.count_nonzero(~np.isnan(squares))) else np.inf)
         dips = [
             n for n in range(1, len(errors) - 1) if errors[n] < min(errors[n - 1], errors[n + 1], 0.8 * max(errors[:n]))
@@ -180,11 +180,11 @@ class Forecasting(Task):
         """The scaled error, and errors in the targets' own units."""
         known = ~np.isnan(answers.right)
         errors = np.ma.array(answers.given - answers.right, mask=~known, dtype=np.float64)
-        own: Any = self.codec.in_own_units(errors, self.history.scales_at(self.lasts[split]))
+        unscaled: Any = self.codec.in_data_units(errors, self.history.scales_at(self.lasts[split]))
         scores = {"mse": float(np.mean(errors.compressed() ** 2))}
         if len(self.codec.targets) == 1:
-            return scores | {"rmse": float(np.mean(own.compressed() ** 2)) ** 0.5, "mae": float(np.abs(own).mean())}
-        by_target = np.sqrt((own**2).mean(axis=(0, 1)))
+            return scores | {"rmse": float(np.mean(unscaled.compressed() ** 2)) ** 0.5, "mae": float(np.abs(unscaled).mean())}
+        by_target = np.sqrt((unscaled**2).mean(axis=(0, 1)))
         return scores | {
             m.name: float(error) for m, error in zip(self.other_metrics, by_target) if error is not np.ma.masked
         }
@@ -202,14 +202,14 @@ class Forecasting(Task):
         """With intervals for each series, target and step ahead, unless there are too few errors to know them."""
         train = self.lasts["train"]
         lasts, errors = [train[:: 1 + len(train) * self.outputs // MOST_ERRORS], self.lasts["valid"]], []
-        for own in lasts:
-            batches = map(self._batch, np.split(own, range(HELD_OUT_BATCH, len(own), HELD_OUT_BATCH)))
+        for split_lasts in lasts:
+            batches = map(self._batch, np.split(split_lasts, range(HELD_OUT_BATCH, len(split_lasts), HELD_OUT_BATCH)))
             flat = np.concatenate([answer(batch) - batch.targets for batch in batches])
-            errors.append(flat.reshape(len(own), self.horizon, -1))
-        numbers, count = [self.history.numbers[own] for own in lasts], len(self.series.starts)
+            errors.append(flat.reshape(len(split_lasts), self.horizon, -1))
+        numbers, count = [self.history.numbers[split_lasts] for split_lasts in lasts], len(self.series.starts)
         spreads = intervals.spreads(np.concatenate(errors), np.concatenate(numbers), count)
         spreads = spreads if count > 1 else np.ones_like(spreads)
-        margins = intervals.margins(*(own / spreads[series, None] for own, series in zip(errors, numbers)))
+        margins = intervals.margins(*(split_errors / spreads[series, None] for split_errors, series in zip(errors, numbers)))
         if not np.isfinite(margins).all():
             return self.codec
         each = dict(zip(self.series.starts, spreads.tolist())) if count > 1 else {}

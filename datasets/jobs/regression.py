@@ -25,11 +25,11 @@ class Regression(LabelledTask):
     other_metrics = (RMSE, MAE)
 
     def number_labels(self, name: str, given: Mapping[Split, Sequence[str]]) -> list[str]:
-        numbers = {split: np.array(own, float)[:, None] for split, own in given.items()}
+        numbers = {split: np.array(values, float)[:, None] for split, values in given.items()}
         if not numbers["train"].std():
             raise InputError(f"every training example of {name} has the same number, so there is nothing to learn")
         self.target = Target(float(numbers["train"].mean()), float(numbers["train"].std()))
-        self.labels = {split: (own - self.target.mean) / self.target.scale for split, own in numbers.items()}
+        self.labels = {split: (values - self.target.mean) / self.target.scale for split, values in numbers.items()}
         self.summary = f"give each {self.noun} a number"
         self.baseline = self.trivial_score("test")
         return []
@@ -37,8 +37,8 @@ class Regression(LabelledTask):
     def measure(self, split: Split, answers: Answers) -> dict[str, float]:
         errors = answers.given.astype(float) - answers.right
         scaled = float(np.mean(errors**2))
-        in_own_units = {"rmse": scaled**0.5, "mae": float(np.abs(errors).mean())}
-        return {"mse": scaled} | {name: error * self.target.scale for name, error in in_own_units.items()}
+        in_data_units = {"rmse": scaled**0.5, "mae": float(np.abs(errors).mean())}
+        return {"mse": scaled} | {name: error * self.target.scale for name, error in in_data_units.items()}
 
     def block_scores(self, answers: Answers) -> list[float]:
         squares = (answers.given - answers.right) ** 2

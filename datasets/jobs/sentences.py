@@ -46,7 +46,7 @@ class Ragged(NamedTuple):
         return (self.starts[chosen] + steps) * real, real
 
 
-class Source(Protocol):
+class DataFacts(Protocol):
     @property
     def name(self) -> str: ...
     @property
@@ -60,7 +60,7 @@ class SentenceTask(Task):
     texts: dict[Split, Ragged]
     test_groups: list[str] | None = None
 
-    def describe(self, data: Source, noun: str) -> None:
+    def describe(self, data: DataFacts, noun: str) -> None:
         self.name, self.checksum, self.text_column = data.name, data.checksum, getattr(data, "text_column", None)
         self.test_groups = getattr(data, "test_groups", None)
         self.length = int(self.texts["train"].lengths.max())  # models are told it, so held-out data has no say

@@ -58,7 +58,7 @@ class Series:
 
     def as_trained_on(self, parts: list[dict[Split, Array]]) -> tuple[SeriesLayout, list[int]]:
         """The layout with only the categories that vary in the training rows, and the columns that go with it."""
-        seen = np.any([np.nan_to_num(own["train"]).any(axis=0) for own in parts], axis=0)
+        seen = np.any([np.nan_to_num(by_split["train"]).any(axis=0) for by_split in parts], axis=0)
         kept, categories, first = list(range(len(self.columns))), {}, len(self.columns)
         for name, values in self.layout.categories.items():
             if len(places := [n for n in range(len(values)) if seen[first + n]]) > 1:
@@ -74,7 +74,7 @@ class Series:
             raise InputError(f"{self.name} has {longest} rows in a series; forecasting needs at least {FEWEST_ROWS}")
         series = []
         for n in range(count):
-            parts, rows = {split: own[n] for split, own in self.given.items()}, len(self.given["train"][n])
+            parts, rows = {split: all_series[n] for split, all_series in self.given.items()}, len(self.given["train"][n])
             size = min(round(HELD_OUT_SHARE * rows), max(1, MOST_HELD_OUT // count))
             size = max(size, horizon) if 4 * horizon <= rows else size
             if "test" not in parts and "valid" in parts:
@@ -173,19 +173,19 @@ class SeriesCodec:
         windows[np.isnan(windows)] = 0  # before a column's first value
         return windows
 
-    def in_own_units(self, answers: Array, scales: Array) -> Array:
+    def in_data_units(self, answers: Array, scales: Array) -> Array:
         """(examples, outputs) of scaled changes → (examples, steps ahead, targets)."""
         return answers.reshape(len(answers), len(self.ahead), -1) * scales[:, None, self.targets]
 
     def forecasts(self, history: History, lasts: Array, answers: Array) -> Array:
-        return history.filled[lasts][:, None, self.targets] + self.in_own_units(answers, history.scales_at(lasts))
+        return history.filled[lasts][:, None, self.targets] + self.in_data_units(answers, history.scales_at(lasts))
 
     def with_intervals(self, history: History, lasts: Array, answers: Array, ids: list[str]) -> list[Array]:
         """The forecasts, and then their lowest and highest likely values if those are known."""
         found = [values := self.forecasts(history, lasts, answers)]
         if self.margins:
             spreads = np.array([self.spreads.get(name, [1.0] * len(self.targets)) for name in ids])
-            margins = self.in_own_units(np.tile(self.margins, (len(lasts), 1)), history.scales_at(lasts))
+            margins = self.in_data_units(np.tile(self.margins, (len(lasts), 1)), history.scales_at(lasts))
             margins *= spreads[history.numbers[lasts], None]
             found += [values - margins, values + margins]
         if not self.keeps_sign:
@@ -193,4 +193,4 @@ class SeriesCodec:
         # A falling series that has never rested at 0 may well go through it.
         least = np.array(self.ranges)[self.targets, 0]
         never_negative = (least >= 0) & ~(history.values[:, self.targets] < 0).any(axis=0)
-        return [np.where(never_negative & ((least == 0) | (values >= 0)), np.maximum(own, 0), own) for own in found]
+        return [np.where(never_negative & ((least == 0) | (values >= 0)), np.maximum(bound, 0), bound) for bound in found]

@@ -89,8 +89,8 @@ class Tagging(SentenceTask):
         given, texts = self._in_order("test", answers), self.texts["test"]
         words = [places.T[real.T] for places, real in map(texts.places, self.test_blocks())]
         return [
-            self._scores_of(given[own], self.tags["test"][own], texts.lengths[block])[self.metric.name]
-            for own, block in zip(words, self.test_blocks())
+            self._scores_of(given[block_words], self.tags["test"][block_words], texts.lengths[block])[self.metric.name]
+            for block_words, block in zip(words, self.test_blocks())
         ]
 
     def _in_order(self, split: Split, answers: Answers) -> Array:

@@ -42,8 +42,8 @@ def _scorer() -> Any:
 def rouge(written: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, float]:
     """Mean F1, each summary against the reference that suits it best by ROUGE-1, as in Cachola et al. (2020)."""
     best = [
-        max((_scorer().score(one, text) for one in own), key=lambda s: s["rouge1"].fmeasure)
-        for text, own in zip(written, references)
+        max((_scorer().score(one, text) for one in text_references), key=lambda s: s["rouge1"].fmeasure)
+        for text, text_references in zip(written, references)
     ]
     return {name: float(np.mean([scores[name].fmeasure for scores in best])) for name in best[0]}
 

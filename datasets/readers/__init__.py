@@ -201,7 +201,7 @@ def load_files(
         return _joined_series(name, given, notes)
     regression = kind == "regression"
     if isinstance(first, ReadSequences):
-        examples, merges = merge_spellings({split: as_examples(own) for split, own in given.items()})
+        examples, merges = merge_spellings({split: as_examples(content) for split, content in given.items()})
         return split_sequences(name, given, examples, seed, notes + merges, regression)
     if kind == "classification":
         given, merges = merge_spellings(given)
@@ -229,11 +229,11 @@ def _more_like(reading: Reading, path: Path, hints: Hints) -> Any:
         table = open_table(path, hints)
         assert table
         return series_like(tidied(table), hints, first.columns, first.layout)
-    own = read_file(path, replace(hints, kind=reading.kind)).content
-    if isinstance(first, ReadSequences) and own.columns != first.columns and own.columns and first.columns:
-        order = [column_number(name, own.columns) for name in first.columns]
-        return own._replace(sequences=[sequence[:, order] for sequence in own.sequences])
-    return own
+    content = read_file(path, replace(hints, kind=reading.kind)).content
+    if isinstance(first, ReadSequences) and content.columns != first.columns and content.columns and first.columns:
+        order = [column_number(name, content.columns) for name in first.columns]
+        return content._replace(sequences=[sequence[:, order] for sequence in content.sequences])
+    return content
 
 
 def _joined_series(name: str, given: Mapping[Split, Numbers], notes: list[str]) -> Series:
@@ -241,17 +241,17 @@ def _joined_series(name: str, given: Mapping[Split, Numbers], notes: list[str]) 
     first, parts = given["train"], dict[Split, list[Array]]()
     ends = {key: first.starts[key] for key in first.series}
     for split in filter(given.__contains__, SPLITS):
-        own, parts[split] = given[split], []
-        if own.series.keys() != first.series.keys():
-            odd = min(own.series.keys() ^ first.series.keys())
+        held_out, parts[split] = given[split], []
+        if held_out.series.keys() != first.series.keys():
+            odd = min(held_out.series.keys() ^ first.series.keys())
             raise InputError(f"the {split} file must have the same series as {name}; {odd!r} is in only one of them")
         for key in first.series:
-            gap = own.starts[key] - ends[key] if own.layout.calendar == first.layout.calendar is not None else 0
+            gap = held_out.starts[key] - ends[key] if held_out.layout.calendar == first.layout.calendar is not None else 0
             if gap < 0 and first.layout.calendar and first.layout.calendar.unit != "number":
                 raise InputError(f"the {split} file starts before the part before it ends; a forecast is of later rows")
-            gap = min(max(gap, 0), len(own.series[key]))
-            parts[split].append(np.pad(own.series[key], ((gap, 0), (0, 0)), constant_values=np.nan))
-            ends[key] = own.starts[key] + len(own.series[key])
+            gap = min(max(gap, 0), len(held_out.series[key]))
+            parts[split].append(np.pad(held_out.series[key], ((gap, 0), (0, 0)), constant_values=np.nan))
+            ends[key] = held_out.starts[key] + len(held_out.series[key])
     return Series(name, first.columns, first.targets, first.layout, first.starts, parts, tuple(notes))
 
 

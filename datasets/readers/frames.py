@@ -77,7 +77,7 @@ def read_frame(path: Path, hints: Hints) -> Table:
         ) from None
     if form == "parquet":
         return table_of_frame(path.name, frame)
-    sheet = _chosen_sheet(path.name, {str(name): own.size for name, own in frame.items()}, hints.sheet)
+    sheet = _chosen_sheet(path.name, {str(name): cells.size for name, cells in frame.items()}, hints.sheet)
     rows = [(line, list(row)) for line, row in enumerate(zip(*_columns(frame[sheet])), 1) if any(row)]
     table = table_of_rows(path.name, rows, hints.header, None)
     notes = [f"The sheet is {sheet!r}."] if len(frame) > 1 else []

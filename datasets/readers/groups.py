@@ -26,7 +26,7 @@ def find_groups(
 
     def groups_in(column: int) -> list[str] | None:
         found = [{table.cells[column][row] for row in rows} for rows in examples]
-        return [str(own.pop()) for own in found] if all(len(own) == 1 for own in found) else None
+        return [str(values.pop()) for values in found] if all(len(values) == 1 for values in found) else None
 
     if given is not None:
         if (groups := groups_in(column := column_number(given, table.columns))) is None:

@@ -138,7 +138,7 @@ class Roles:
         groups = list(self._rows_by(n).values())
         times = self.times(groups).seconds
         each = [np.sort(times[rows]) for rows in groups]
-        if max(own[0] for own in each) >= min(own[-1] for own in each) or not all(map(_is_regular, each)):
+        if max(times[0] for times in each) >= min(times[-1] for times in each) or not all(map(_is_regular, each)):
             return False
         if not self._in_blocks(n) and not _is_regular(np.sort(times)) and len(groups) < WEEKDAYS:
             raise InputError(
@@ -191,7 +191,7 @@ class Roles:
         rows = defaultdict(list)
         for row, name in enumerate(self.table.cells[n]):
             rows[name].append(row)
-        return {name: np.array(own) for name, own in rows.items()}
+        return {name: np.array(numbers) for name, numbers in rows.items()}
 
     @cached_property
     def class_label(self) -> int | None:

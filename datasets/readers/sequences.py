@@ -56,7 +56,7 @@ def sequences_of_arrays(X: Any, y: Any = None) -> ReadSequences:
     X = X.to_numpy() if hasattr(X, "to_numpy") else X
     if isinstance(X, str) or not hasattr(X, "__len__") or not len(X):
         raise InputError("X must hold sequences of numbers, as (examples, time, features)")
-    sequences = [tidy(f"sequence {n} of X", own) for n, own in enumerate(X)]
+    sequences = [tidy(f"sequence {n} of X", sequence) for n, sequence in enumerate(X)]
     if len(widths := sorted({sequence.shape[1] for sequence in sequences})) > 1:
         raise InputError(f"the sequences have from {widths[0]} to {widths[-1]} features; each must be (time, features)")
     if y is None:
@@ -105,7 +105,7 @@ def read_ts(name: str, text: str) -> ReadSequences:
             cells = [feature.split(",") for feature in features]
             if len(set(map(len, cells))) != 1 or (sequences and len(cells) != sequences[0].shape[1]):
                 raise InputError(f"{name}, line {number}: expected the same features in each line, all of one length")
-            columns = [read_numbers(name, own, [number] * len(own), ".") for own in cells]
+            columns = [read_numbers(name, column, [number] * len(column), ".") for column in cells]
             sequences.append(tidy(f"{name}, line {number}", np.column_stack(columns)))
     if not sequences:
         raise InputError(f"{name} has no sequences")
@@ -165,9 +165,9 @@ def sequence_rows(
     for name, rows in groups.items():
         groups[name] = rows if times is None else roles.in_time_order(rows, times)
         if label is not None:
-            if len(own := {table.cells[label][row] for row in rows}) > 1:
-                raise InputError(f"{table.name}: the sequence {name!r} has {len(own)} labels; each must have one")
-            labels += own
+            if len(found_labels := {table.cells[label][row] for row in rows}) > 1:
+                raise InputError(f"{table.name}: the sequence {name!r} has {len(found_labels)} labels; each must have one")
+            labels += found_labels
     sequences = [tidy(f"{table.name}, the sequence {name!r}", values[rows]) for name, rows in groups.items()]
     note = f"Each id is a sequence of {', '.join(map(repr, names))}{said}."
     return grouped(
@@ -180,7 +180,7 @@ def sequence_rows(
 def as_examples(given: ReadSequences) -> list[Example]:
     """A sequence goes by its checksum, so that copies stay together when examples are split as texts are."""
     return [
-        Example(hashlib.sha256(own.tobytes()).hexdigest(), label) for own, label in zip(given.sequences, given.labels)
+        Example(hashlib.sha256(sequence.tobytes()).hexdigest(), label) for sequence, label in zip(given.sequences, given.labels)
     ]
 
 
@@ -193,16 +193,16 @@ def split_sequences(
     regression: bool,
 ) -> Sequences:
     first = given["train"]
-    for split, own in given.items():
-        if not own.labels or own.sequences[0].shape[1] != first.sequences[0].shape[1]:
+    for split, content in given.items():
+        if not content.labels or content.sequences[0].shape[1] != first.sequences[0].shape[1]:
             raise InputError(f"the {split} part of {name} needs labels, and as many features as the training part")
     found = {e.text: sequence for split in given for e, sequence in zip(examples[split], given[split].sequences)}
     share = min(LARGEST_SHARE, max(HELD_OUT_SHARE, FEWEST_HELD_OUT / len(first.labels)))
     parts, more = complete_split(name, examples, seed, share, first.groups, stratified=not regression)
     return Sequences(
         name,
-        {split: Ragged.of(found[e.text] for e in own) for split, own in parts.items()},
-        {split: [e.label for e in own] for split, own in parts.items()},
+        {split: Ragged.of(found[e.text] for e in examples) for split, examples in parts.items()},
+        {split: [e.label for e in examples] for split, examples in parts.items()},
         columns=first.columns,
         steps=first.steps,
         notes=(*notes, *more),

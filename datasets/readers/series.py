@@ -74,12 +74,12 @@ def _known_from_the_date(roles: Roles, series: list[int]) -> list[int]:
 def series_like(table: Table, hints: Hints, columns: list[str], layout: SeriesLayout) -> Numbers:
     """More of the series that a model learnt from. Columns go by name; only a lone one may have another."""
     folded = [name.casefold() for name in table.columns]
-    own = {
+    named_columns = {
         key: name
         for key in ("time_column", "id_column")
         if (name := getattr(layout, key)) and set(column_names(name.casefold(), folded)) <= set(folded)
     }
-    roles = Roles(table, replace(hints, kind="forecasting", label_column=None, **own))
+    roles = Roles(table, replace(hints, kind="forecasting", label_column=None, **named_columns))
     if len(columns) == 1 and columns[0].casefold() not in folded and len(roles.numeric) == 1:
         series = roles.numeric
     else:
@@ -128,17 +128,17 @@ def _read(roles: Roles, empty: Numbers, series: list[int]) -> tuple[Numbers, lis
 
     filled = {}
     for name, rows in groups.items():
-        own = places[name] - places[name][0]
+        offsets = places[name] - places[name][0]
         is_shuffled = len(set(np.sign(np.diff(rows)))) > 1  # sorting must not tell another story
-        if own[-1] > (MOST_MISSING_IF_SORTED if is_shuffled else MOST_MISSING) * len(rows) + 100:
-            gap = int(np.diff(own).argmax())
+        if offsets[-1] > (MOST_MISSING_IF_SORTED if is_shuffled else MOST_MISSING) * len(rows) + 100:
+            gap = int(np.diff(offsets).argmax())
             raise InputError(
-                f"{table.name}: {own[gap + 1] - own[gap] - 1:,} steps are missing between lines "
+                f"{table.name}: {offsets[gap + 1] - offsets[gap] - 1:,} steps are missing between lines "
                 f"{table.lines[rows[gap]]} and {table.lines[rows[gap + 1]]}; correct the times, or take the rows as "
                 "equal steps with --set ignore=NAME"
             )
-        filled[name] = np.full((own[-1] + 1, values.shape[1]), np.nan)
-        filled[name][own] = values[rows]
+        filled[name] = np.full((offsets[-1] + 1, values.shape[1]), np.nan)
+        filled[name][offsets] = values[rows]
     numbers = empty._replace(
         layout=replace(layout, calendar=calendar, phases=phases),
         series=filled,
@@ -158,8 +158,8 @@ def _calendar(times: list[Array], dated: bool, known: Calendar | None) -> Calend
     found = find_calendar(times, dated)
     if not known or (known.unit != "number") != dated:
         return found
-    places = [known.places(own) for own in times]
-    steps = np.concatenate([np.diff(own) if own is not None else [0] for own in places])
+    places = [known.places(moments) for moments in times]
+    steps = np.concatenate([np.diff(found) if found is not None else [0] for found in places])
     is_on_it = steps.all()
     is_in_doubt = dated and max(map(len, times)) >= FEWEST_FOR_A_STEP and not (is_on_it and 1 in steps)
     if found and is_in_doubt and (found.unit, found.step) != (known.unit, known.step):
@@ -171,11 +171,11 @@ def _calendar(times: list[Array], dated: bool, known: Calendar | None) -> Calend
 
 def _phases(times: dict[str, Array]) -> dict[str, float]:
     """Weekly series may each have their own day. Empty unless all have one step, which is shorter than a month."""
-    steps = {float(np.diff(own).min()) for own in times.values() if len(own) > 1}
+    steps = {float(np.diff(moments).min()) for moments in times.values() if len(moments) > 1}
     if len(times) < 2 or len(steps) != 1 or (step := steps.pop()) > 27 * DAY:
         return {}
-    start = min(own[0] for own in times.values())
-    return {name: float((own[0] - start) % step) for name, own in times.items()}
+    start = min(moments[0] for moments in times.values())
+    return {name: float((moments[0] - start) % step) for name, moments in times.items()}
 
 
 def _places_of_lines(lines: Array) -> Array:

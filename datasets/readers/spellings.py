@@ -38,7 +38,7 @@ def with_usual_spellings(table: Table) -> Table:
     columns, notes = list(table.cells), list(table.notes)
     for n, kind in enumerate(column_types(table)):
         if kind == "words" and repeats(columns[n]):
-            renamed, own_notes = _respelt(columns[n], "value")
+            renamed, column_notes = _respelt(columns[n], "value")
             columns[n] = [renamed.get(cell, cell) for cell in columns[n]]
-            notes += own_notes
+            notes += column_notes
     return table._replace(cells=columns, notes=notes)

@@ -2,7 +2,7 @@
 
 from seqlab.reports.document import Picture
 from seqlab.reports.figures.canvas import BAND, Canvas
-from seqlab.reports.horizons import telling_lag
+from seqlab.reports.horizons import longest_shared_lag
 from seqlab.reports.results import Results
 
 
@@ -13,10 +13,10 @@ def rate_sensitivity(results: Results) -> Picture | None:
         return None
     canvas = Canvas(results.labels, len(tuned), math_labels=results.math_labels)
     for panel, task in zip(canvas.panels, tuned):
-        lag = telling_lag(results.finals(task)) if task.threshold else None
+        lag = longest_shared_lag(results.finals(task)) if task.threshold else None
         title = f"{task.name} at lag {lag:,}" if lag else task.name
-        own = trials[(trials["task"] == task.name) & ((trials["length"] == lag) if lag else True)]
-        for label, runs in own.groupby("label"):
+        task_trials = trials[(trials["task"] == task.name) & ((trials["length"] == lag) if lag else True)]
+        for label, runs in task_trials.groupby("label"):
             if not task.threshold:  # short trials would look worse than they are beside long ones
                 runs = runs[(runs["steps"] == runs["steps"].mode().iloc[0]) | runs["valid_score"].isna()]
             by_rate = runs["valid_score"].astype(float).fillna(task.baseline).groupby(runs["learning_rate"])
@@ -51,9 +51,9 @@ def length_generalisation(results: Results) -> Picture | None:
             for length, key in sorted((columns | {trained: "test_score"}).items())
             if runs[key].notna().any()
         }
-        for label, own in runs.groupby("label"):
+        for label, column_runs in runs.groupby("label"):
             canvas.line(
-                panel, label, list(keys), [own[key].astype(float).fillna(task.baseline) for key in keys.values()]
+                panel, label, list(keys), [column_runs[key].astype(float).fillna(task.baseline) for key in keys.values()]
             )
         canvas.log_x(panel, list(keys))
         canvas.score_axis(panel, task)

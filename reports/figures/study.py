@@ -12,7 +12,7 @@ from seqlab.reports.figures.alignment import alignments
 from seqlab.reports.figures.canvas import BAND, Canvas, styled
 from seqlab.reports.figures.scores import scores_by_seed
 from seqlab.reports.figures.sensitivity import length_generalisation, rate_sensitivity
-from seqlab.reports.horizons import telling_lag
+from seqlab.reports.horizons import longest_shared_lag
 from seqlab.reports.results import Results
 
 FAINTEST_GRADIENT = 1e-24
@@ -52,7 +52,7 @@ def learning_curves(results: Results) -> Picture | None:
     canvas = Canvas(results.labels, len(tasks), math_labels=results.math_labels)
     for panel, task in zip(canvas.panels, tasks):
         finals = results.finals(task)
-        lag = telling_lag(finals) if task.threshold else None
+        lag = longest_shared_lag(finals) if task.threshold else None
         for label, runs in finals.items():
             chosen = runs if lag is None else runs[runs["length"] == lag]
             curves = pd.DataFrame([dict(curve) for curve in chosen["curve"] if curve]).sort_index(axis=1).ffill(axis=1)
@@ -99,10 +99,10 @@ def cost_against_length(results: Results) -> Picture | None:
     canvas = Canvas(results.labels, 2, math_labels=results.math_labels)
     speed, memory = canvas.panels
     for label in results.labels:
-        own = {t.length: t for t in timings if (t.label, t.task, t.machine) == (label, task, machine)}
-        if lengths := sorted(own):
-            canvas.line(speed, label, lengths, [own[length].tokens_per_second for length in lengths])
-            canvas.line(memory, label, lengths, [[own[length].peak_bytes] for length in lengths])
+        by_length = {t.length: t for t in timings if (t.label, t.task, t.machine) == (label, task, machine)}
+        if lengths := sorted(by_length):
+            canvas.line(speed, label, lengths, [by_length[length].tokens_per_second for length in lengths])
+            canvas.line(memory, label, lengths, [[by_length[length].peak_bytes] for length in lengths])
     memory.set_yscale("log")
     memory.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
     speed.set_ylim(bottom=0)

@@ -56,7 +56,7 @@ def _speed_row(
     bounded: Collection[str] = (),
 ) -> Row:
     """Times vary by factors, so the logarithms of the speeds are compared. A `bounded` column may be slower still."""
-    ranked = {label: own for label, own in logs.items() if label not in results.not_ranked}
+    ranked = {label: sample for label, sample in logs.items() if label not in results.not_ranked}
     comparison = Comparison(ranked, least_gap=math.log(1 + TIMING_NOISE), cannot_win=frozenset(bounded))
     entries |= _unranked(results, {label: entries[label] for label in logs})
     if len(ranked) < 2 or comparison.seeds < 2:
@@ -89,10 +89,10 @@ def _unranked(results: Results, entries: dict[str, Entry]) -> dict[str, Entry]:
 def _rate_row(results: Results, title: Entry, timings: Mapping[str, Timing], group: str) -> Row:
     logs = {label: Sample(np.log(timing.tokens_per_second)) for label, timing in timings.items()}
     entries = {
-        label: _timed_entry(own, lambda seconds: figures(1e6 * seconds), -1, " µs")
+        label: _timed_entry(sample, lambda seconds: figures(1e6 * seconds), -1, " µs")
         if group == GENERATING
-        else _timed_entry(own, with_prefix, 1)
-        for label, own in logs.items()
+        else _timed_entry(sample, with_prefix, 1)
+        for label, sample in logs.items()
     }
     return _speed_row(results, title, entries, logs, group)
 

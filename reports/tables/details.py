@@ -48,10 +48,10 @@ def lag_table(results: Results) -> Table:
             baseline = results.runs.loc[
                 (results.runs["task"] == task.name) & (results.runs["length"] == lag), "baseline"
             ].iloc[0]
-            own_baseline = "" if baseline == task.baseline else f"trivial baseline {score_text(baseline, task.metric)}"
+            other_baseline = "" if baseline == task.baseline else f"trivial baseline {score_text(baseline, task.metric)}"
             rows.append(
                 Row(
-                    Entry(f"lag {lag:,}", own_baseline),
+                    Entry(f"lag {lag:,}", other_baseline),
                     [entries.get(label, NOT_RUN) for label in results.labels],
                     group=group,
                 )
@@ -74,10 +74,10 @@ def generalisation_table(results: Results) -> Table:
         finals = results.finals(task)
         for trained in sorted({lag for runs in finals.values() for lag in runs["length"]}):
             for length, key in results.other_lengths.items():
-                own = {label: runs[runs["length"] == trained] for label, runs in finals.items()}
-                if any(runs[key].notna().any() for runs in own.values()):
+                trained_runs = {label: runs[runs["length"] == trained] for label, runs in finals.items()}
+                if any(runs[key].notna().any() for runs in trained_runs.values()):
                     entries = {
-                        k: score_entry(runs.assign(test_score=runs[key]), task) for k, runs in own.items() if len(runs)
+                        k: score_entry(runs.assign(test_score=runs[key]), task) for k, runs in trained_runs.items() if len(runs)
                     }
                     cells = [entries.get(label, NOT_RUN) for label in results.labels]
                     rows.append(
@@ -115,8 +115,8 @@ def _choice_entry(run: pd.Series, trials: pd.DataFrame, task: TaskFacts) -> Entr
     shape += [f"{settings[key]} {key}" for key in ("ahead", "classes") if settings.get(key)]
     tuned = varied(trials) - {"init", "learning_rate", "hidden", "layers"}
     # A run of format 1 has every setting, used or not.
-    own = set() if pd.isna(run["tuning_budget"]) else settings.keys() - NOT_SHOWN
-    shape += [setting_text(key, value) for key, value in settings.items() if key in tuned | own]
+    tunable = set() if pd.isna(run["tuning_budget"]) else settings.keys() - NOT_SHOWN
+    shape += [setting_text(key, value) for key, value in settings.items() if key in tuned | tunable]
     if task.threshold:
         shape.append(f"lag {run['length']:,}")
     at_edge = rates.nunique() > 1 and not rates.min() < settings["learning_rate"] < rates.max()

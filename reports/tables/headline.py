@@ -34,7 +34,7 @@ def headline(results: Results) -> Table:
     if chrono := results.told_the_length:
         sentences.append(f"{verb(chrono, 'uses', 'use')} chrono initialisation, which is told the sequence's length.")
     for engine in dict.fromkeys(results.not_ranked.values()):
-        labels = [label for label, own in results.not_ranked.items() if own == engine]
+        labels = [label for label, used in results.not_ranked.items() if used == engine]
         sentences.append(f"{listed(labels)} ran on {engine}: speed and bytes there are {engine}'s, and are not ranked.")
     header = ["", *results.labels]
     return Table("headline", results.title, header, rows, " ".join(sentences), heading_details(results))

@@ -17,7 +17,7 @@ class Architecture(Options, ABC):
     label: ClassVar[str]  # of its column
     summary: ClassVar[str]
     jobs: ClassVar[tuple[str, ...]] = ()  # the kinds of task that it is for, if not all
-    descends: ClassVar[bool] = True  # whether it learns by gradient descent
+    is_network: ClassVar[bool] = True  # whether it learns by gradient descent
 
     # By kind of task or by task, as in `settings/defaults.toml`.
     defaults: ClassVar[Mapping[str, Values]] = {}  # for settings that are part of what it is
@@ -87,7 +87,7 @@ class Architecture(Options, ABC):
         return self
 
     @abstractmethod
-    def outline(self, task: TaskInterface, backend: str) -> Any:
+    def empty_model(self, task: TaskInterface, backend: str) -> Any:
         """The model, with no weights yet."""
 
     @abstractmethod

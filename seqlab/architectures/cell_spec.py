@@ -5,9 +5,9 @@ from functools import cache
 from typing import Any, Literal, Self, TypeAlias
 
 from seqlab.arch.cells import CELLS, MATRIX_CELLS, Cell, MatrixCell
-from seqlab.arch.cells.matrix_checks import matrix_equations
-from seqlab.arch.cells.matrix_equations import MatrixEquations
-from seqlab.arch.cells.traced import Equations, TracedCell, equations_of
+from seqlab.arch.compiler.matrix_checks import matrix_equations
+from seqlab.arch.compiler.matrix_equations import MatrixEquations
+from seqlab.arch.compiler.traced import Equations, TracedCell, equations_of
 from seqlab.errors import InputError, blame
 from seqlab.options import Options, Values
 from seqlab.own.arguments import arguments_of

@@ -12,16 +12,16 @@ from seqlab.options import Reasons
 
 
 class CountedArchitecture(Architecture):
-    descends = False
+    is_network = False
 
     @abstractmethod
-    def outline(self, task: TaskInterface, backend: str) -> Counted: ...
+    def empty_model(self, task: TaskInterface, backend: str) -> Counted: ...
 
     def unused_on(self, task: Task) -> Reasons:
         return dict.fromkeys([*Training.descriptions(), "length"], f"{self.name} is not trained by gradient descent")
 
     def learner(self, task: Task, training: Training, seed: int) -> CountingLearner:
-        return CountingLearner(self.outline(task, "cpu"), task)
+        return CountingLearner(self.empty_model(task, "cpu"), task)
 
     def bytes_needed(self, task: Task, training: Training) -> int:
         return 0

@@ -11,5 +11,5 @@ class HMM(CountedArchitecture):
     summary = "hidden Markov tagger"
     jobs = ("tagging",)
 
-    def outline(self, task: TaskInterface, backend: str) -> HiddenMarkov:
+    def empty_model(self, task: TaskInterface, backend: str) -> HiddenMarkov:
         return HiddenMarkov(task.vocabulary or 0, task.outputs)

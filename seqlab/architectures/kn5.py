@@ -20,7 +20,7 @@ class KN5(CountedArchitecture):
 
     order: int = Field(5, ge=1, le=20, description="of the n-gram model")
 
-    def outline(self, task: TaskInterface, backend: str) -> KneserNey:
+    def empty_model(self, task: TaskInterface, backend: str) -> KneserNey:
         return KneserNey(task.outputs, self.order, task.sentence_end)
 
     def bytes_needed(self, task: Task, training: Training) -> int:

@@ -21,7 +21,7 @@ class Linear(CountedArchitecture):
     def unused_on(self, task: Task) -> Reasons:
         return {key: reason for key, reason in super().unused_on(task).items() if key != "length"}
 
-    def outline(self, task: TaskInterface, backend: str) -> linear.Linear:
+    def empty_model(self, task: TaskInterface, backend: str) -> linear.Linear:
         if task.kind == "forecasting":
             return linear.Ridge(task.codec.levels)
         classes = 0 if task.loss == "squared" else max(2, task.outputs)
@@ -45,5 +45,5 @@ class Seasonal(CountedArchitecture):
     def view(self, task: Task) -> Task:
         return task.with_window(self.season) if self.season and isinstance(task, Forecasting) else task
 
-    def outline(self, task: TaskInterface, backend: str) -> linear.Seasonal:
+    def empty_model(self, task: TaskInterface, backend: str) -> linear.Seasonal:
         return linear.Seasonal(task.length, task.codec.ahead, task.codec.targets, WINDOW_SCALE)

@@ -11,5 +11,5 @@ class Majority(CountedArchitecture):
     summary = "always the commonest label"
     jobs = ("classification", "sequences", "tagging")
 
-    def outline(self, task: TaskInterface, backend: str) -> baselines.Majority:
+    def empty_model(self, task: TaskInterface, backend: str) -> baselines.Majority:
         return baselines.Majority(max(2, task.outputs), at_every_step=task.readout == "steps")

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import Field
 
 from seqlab.arch import Cell, MatrixCell, MixerDesign
-from seqlab.arch.cells.matrix_equations import MatrixEquations
+from seqlab.arch.compiler.matrix_equations import MatrixEquations
 from seqlab.arch.checks import known
 from seqlab.architectures.cell_spec import BUILT_IN, CellSpec
 from seqlab.architectures.module_spec import ModuleSpec

@@ -61,7 +61,7 @@ class ModuleSpec(Options):
         """For a saved model, which holds no code: with the user's class again, which is among those `given`."""
         if not given:
             raise InputError(f"this model has a PyTorch module; give its class, as in --arch FILE.py:{self.name}")
-        classes = [find_class(own, is_torch_module, "subclass of torch.nn.Module") for own in given]
+        classes = [find_class(module, is_torch_module, "subclass of torch.nn.Module") for module in given]
         named = [found for found in classes if found.make.__name__ == self.name]
         if not named and len(classes) > 1:
             raise InputError(f"this model has the PyTorch module {self.name}, which is not among the classes given")

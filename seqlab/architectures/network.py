@@ -90,7 +90,7 @@ class NetworkArchitecture(Architecture):
         """On a translation task, the body is the encoder."""
         return GRUCell()
 
-    def outline(self, task: TaskInterface, backend: str) -> Model | EncoderDecoder:
+    def empty_model(self, task: TaskInterface, backend: str) -> Model | EncoderDecoder:
         chosen = get_backend(backend)
         encoder = self.encoder(chosen, task)
         body = self.body(chosen, encoder.size, task)
@@ -119,7 +119,7 @@ class NetworkArchitecture(Architecture):
 
     def build(self, task: TaskInterface, backend: str, seed: int) -> Model | EncoderDecoder:
         """The model, with its initial weights."""
-        model = self.outline(task, backend)
+        model = self.empty_model(task, backend)
         rng = np.random.default_rng([3, seed])  # 0 to 2 begin the seeds of the data
         model.initialise(rng, self.init, horizon=task.length, prior=task.prior)
         if self.vectors:
@@ -204,7 +204,7 @@ class NetworkArchitecture(Architecture):
         budget = self.params or 1
 
         def count(hidden: int) -> int:
-            return self.nearest_possible(hidden, task).outline(task, "numpy").size
+            return self.nearest_possible(hidden, task).empty_model(task, "numpy").size
 
         if count(1) > budget:
             raise InputError(
@@ -224,7 +224,7 @@ class NetworkArchitecture(Architecture):
     def bytes_needed(self, task: Task, training: Training) -> int:
         # Worked out on the float64 reference, so that sizing does not wait for kernels to compile.
         narrower = 1 if training.backend == "numpy" else 2
-        model = self.for_wider_numbers(narrower).outline(task, "numpy")
+        model = self.for_wider_numbers(narrower).empty_model(task, "numpy")
         shapes = task.batch_shapes(training.batch)
         needed = max(model.bytes_needed(steps, batch, task.answered) for steps, batch in shapes) // narrower
         if training.backend == "cuda":  # the host holds only a batch and, at the start, the weights

@@ -21,8 +21,8 @@ class OwnModule(NetworkArchitecture):
 
     @classmethod
     def of(cls, spec: ModuleSpec) -> Self:
-        own_defaults = {key: value for key, value in spec.shared_values().items() if value is not None}
-        return cls(spec=spec, arguments=spec.arguments).with_fields(own_defaults)
+        module_defaults = {key: value for key, value in spec.shared_values().items() if value is not None}
+        return cls(spec=spec, arguments=spec.arguments).with_fields(module_defaults)
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -48,8 +48,8 @@ class OwnModule(NetworkArchitecture):
         return {init: {} for init in self.spec.inits}
 
     def unused_on(self, task: Task) -> Reasons:
-        own = {} if "init" in self.spec.shared_values() else {"init": f"{self.label} initialises its own weights"}
-        return super().unused_on(task) | own
+        about_init = {} if "init" in self.spec.shared_values() else {"init": f"{self.label} initialises its own weights"}
+        return super().unused_on(task) | about_init
 
     def _with_settings(self) -> ModuleSpec:
         return self.spec.sharing({"dropout": self.dropout, "init": self.init})

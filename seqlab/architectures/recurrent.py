@@ -85,7 +85,7 @@ class RecurrentArchitecture(NetworkArchitecture):
         )
 
     def decoder_cell(self) -> Cell:
-        return super().decoder_cell() if self.cell().joins else self.cell()
+        return super().decoder_cell() if self.cell().reductions else self.cell()
 
     def initialisations(self) -> dict[str, Values]:
         return {init: self.spec.init_arguments().get(init, {}) for init in inits_for(self.cell())}

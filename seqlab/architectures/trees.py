@@ -22,7 +22,7 @@ class Trees(CountedArchitecture):
     def unused_on(self, task: Task) -> Reasons:
         return {key: reason for key, reason in super().unused_on(task).items() if key != "length"}
 
-    def outline(self, task: TaskInterface, backend: str) -> trees.Trees:
+    def empty_model(self, task: TaskInterface, backend: str) -> trees.Trees:
         if task.kind == "forecasting":
             return trees.TreeRegressor(task.outputs, len(task.codec.targets), task.codec.levels)
         if task.loss == "squared":

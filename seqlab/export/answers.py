@@ -46,7 +46,7 @@ def seqlabs_answers(export: Exported, x: Array, series: str | None = None) -> Ar
     if task.loss == "sigmoid" and not getattr(codec, "labels", None):
         answers = answers[:, -task.outputs :]
     if target := getattr(codec, "target", None):
-        answers = target.in_own_units(answers)[:, None]
+        answers = target.in_data_units(answers)[:, None]
     return answers.reshape(-1, size, answers.shape[1])
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from seqlab.arch.cells import Cell
-from seqlab.arch.cells.matrix_equations import MatrixEquations
+from seqlab.arch.compiler.matrix_equations import MatrixEquations
 from seqlab.architectures import find_architecture
 from seqlab.architectures.cell_spec import CellSpec
 from seqlab.errors import InputError
@@ -88,13 +88,13 @@ class Description:
     __repr__ = __str__
 
     def _aligned(self, environment: str) -> list[str]:
-        lines = [" \\\\\n".join(f"  {left} &= {right}" for left, right in own) for own in self.equations(latex=True)]
-        return [f"\\begin{{{environment}}}\n{own}\n\\end{{{environment}}}" for own in lines]
+        lines = [" \\\\\n".join(f"  {left} &= {right}" for left, right in way) for way in self.equations(latex=True)]
+        return [f"\\begin{{{environment}}}\n{body}\n\\end{{{environment}}}" for body in lines]
 
     @property
     def latex(self) -> str:
         """It needs amsmath."""
-        return "".join(f"% {heading}\n{own}\n" for heading, own in zip(HEADINGS, self._aligned("align*")))
+        return "".join(f"% {heading}\n{block}\n" for heading, block in zip(HEADINGS, self._aligned("align*")))
 
     @property
     def svg(self) -> str:
@@ -102,8 +102,8 @@ class Description:
         return diagram(printable(self.label), self.step, self._writer(latex=False), reading)
 
     def _repr_html_(self) -> str:
-        formulas = (f"<h4>{heading}</h4>$${own}$$" for heading, own in zip(HEADINGS, self._aligned("aligned")))
-        return "".join([self.svg, *(own.replace("&", "&amp;").replace(" > ", " &gt; ") for own in formulas)])
+        formulas = (f"<h4>{heading}</h4>$${block}$$" for heading, block in zip(HEADINGS, self._aligned("aligned")))
+        return "".join([self.svg, *(formula.replace("&", "&amp;").replace(" > ", " &gt; ") for formula in formulas)])
 
 
 def describe(arch: Any, given: Values) -> Description:

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from seqlab.arch.cells import Cell, Named
 from seqlab.arch.cells.matrix import KEYS, MATRIX, NUMBER
-from seqlab.arch.cells.matrix_equations import MatrixEquations, has_keys, has_values, kind_of
-from seqlab.arch.cells.terms import MEAN, OPERATIONS, LearntMatrix, Recorder, Term
-from seqlab.arch.cells.traced import TracedCell
+from seqlab.arch.compiler.matrix_equations import MatrixEquations, has_keys, has_values, kind_of
+from seqlab.arch.compiler.terms import MEAN, OPERATIONS, LearntMatrix, Recorder, Term
+from seqlab.arch.compiler.traced import TracedCell
 from seqlab.errors import InputError
 
 RESERVED = {"z", "before", "key_size", "index", "lag", "uniform", "self", "torch", "F", "nn", "math", "float"}
@@ -72,7 +72,7 @@ class _Steps(Recorder):
         self.kinds[term.line] = (MATRIX if has_values(kind) else KEYS) if name == "spread" else kind
         return term
 
-    def join(self, operand: Term, matrix: str) -> Term:
+    def reduce(self, operand: Term, matrix: str) -> Term:
         return (
             self.term("mean", operand) if matrix == MEAN else self.term("times", operand, self.declare(f"z.{matrix}"))
         )
@@ -90,8 +90,8 @@ def _traced(cell: Cell | MatrixEquations, steps: _Steps) -> tuple[dict[str, Any]
     if not isinstance(cell, TracedCell):
         return vars(cell.step(Named(**z, **{name: LearntMatrix(name) for name in cell.matrices}), before)), cell.states
     inputs = {f"z.{name}": term for name, term in z.items()} | {f"before.{k}": v for k, v in vars(before).items()}
-    for name, matrix in zip(cell.join_names, cell.joins):
-        inputs[f"z.{name}"] = steps.join(cell.equations.forward.only([name]).run(inputs)[name], matrix)
+    for name, matrix in zip(cell.reduction_names, cell.reductions):
+        inputs[f"z.{name}"] = steps.reduce(cell.equations.forward.only([name]).run(inputs)[name], matrix)
     return {k: v for k, v in cell.equations.forward.run(inputs).items() if not k.startswith("_")}, cell.states
 
 

@@ -12,7 +12,7 @@ from seqlab.arch.bodies.recurrent import RecurrentBody
 from seqlab.arch.bodies.window import WindowBody
 from seqlab.arch.cells import ElmanCell, GRUCell, LSTMCell
 from seqlab.arch.cells.design import MixerDesign
-from seqlab.arch.cells.matrix_equations import bias_name
+from seqlab.arch.compiler.matrix_equations import bias_name
 from seqlab.arch.functions import ACTIVATIONS
 from seqlab.arch.mixers.attention import SelfAttention
 from seqlab.arch.mixers.convolution import ConvolutionMixer
@@ -114,7 +114,7 @@ class Translator:
         layers, stack = [], body.stack
         self.layer = self._direction(stack.directions[0], "width", "width").code
         for directions in stack.layers:
-            first, *second = (self._direction(own, own.learnt[0].shape[0], stack.hidden_size) for own in directions)
+            first, *second = (self._direction(direction, direction.learnt[0].shape[0], stack.hidden_size) for direction in directions)
             for back in second:
                 weights = prefixed("forwards", first.weights) | prefixed("backwards", back.weights)
                 first, self.reads_ahead = Layer(f"BothWays({first.code}, {back.code})", weights), True
@@ -173,11 +173,11 @@ class Translator:
         if mixing.gate:
             named["gate"] = _projection(mixing.gate.projection)
         if norm := mixing.norm_before_gate or mixing.norm_after_gate:
-            gains = np.concatenate([own.gain.value for own in norm.norms])
+            gains = np.concatenate([part.gain.value for part in norm.norms])
             named["output_norm"] = {"gain": gains if norm.kind == "group" else gains[0]}
         if block.ffnn:
             named |= {"widen": dense_weights(block.ffnn.widen), "narrow": dense_weights(block.ffnn.narrow)}
-        weights = {f"{part}.{name}": array for part, own in named.items() for name, array in own.items()}
+        weights = {f"{part}.{name}": array for part, arrays in named.items() for name, array in arrays.items()}
         return weights | ({"skip": mixing.skip.weight.value[0]} if mixing.skip else {})
 
     def _mixer(self, mixer: Any) -> Layer:

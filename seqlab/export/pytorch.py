@@ -103,7 +103,7 @@ def exported(path: Path, series: str | None = None) -> Exported:
     if header.origin == "module":
         raise InputError(f"{header.settings.arch} is a PyTorch module already, and has no equations to export")
     architecture = checkpoint.architecture()
-    model = architecture.outline(task, "numpy")
+    model = architecture.empty_model(task, "numpy")
     model.load(weights)
     translator = Translator(task.length, lag=task.length if getattr(header.settings, "init", "") == "chrono" else None)
     whole = whole_model(architecture.name, model, task, translator, series)

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from seqlab.arch.cells import Cell
-from seqlab.arch.cells.matrix_equations import MatrixEquations
-from seqlab.arch.cells.tracing import formulas_in
+from seqlab.arch.compiler.matrix_equations import MatrixEquations
+from seqlab.arch.compiler.tracing import formulas_in
 from seqlab.export.formulas import Formula, formula_of, step_of
 
 INFIX = {"add": ("+", 1), "sub": ("-", 1), "mul": ("*", 2), "div": ("/", 2), "times": ("@", 2)}  # with its precedence

@@ -109,14 +109,14 @@ def find_class(given: Any, fits: Callable[[type], bool], what: str) -> OwnClass:
         file, name = given.rsplit(":", 1) if ".py:" in given else (given, "")
         modules = execute(Path(file))
         classes = {key: value for key, value in vars(modules[0]).items() if inspect.isclass(value)}
-        own = [
+        defined_here = [
             key for key, make in classes.items() if fits(make) and not make.__module__.startswith(("seqlab.", "torch."))
         ]
-        if not name and len(own) != 1:
-            raise InputError(f"{file} defines {len(own)} classes that are a {what}; name one, as in {file}:MyClass")
+        if not name and len(defined_here) != 1:
+            raise InputError(f"{file} defines {len(defined_here)} classes that are a {what}; name one, as in {file}:MyClass")
         if name and not classes:
             raise InputError(f"{file} defines no class")
-        given = classes[known(name or own[0], classes, "class")]
+        given = classes[known(name or defined_here[0], classes, "class")]
     if not (inspect.isclass(given) and fits(given)):
         shown = given.__name__ if inspect.isclass(given) else f"an instance of {type(given).__name__}"
         raise InputError(f"expected a name or a {what}, not {shown}")

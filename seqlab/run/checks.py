@@ -20,7 +20,7 @@ class Checks:
 
     def __init__(self, settings: Settings, task: Task) -> None:
         training = settings.training
-        if training.check_every or not settings.architecture.descends:
+        if training.check_every or not settings.architecture.is_network:
             self.every = self.whole_every = training.check_every or 1
         elif task.threshold:
             self.every, self.whole_every = SOLVED_EVERY, training.steps

@@ -85,7 +85,7 @@ def run(settings: Settings, test: bool = True, control: Control = UNWATCHED) -> 
 def failure(settings: Settings, error: MemoryError, test: bool) -> Record:
     """The record of a run that found too little memory."""
     task, architecture = settings.load_task(), settings.architecture
-    size = architecture.outline(task, "numpy").size if architecture.descends else 0
+    size = architecture.empty_model(task, "numpy").size if architecture.is_network else 0
     return _record(settings, task, Progress(), test, status="failed", test_score=None, params=size, error=str(error))
 
 

@@ -75,12 +75,12 @@ class Checkpoint(NamedTuple):
     task: TaskInterface
     weights: dict[str, Array]
 
-    def architecture(self, own: Any = None) -> Architecture:
+    def architecture(self, classes: Any = None) -> Architecture:
         """`own` is the class of a PyTorch module, or a list of those in a hybrid."""
         make = BY_ORIGIN.get(self.header.origin) or type(find_architecture(self.header.settings.arch))
         with one_line_errors("the model's file is damaged: "):
             architecture = make.model_validate(self.header.architecture)
-        return architecture.with_classes(own if isinstance(own, list | tuple) else [] if own is None else [own])
+        return architecture.with_classes(classes if isinstance(classes, list | tuple) else [] if classes is None else [classes])
 
     def embeddings(self) -> dict[str, Array]:
         table = self.weights.get("encoder.E", self.weights.get("encoder.W"))
@@ -102,7 +102,7 @@ def write_checkpoint(path: Path, settings: Settings, learner: Learner) -> None:
 
 def _check_comes_back(settings: Settings, learner: Learner) -> None:
     """A PyTorch module may hold what no file would, such as a NumPy array that it drew or a counter."""
-    loaded = settings.architecture.outline(learner.task, settings.training.backend)
+    loaded = settings.architecture.empty_model(learner.task, settings.training.backend)
     loaded.load(learner.weights())
     batch = next(learner.task.read("valid"))
     (losses, answers), (losses_again, answers_again) = learner.evaluate(batch), loaded.evaluate(batch)

@@ -51,18 +51,18 @@ def numbers_text(values: Any) -> str:
 
 def _generated(checkpoint: Checkpoint, given: Any) -> Example:
     header, settings = checkpoint.header, checkpoint.header.settings.model_dump()
-    own = load_task(find_task(settings)) if settings.get("task") in SYNTHETIC and not header.own_task else None
+    generator = load_task(find_task(settings)) if settings.get("task") in SYNTHETIC and not header.own_task else None
     right = ""
     if given is not None:
         inputs = np.asarray(given)[:, None]
-    elif own is None:
+    elif generator is None:
         raise InputError("pass one sequence of your task's inputs to seqlab.explain")
     else:
-        batch = next(own.read("test"))
+        batch = next(generator.read("test"))
         steps = len(batch.inputs) if batch.due is None else 1 + np.flatnonzero(batch.due[:, 0])[-1]
         answer = 0 if batch.due is None else int(batch.due[: steps - 1].sum())
         inputs, right = batch.inputs[:steps, :1], numbers_text(batch.targets[answer])
-    words = getattr(own, "in_words", numbers_text)
+    words = getattr(generator, "in_words", numbers_text)
     return Example([words(step) for step in inputs[:, 0]], inputs, right)
 
 

@@ -27,7 +27,7 @@ def _in_words(answer: Array, task: TaskInterface, example: Example) -> str:
     if task.kind == "forecasting":
         return numbers_text(example.last_value + example.scale * answer.ravel()[-len(task.codec.targets)])
     if task.kind == "regression":
-        return numbers_text(task.codec.target.in_own_units(answer))
+        return numbers_text(task.codec.target.in_data_units(answer))
     names = getattr(task.codec, "labels", None) or getattr(task.codec, "tokens", None)
     return names[answer.item()] if names and answer.size == 1 else numbers_text(answer)
 
@@ -76,7 +76,7 @@ def explain(
         return _of_network(title, checkpoint, architecture, example, unit)
     if unit is not None:
         raise InputError(f"unit would do nothing: this {architecture.name} has no units that follow the steps")
-    model = architecture.outline(task, "numpy")
+    model = architecture.empty_model(task, "numpy")
     model.load(weights)
     answer, influence = _by_hiding(model, task, example.inputs)
     return Explanation(title, example.tokens, _in_words(answer, task, example), example.right, influence)
@@ -87,7 +87,7 @@ def _of_network(
 ) -> Explanation:
     (header, task, weights), (tokens, inputs, right) = checkpoint, example[:3]
     whole = architecture.with_fields({"recompute_above": 2**62})  # the gates are read from the tape
-    model, untrained = whole.outline(task, "numpy"), whole.build(task, "numpy", header.settings.seed)
+    model, untrained = whole.empty_model(task, "numpy"), whole.build(task, "numpy", header.settings.seed)
     model.load(weights)
 
     asked: Examples

@@ -19,7 +19,7 @@ def forecast(model: Any, codec: SeriesCodec, numbers: Numbers) -> list[dict[str,
     if (unknown := np.isnan(history.filled[lasts][:, codec.targets])).any():
         raise InputError(f"a series has no value of {names[unknown.any(axis=0).argmax()]!r} to go on from")
     groups = np.split(lasts, range(SERIES_AT_ONCE, len(lasts), SERIES_AT_ONCE))
-    answers = np.concatenate([model.predict(Batch(codec.windows(history, own), np.empty(0))) for own in groups])
+    answers = np.concatenate([model.predict(Batch(codec.windows(history, lasts_of_group), np.empty(0))) for lasts_of_group in groups])
     if not np.isfinite(
         found := np.stack(codec.with_intervals(history, lasts, answers, list(numbers.series)), -1)
     ).all():
@@ -27,13 +27,13 @@ def forecast(model: Any, codec: SeriesCodec, numbers: Numbers) -> list[dict[str,
     rows, layout = [], numbers.layout
     taken = {*codec.columns, layout.id_column, layout.time_column}
     keys = [[name, *(_unused(f"{name}_{end}", taken) for end in ("low", "high"))] for name in names]
-    for (series, start), length, own in zip(numbers.starts.items(), lengths, found):
+    for (series, start), length, forecast in zip(numbers.starts.items(), lengths, found):
         places = start + length - 1 + np.array(codec.ahead)
         times = layout.times(series, places)
         for n, step in enumerate(codec.ahead):
             row: dict[str, Any] = {layout.id_column or "series": series} if series else {}
             row |= _time_fields(times[n], layout, _unused("time", taken)) if times else {"steps_ahead": step}
-            for target_keys, values in zip(keys, own[n].tolist()):
+            for target_keys, values in zip(keys, forecast[n].tolist()):
                 row |= dict(zip(target_keys, values))
             rows.append(row)
     return rows

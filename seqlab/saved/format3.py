@@ -84,21 +84,21 @@ def _own_matrix_cell(old: Fields) -> Fields:
 
 
 def _residual(name: str, fields: Fields) -> Fields:
-    own = {cell["name"]: cell for cell in fields.pop("own_cells", ())}
-    own |= {cell["name"]: _own_matrix_cell(cell) for cell in fields.pop("own_matrix_cells", ())}
+    users_cells = {cell["name"]: cell for cell in fields.pop("own_cells", ())}
+    users_cells |= {cell["name"]: _own_matrix_cell(cell) for cell in fields.pop("own_matrix_cells", ())}
     if "class_name" in fields:
         name = fields.pop("class_name")
-        own[name] = _own_matrix_cell(fields.pop("equations"))
+        users_cells[name] = _own_matrix_cell(fields.pop("equations"))
     given = {
         key: fields.get(key) for key in ("heads", "key_size", "convolution", "output_gate", "widening", "positions")
     }
     given = {key: value for key, value in given.items() if value is not None}
 
     specs, designs = [], []
-    for mixer in fields.get("mixers", ["attention" if name == "transformer" and not own else name]):
-        if mixer in own:
-            specs.append({"kind": "cell", "name": mixer, "equations": own[mixer]})
-            designs.append(PLAIN | own[mixer].get("design", {}) | given)
+    for mixer in fields.get("mixers", ["attention" if name == "transformer" and not users_cells else name]):
+        if mixer in users_cells:
+            specs.append({"kind": "cell", "name": mixer, "equations": users_cells[mixer]})
+            designs.append(PLAIN | users_cells[mixer].get("design", {}) | given)
         elif mixer in LAYER_DESIGNS:
             specs.append({"kind": "layer", "name": mixer})
             designs.append(PLAIN | LAYER_DESIGNS[mixer] | given | {"key_size": 0})

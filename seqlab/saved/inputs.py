@@ -93,7 +93,7 @@ def _trained_column(header: Header, table: Table) -> str | None:
     ):
         return name
     texts = [
-        own for own, kind in zip(table.columns, column_types(table)) if kind in ("words", "list") and not is_id(own)
+        name for name, kind in zip(table.columns, column_types(table)) if kind in ("words", "list") and not is_id(name)
     ]
     if len(texts) > 1 and not name.startswith("column "):
         raise InputError(

@@ -50,7 +50,7 @@ class Steps:
                 self._total += features
                 features = self._total / self._read
             (answer,) = (model.head.predict if task.loss == "squared" else model.head.probabilities)(features)
-        return task.codec.target.in_own_units(answer) if task.kind == "regression" else answer
+        return task.codec.target.in_data_units(answer) if task.kind == "regression" else answer
 
 
 class Forecasts:

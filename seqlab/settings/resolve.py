@@ -88,8 +88,8 @@ def resolve(layers: Sequence[Values], alone: bool = False) -> Settings:
     unused |= architecture.overruled(without(overlay(*layers), unused))
 
     training = Training().with_fields(values)
-    if training.tokens_per_parameter and architecture.descends:
-        tokens = training.tokens_per_parameter * architecture.outline(task, "numpy").size
+    if training.tokens_per_parameter and architecture.is_network:
+        tokens = training.tokens_per_parameter * architecture.empty_model(task, "numpy").size
         training = training.but(steps=max(1, round(tokens / task.largest_batch(training.batch).tokens)))
     training = training.completed(task)
     settings = Settings(task_settings, architecture, training, _seed(given), unused)
@@ -164,7 +164,7 @@ def all_settings() -> dict[str, str]:
     described = {"arch": "an architecture, or file.py:Class", "seed": "fixes the initial weights, batches and dropout"}
     described |= TaskSettings.descriptions()
     for key in dict.fromkeys(key for arguments in TASK_ARGUMENTS.values() for key in arguments):
-        described[key] = "; ".join(dict.fromkeys(own[key] for own in TASK_ARGUMENTS.values() if key in own))
+        described[key] = "; ".join(dict.fromkeys(arguments[key] for arguments in TASK_ARGUMENTS.values() if key in arguments))
     for architecture in ARCHITECTURES.values():
         described |= without(architecture.setting_descriptions(), described)
     return described | Training.descriptions()

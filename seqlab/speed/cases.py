@@ -214,7 +214,7 @@ class LongTextCase(EpochCase):
     def settings(self) -> Settings:
         longest, others, texts = self.shape
         lengths = {"data": [longest] + [others] * (texts - 1), "valid_data": [5] * 20, "test_data": [6] * 20}
-        files = {key: _texts(own) for key, own in lengths.items()}
+        files = {key: _texts(text_lengths) for key, text_lengths in lengths.items()}
         return complete({"arch": self.arch, "batch": -(-texts // self.STEPS)} | ADAM | files)
 
 

@@ -8,8 +8,8 @@ from seqlab.arch import Model
 from seqlab.arch.backends import Array
 from seqlab.arch.bodies.residual import ResidualBody
 from seqlab.arch.cells.matrix import MATRIX
-from seqlab.arch.cells.matrix_equations import Declared, MatrixEquations
-from seqlab.arch.cells.matrix_parts import Sizes
+from seqlab.arch.compiler.matrix_equations import Declared, MatrixEquations
+from seqlab.arch.compiler.matrix_parts import Sizes
 from seqlab.arch.initialise import matrix_cell_values
 from seqlab.arch.mixers.matrix import MatrixMixer
 from seqlab.architectures.cell_spec import built_in_cell

@@ -60,7 +60,7 @@ def _on_host(value: Any) -> Array:
 
 
 def _module(library: str) -> ModuleType:
-    return import_module(f"seqlab.{'peers' if library in PEERS else 'speed'}.with_{library}")
+    return import_module(f"seqlab.speed.with_{library}")
 
 
 def _prepare(library: str, case: Case) -> list[dict[str, Array]]:
@@ -124,7 +124,7 @@ def _race_case(case: Case, all_pools: Mapping[str, Executor]) -> dict[str, Any]:
                 for variant, taken in pool.submit(_time_round, case.busy).result().items():
                     rounds[library][variant].append(taken)
     typical = statistics.mean if case.busy else min
-    best = {library: min((typical(times), name) for name, times in own.items()) for library, own in rounds.items()}
+    best = {library: min((typical(times), name) for name, times in by_variant.items()) for library, by_variant in rounds.items()}
     seconds = {library: taken for library, (taken, _) in best.items()}
     peers, flops = [taken for library, taken in seconds.items() if library != "seqlab"], case.flops()
     weighing = {
@@ -145,12 +145,12 @@ def _summary(rows: list[dict[str, Any]], by_size: bool) -> dict[str, dict[str, f
         sizes = [f"hidden {'≤' if row['shape'][-1] <= SMALL else '>'} {SMALL}"] if by_size else []
         for group in ("all", row["arch"], *sizes) if row["ratio"] else ():
             ratios[row["kind"]][group].append(row["ratio"])
-    return {kind: {group: statistics.geometric_mean(r) for group, r in own.items()} for kind, own in ratios.items()}
+    return {kind: {group: statistics.geometric_mean(r) for group, r in by_group.items()} for kind, by_group in ratios.items()}
 
 
 def _with(env: Mapping[str, str], more: Mapping[str, str]) -> dict[str, str]:
     """Flags for XLA add up."""
-    flags = " ".join(own["XLA_FLAGS"] for own in (env, more) if "XLA_FLAGS" in own)
+    flags = " ".join(variables["XLA_FLAGS"] for variables in (env, more) if "XLA_FLAGS" in variables)
     return {**env, **more, **({"XLA_FLAGS": flags} if flags else {})}
 
 
@@ -173,9 +173,9 @@ def race(
     with ExitStack() as stack:
 
         @cache
-        def pools(**own_env: str) -> dict[str, Executor]:
+        def pools(**variables: str) -> dict[str, Executor]:
             return {
-                name: stack.enter_context(local_pool(1, _with(env, own_env))) for name in ("seqlab", "control", *peers)
+                name: stack.enter_context(local_pool(1, _with(env, variables))) for name in ("seqlab", "control", *peers)
             }
 
         bar = stack.enter_context(Bar("speed", len(cases), "cases"))

@@ -101,10 +101,10 @@ def race_cases(kinds: Sequence[str], quick: bool, backend: str, drawn: int, seed
     chosen: list[Case] = []
     rng = np.random.default_rng(seed)
     for kind in FIXED if "all" in kinds else dict.fromkeys(kinds):
-        own = FIXED[known(kind, [*FIXED, "all"], "kind of race")]
+        fixed = FIXED[known(kind, [*FIXED, "all"], "kind of race")]
         if backend == "cuda" and kind not in DEFAULT_KINDS:
             raise InputError(f"on the cuda back end, the race has only {' and '.join(DEFAULT_KINDS)}")
-        firsts = list({case.arch: case for case in reversed(own)}.values())[::-1]
+        firsts = list({case.arch: case for case in reversed(fixed)}.values())[::-1]
         if drawn and (kind in RANGES or kind == "ffnn"):
             for case in firsts:
                 chosen += [
@@ -112,5 +112,5 @@ def race_cases(kinds: Sequence[str], quick: bool, backend: str, drawn: int, seed
                     for _ in range(drawn)
                 ]
         else:
-            chosen += firsts if quick else own
+            chosen += firsts if quick else fixed
     return [replace(case, backend=backend) for case in chosen]

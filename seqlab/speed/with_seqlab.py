@@ -88,7 +88,7 @@ def runs(case: RunsCase) -> Variants:
             losses += learner.advance(settings.training.steps - learner.steps)
         return losses
 
-    return {"default": lambda: {"losses": np.array([losses_of(own)[: case.COMPARED] for own in all_settings])}}
+    return {"default": lambda: {"losses": np.array([losses_of(settings)[: case.COMPARED] for settings in all_settings])}}
 
 
 def token(case: TokenCase) -> Variants:

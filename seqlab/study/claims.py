@@ -7,13 +7,13 @@ from pathlib import Path
 
 from seqlab.errors import InputError
 from seqlab.reports import KEPT_FILE, REPORT_FILES, REPORT_FOLDERS
-from seqlab.study.file import Source, Study
+from seqlab.study.file import StudyOrigin, Study
 from seqlab.study.source_copy import FOLDER, STUDY_FILE
 from seqlab.study.store import MANIFEST, Manifest, read_stored
 from seqlab.system.folder import OutputFolder
 
 
-def source_in(out: Path, study: Study) -> Source | None:
+def source_in(out: Path, study: Study) -> StudyOrigin | None:
     """As the folder stores it: with a relative path, which still holds when a whole project is moved."""
     source = study.source
     if source and source.path:

@@ -122,7 +122,7 @@ class TaskPlanner:
 
     def _layers(self, column: Column) -> Layers:
         layers = [
-            scope.layer() | {key: Swept(own) for key, own in scope.sweep.items()} for scope in self.scopes(column)
+            scope.layer() | {key: Swept(values) for key, values in scope.sweep.items()} for scope in self.scopes(column)
         ]
         if self.task.threshold is None:
             layers = [without(layer, ["lengths"]) for layer in layers]
@@ -130,7 +130,7 @@ class TaskPlanner:
         return layers
 
     def _swept(self, column: Column) -> dict[str, list[Any]]:
-        return {key: own.values for key, own in overlay(*self._layers(column)).items() if isinstance(own, Swept)}
+        return {key: value.values for key, value in overlay(*self._layers(column)).items() if isinstance(value, Swept)}
 
     def _axes(self) -> dict[str, list[Any]]:
         axes: dict[str, list[Any]] = {}
@@ -146,7 +146,7 @@ class TaskPlanner:
         for values in points:
             point = dict(zip(axes, values))
             for column in self.columns:
-                if all(point[key] in own for key, own in self._swept(column).items() if key in point):
+                if all(point[key] in values for key, values in self._swept(column).items() if key in point):
                     yield self._entry(column, point)
 
     def _at(self, column: Column, point: Values) -> Layers:
@@ -159,7 +159,7 @@ class TaskPlanner:
         lengths = overlay(*self._at(column, point)).get("lengths")
         lags = [{"length": length} for length in sorted(set(lengths))] if lengths else [{}]
         layers = [self._with_budget(column, point, lag) for lag in lags]
-        choices = [self._choices(own) for own in layers]
+        choices = [self._choices(at_lag) for at_lag in layers]
         inits = choices[0].settings[0].architecture.initialisations()
         usual = self._resolve([*layers[0], {"init": next(iter(inits))}]) if inits else choices[0].settings[0]
         spelt_out = self.table.label or point.keys() & self.task_settings.argument_values().keys()
@@ -189,7 +189,7 @@ class TaskPlanner:
             self._resolve(layers),
             given.get("trials", DEFAULT_TRIALS_WITH_LAG if self.task.threshold else DEFAULT_TRIALS),
         )
-        if budget == 1 or not untuned.architecture.descends:
+        if budget == 1 or not untuned.architecture.is_network:
             return Choices([untuned], listed=False, rate_is_open=False, trials=0)
         inits = [] if "init" in given or "init" in untuned.unused else untuned.architecture.distinct_initialisations()
         starts = [self._resolve([{"init": init}, *layers]) for init in inits] or [untuned]
@@ -211,12 +211,12 @@ class TaskPlanner:
         level = _level(shared, "size_of")
         sizes = set()
         for reference in self._references(name):
-            own = self._at(reference, point)
-            own = [without(layer, ["params"]) if n < level else layer for n, layer in enumerate(own)]
-            settings = self._resolve([*own, dict(lag)])
-            if not settings.architecture.descends:
+            reference_layers = self._at(reference, point)
+            reference_layers = [without(layer, ["params"]) if n < level else layer for n, layer in enumerate(reference_layers)]
+            settings = self._resolve([*reference_layers, dict(lag)])
+            if not settings.architecture.is_network:
                 raise InputError(f"size_of needs a network, and {name} is fitted by counting")
-            sizes.add(settings.architecture.outline(settings.load_task(), "numpy").size)
+            sizes.add(settings.architecture.empty_model(settings.load_task(), "numpy").size)
         if len(sizes) > 1:
             raise InputError(f"the study has {name} in several sizes; give size_of the label of one")
 

@@ -75,7 +75,7 @@ def estimate(study: Study, out: Path, workers: int | None, published: bool = Fal
     stored, seconds = 0, 0.0
     with local_workers(count, [entry.first for entry in entries]) as pool:
         timed = [
-            pool.submit(time_steps, {"": e.first} if e.first.architecture.descends else {}, "", "") for e in entries
+            pool.submit(time_steps, {"": e.first} if e.first.architecture.is_network else {}, "", "") for e in entries
         ]
         for entry, future in zip(entries, timed):
             runs, work_left = _stored(entry, study, store)

@@ -62,9 +62,9 @@ class Scope(Frozen):
     def _gather_settings(cls, values: Any) -> Any:
         if not isinstance(values, dict):
             return values
-        own = {key: value for key, value in values.items() if key in cls.model_fields}
-        table = own.get("settings", {})
-        return own | {"settings": table | without(values, own) if isinstance(table, dict) else table}
+        fields = {key: value for key, value in values.items() if key in cls.model_fields}
+        table = fields.get("settings", {})
+        return fields | {"settings": table | without(values, fields) if isinstance(table, dict) else table}
 
     @model_validator(mode="after")
     def _check_keys(self) -> Self:
@@ -93,8 +93,8 @@ class Scope(Frozen):
 
     def as_given(self) -> dict[str, Any]:
         """As a file would have it, with nothing that goes without saying."""
-        own = {key: value for key, value in self if value != type(self).model_fields[key].default}
-        return without(own, ["settings"]) | self.settings
+        changed = {key: value for key, value in self if value != type(self).model_fields[key].default}
+        return without(changed, ["settings"]) | self.settings
 
 
 class RowScope(Scope):
@@ -148,7 +148,7 @@ def _count_of_seeds(seeds: Any) -> Any:
     return seeds
 
 
-class Source(NamedTuple):
+class StudyOrigin(NamedTuple):
     """The file that a study came from, by which it is told from another of the same name."""
 
     path: str
@@ -175,7 +175,7 @@ class Study(RowScope):
 
     _overrides: RowScope = RowScope()
     _replaced: tuple[str, ...] = ()
-    _source: Source | None = None
+    _source: StudyOrigin | None = None
 
     @property
     def overrides(self) -> RowScope:
@@ -188,7 +188,7 @@ class Study(RowScope):
         return self._replaced
 
     @property
-    def source(self) -> Source | None:
+    def source(self) -> StudyOrigin | None:
         return self._source
 
     @model_validator(mode="after")
@@ -252,7 +252,7 @@ def load_study(source: str | Path | Values) -> Study:
             raise InputError("`set` must be a table of settings")
         values = {"name": path.stem} | _with_paths(values, path.parent)
         study = Study.model_validate(without(values, ["set"])).overridden(values.get("set", {}))
-    study._source = Source("" if built_in else str(path), hashlib.sha256(text.encode()).hexdigest())
+    study._source = StudyOrigin("" if built_in else str(path), hashlib.sha256(text.encode()).hexdigest())
     return study
 
 
@@ -284,5 +284,5 @@ def study_of_data(path: Path, given: Values) -> Study:
     study = Study.model_validate(
         template | {"seeds": USUAL_SEEDS, "name": task.name, "title": f"Architectures compared on {task.name}"}
     )
-    study._source = Source(str(path), str(task.checksum))
+    study._source = StudyOrigin(str(path), str(task.checksum))
     return study

@@ -49,7 +49,7 @@ class Job(NamedTuple):
 
 
 def machine_of(settings: Settings) -> dict[str, str]:
-    backend = get_backend(settings.training.backend) if settings.architecture.descends else None
+    backend = get_backend(settings.training.backend) if settings.architecture.is_network else None
     return describe_machine(backend.device_name if backend else None)
 
 

@@ -52,7 +52,7 @@ def _surest_mistakes(learner: Any, task: LabelledTask, answers: Answers) -> list
         return f"{lengths[number]:,} steps that begin {', '.join(f'{value:g}' for value in first)}"
 
     if target := task.codec.target:
-        right, given = target.in_own_units(answers.right), target.in_own_units(given)
+        right, given = target.in_data_units(answers.right), target.in_data_units(given)
         return [
             Mistake(example(numbers[n]), figures(right[n], 5), figures(given[n], 5), float(given[n] - right[n]))
             for n in np.argsort(-np.abs(given - right), kind="stable")[:MISTAKES]
@@ -109,11 +109,11 @@ def _forecast_review(task: Forecasting, answers: Answers) -> dict[str, Any]:
         (first, target) for first in np.unique(history.firsts[lasts])[:PANELS] for target in range(len(codec.targets))
     ]
     for first, target in panels[:PANELS]:
-        own = np.flatnonzero(history.firsts[lasts] == first)
-        stop = task.stops[lasts[own[-1]] + 1]
-        rows = np.arange(max(lasts[own[0]] + 1, stop - max(ROWS_DRAWN, task.horizon)), stop)
+        of_series = np.flatnonzero(history.firsts[lasts] == first)
+        stop = task.stops[lasts[of_series[-1]] + 1]
+        rows = np.arange(max(lasts[of_series[0]] + 1, stop - max(ROWS_DRAWN, task.horizon)), stop)
         line = np.full(len(rows) + task.horizon, np.nan)
-        for n in own[(lasts[own] + 1 >= rows[0]) & ((lasts[own] + 1 - rows[0]) % task.horizon == 0)]:
+        for n in of_series[(lasts[of_series] + 1 >= rows[0]) & ((lasts[of_series] + 1 - rows[0]) % task.horizon == 0)]:
             line[lasts[n] + 1 - rows[0] :][: task.horizon] = predicted[n, :, target]
         lines = (history.values[rows, codec.targets[target]], line[: len(rows)])
         true, drawn = ([None if np.isnan(value) else value for value in values.tolist()] for values in lines)

@@ -78,8 +78,8 @@ def merged(studies: Sequence[tuple[Path, Manifest]]) -> Results:
         suffix = f" ({names[number - 1] if len(set(names)) == len(names) else number})"
         known = {task.name: task for task in results.tasks}
         tasks = {t.name: t if known.get(t.name, t) == t else replace(t, task=t.task + suffix) for t in manifest.tasks}
-        keys = {(label, tasks[task].name): own for (label, task), own in _run_keys(manifest).items()}
-        clashing = {label for (label, task), own in keys.items() if seen.get((label, task), own) != own}
+        keys = {(label, tasks[task].name): run_keys for (label, task), run_keys in _run_keys(manifest).items()}
+        clashing = {label for (label, task), run_keys in keys.items() if seen.get((label, task), run_keys) != run_keys}
         labels = {label: label + suffix if label in clashing else label for label in manifest.labels}
 
         for run in manifest.runs:
@@ -88,7 +88,7 @@ def merged(studies: Sequence[tuple[Path, Manifest]]) -> Results:
                 rows.append(_row(run, store.read(run.key)) | {"label": label, "task": task})
         if manifest.format == 1:
             _check_no_copies(store, manifest)
-        seen |= {(labels[label], task): own for (label, task), own in keys.items()}
+        seen |= {(labels[label], task): run_keys for (label, task), run_keys in keys.items()}
 
         results.labels.extend(label for label in labels.values() if label not in results.labels)
         results.tasks.extend(task for task in tasks.values() if task.name not in known)

@@ -32,9 +32,9 @@ def mix(mixture: Mixture, jobs: list[Job], store: RunStore) -> str:
     scores, recipe = dict.fromkeys(("valid", "test")), None
     if all(member.test_score is not None for member in members):
         stored = [store.losses(key) for key in keys]
-        weights = mixture_weights(np.stack([own["valid"] for own in stored]))
+        weights = mixture_weights(np.stack([by_split["valid"] for by_split in stored]))
         for split in ("valid", "test"):
-            losses = mixed_losses(np.stack([own[split] for own in stored]), weights)
+            losses = mixed_losses(np.stack([by_split[split] for by_split in stored]), weights)
             scores[split] = task.measure(split, Answers(losses, losses[:0], losses[:0]))[task.metric.name]
         recipe = " + ".join(f"{weight:.2f} {label}" for weight, label in zip(weights, mixture.of))
     about_the_task = {key: value for key, value in settings.used().items() if key in TaskSettings.descriptions()}

@@ -19,7 +19,7 @@ def _check_used(scope: Scope, entries: list[Entry], lenient: bool) -> None:
     given, tasks = scope.layer(), [entry.first.load_task() for entry in entries]
     if "lengths" in given and not any(task.threshold for task in tasks):
         reasons["lengths"] = f"{tasks[0].name} has no lag to vary; to vary its length, use sweep = {{ length = [...] }}"
-    if not any(entry.first.architecture.descends for entry in entries):
+    if not any(entry.first.architecture.is_network for entry in entries):
         reasons |= {key: "there is no network" for key in ("size_of", "trials") if key in given}
     for key, reason in reasons.items():
         if reason and not lenient:
@@ -36,7 +36,7 @@ def _check_searches(planner: TaskPlanner) -> None:
     counts = {}
     for column in planner.columns:
         search = overlay(*(scope.layer() for scope in planner.scopes(column))).get("search")
-        if search and column.architecture.descends:
+        if search and column.architecture.is_network:
             counts[column.label] = len(search)
     if len(set(counts.values())) > 1:
         listed = ", ".join(f"{label} has {count}" for label, count in counts.items())
@@ -83,13 +83,13 @@ def plan(study: Study) -> list[Entry]:
     for task in study.tasks:
         planner = TaskPlanner(study, task, columns)
         _check_searches(planner)
-        own = planner.entries()
-        _check_used(task, own, lenient and "tasks" not in study.replaced)
-        entries += own
+        found = planner.entries()
+        _check_used(task, found, lenient and "tasks" not in study.replaced)
+        entries += found
     _check_labels(entries)
     for column in columns:
-        own = [entry for entry in entries if entry.label == column.label]
-        _check_used(column.table, own, lenient and "architectures" not in study.replaced)
+        found = [entry for entry in entries if entry.label == column.label]
+        _check_used(column.table, found, lenient and "architectures" not in study.replaced)
     _check_used(study, entries, lenient)
     _check_used(study.overrides, entries, lenient=False)
     _check_study_keys(study, entries, lenient)

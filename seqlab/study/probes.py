@@ -140,15 +140,15 @@ def gradient_decay(label: str, row: str, usual: Settings, chosen: Settings, seed
 
 
 def _networks(scored: list[Scored]) -> list[Scored]:
-    return [run for run in scored if run.settings.architecture.descends and run.status != "failed"]
+    return [run for run in scored if run.settings.architecture.is_network and run.status != "failed"]
 
 
 def _remembers_the_length(settings: Settings) -> bool:
     """Whether what it carries along a stream grows with the length, as attention's keys do."""
     shapes = set()
     for length in (2, 4):
-        own = settings.but(length=length)
-        shapes.add(own.architecture.outline(own.load_task(), "numpy").body.state_shape(1))
+        at_length = settings.but(length=length)
+        shapes.add(at_length.architecture.empty_model(at_length.load_task(), "numpy").body.state_shape(1))
     return len(shapes) > 1
 
 
@@ -174,8 +174,8 @@ def _timed_groups(scored: list[Scored], study: Study) -> Iterator[TimedGroup]:
         return {label: settings.but(**changes) for label, settings in networks.items()}
 
     used, task = [settings.used() for settings in networks.values()], next(iter(networks.values())).load_task()
-    widths = {own["hidden"] for own in used}
-    if len(widths) > 1 and not any(own.get("tied") and own.get("vectors") for own in used):
+    widths = {values["hidden"] for values in used}
+    if len(widths) > 1 and not any(values.get("tied") and values.get("vectors") for values in used):
         yield TimedGroup(all_with(hidden=min(widths)), row, "equal-hidden")
     if task.stretches and task.kind != "translation":
         batch = {"batch": study.speed_batch} if study.speed_batch else {}

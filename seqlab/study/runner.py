@@ -80,14 +80,14 @@ class Runner:
                 break
             done = {(part.entry.label, part.entry.row): part.round for part in self.chains.values()}
             chains = {
-                Chain(f"{entry.label} on {entry.row}", run_entry(entry, self.study, own), rows.index(entry.row)): Part(
-                    entry, own
+                Chain(f"{entry.label} on {entry.row}", run_entry(entry, self.study, next_round), rows.index(entry.row)): Part(
+                    entry, next_round
                 )
                 for entry in wanted
-                for own in range(done.get((entry.label, entry.row), 0) + 1, round + 1)
+                for next_round in range(done.get((entry.label, entry.row), 0) + 1, round + 1)
             }
             self.chains |= chains
-            self.bar.lengthen(sum(most_scored_runs(entry, self.study, own) for entry, own in chains.values()))
+            self.bar.lengthen(sum(most_scored_runs(entry, self.study, its_round) for entry, its_round in chains.values()))
             self.scheduler.run(list(chains))
         return self.scheduler
 
@@ -114,7 +114,7 @@ class Runner:
         from seqlab.study.open_questions import open_places
 
         places = open_places(self.results().on_validation(), round, self.study.extra)
-        return [e for e in self.entries if (e.label, e.row) in places and e.first.architecture.descends]
+        return [e for e in self.entries if (e.label, e.row) in places and e.first.architecture.is_network]
 
     def manifest(self, mixtures: list[RunEntry] | None = None) -> Manifest:
         """Of the entries that have finished."""

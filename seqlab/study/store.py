@@ -19,7 +19,7 @@ from seqlab.options import FILES
 from seqlab.reports.results import Gradient, KeptModel, TaskFacts, Timing
 from seqlab.run.record import Record
 from seqlab.saved import format1
-from seqlab.study.file import Source
+from seqlab.study.file import StudyOrigin
 from seqlab.study.job import Finished, Job
 from seqlab.system.folder import write_atomically
 
@@ -58,7 +58,7 @@ class Manifest(Stored):
 
     name: str
     title: str
-    source: Source | None  # its path is relative to this folder
+    source: StudyOrigin | None  # its path is relative to this folder
     study: dict[str, Any]  # the study file, as it was read
     machine: dict[str, str]
     seconds: float
@@ -144,7 +144,7 @@ class RunStore:
     def save(self, key: str, finished: Finished) -> None:
         record, losses, machine = finished
         if losses:  # first, so that a run that is stored has them
-            arrays = {split: own.astype(np.float32) for split, own in losses.items()}
+            arrays = {split: values.astype(np.float32) for split, values in losses.items()}
             write_atomically(self.path(key).with_suffix(".safetensors"), save(arrays, {"key": key}))
         write_atomically(self.path(key), StoredRun(key=key, machine=machine, record=record).model_dump_json().encode())
         self.resume_file(key).unlink(missing_ok=True)

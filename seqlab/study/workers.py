@@ -80,7 +80,7 @@ def result_of(future: Future[Result]) -> Result:
 def local_count(wanted: int | None, trials: list[Settings]) -> int:
     # Loading a back end here compiles it once, rather than in every worker.
     backends = [
-        get_backend(name) for name in {trial.training.backend for trial in trials if trial.architecture.descends}
+        get_backend(name) for name in {trial.training.backend for trial in trials if trial.architecture.is_network}
     ]
     if not all(backend.on_host for backend in backends):
         return wanted or 1  # they would share one GPU

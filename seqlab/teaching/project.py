@@ -64,8 +64,8 @@ def check_study(study_of: Any) -> None:
     require((seeds if isinstance(seeds, int) else len(seeds)) >= FEWEST_SEEDS, "So few seeds cannot show the spread.")
     for row in {entry.row for entry in entries}:
         columns = [entry.first for entry in entries if entry.row == row]
-        networks = [settings for settings in columns if settings.architecture.descends]
-        sizes = [settings.architecture.outline(settings.load_task(), "numpy").size for settings in networks]
+        networks = [settings for settings in columns if settings.architecture.is_network]
+        sizes = [settings.architecture.empty_model(settings.load_task(), "numpy").size for settings in networks]
         require(
             max(sizes) <= SIZE_TOLERANCE * min(sizes),
             f"On {row}, the models have from {min(sizes):,} to {max(sizes):,} parameters. Give `params`, not `hidden`.",

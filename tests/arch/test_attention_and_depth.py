@@ -43,7 +43,7 @@ def ragged(batch):
     ],
 )
 def test_loss_and_gradients_match_pytorch(torch, backend, monkeypatch, arch, task, settings):
-    from seqlab.peers.torch_models import PEERS
+    from seqlab.speed.peers.torch_models import PEERS
 
     monkeypatch.setattr(attention, "HOST_SCORES", 20_000)  # so that there are several blocks of heads too
     chosen, model, batch = model_and_batch(backend, arch, task, **{k: v for k, v in settings.items() if k != "ragged"})

@@ -75,7 +75,7 @@ def test_sliding_attention_sees_its_window_and_no_more():
 
 @pytest.mark.parametrize("arch", RACED)
 def test_whole_training_steps_match_pytorch(torch, arch):
-    from seqlab.peers import with_torch
+    from seqlab.speed import with_torch
 
     case = BlocksCase(arch, (32, 2, 8))
     ours, theirs = with_seqlab.blocks(case)["default"], list(with_torch.blocks(case).values())[-1]
@@ -129,7 +129,7 @@ def test_the_transformer_is_blocks_with_attention():
 @pytest.mark.parametrize("size", [{"hidden": 24}, {"params": 20_000, "heads": 1}])
 def test_a_budget_of_state_is_met_beside_one_of_parameters(arch, size):
     settings = complete({"arch": arch, "task": "mqar", "tokens": 64, "state": 3000, **size})
-    body = (model := settings.architecture.outline(settings.load_task(), "numpy")).body
+    body = (model := settings.architecture.empty_model(settings.load_task(), "numpy")).body
     assert body.state_size(64) == pytest.approx(3000, rel=0.06)
     assert "params" not in size or model.size == pytest.approx(20_000, rel=0.06)
 

@@ -16,7 +16,7 @@ sizes = st.sampled_from([1, 5, 6, 13, 16, 47, 64, 65, 257, 400])
 
 @settings(max_examples=60)
 @given(sizes, sizes, sizes, st.booleans(), st.booleans(), st.booleans())
-def test_the_matrix_product_matches_numpy(rows, depth, columns, a_turned, b_turned, add):
+def test_the_matrix_product_matches_numpy(rows, depth, columns, a_transposed, b_transposed, add):
     rng = np.random.default_rng(0)
     a, b, c = (
         rng.standard_normal(shape, np.float32) for shape in ((rows, depth), (depth, columns), (rows, columns + 3))
@@ -24,7 +24,7 @@ def test_the_matrix_product_matches_numpy(rows, depth, columns, a_turned, b_turn
     expected = c.copy()
     expected[:, :columns] = a.astype(float) @ b + add * c[:, :columns]
     get_backend("cpu").matmul(
-        np.asfortranarray(a) if a_turned else a, np.asfortranarray(b) if b_turned else b, c[:, :columns], add
+        np.asfortranarray(a) if a_transposed else a, np.asfortranarray(b) if b_transposed else b, c[:, :columns], add
     )
     assert_close(c, expected, 1e-5)
 

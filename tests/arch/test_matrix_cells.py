@@ -20,7 +20,7 @@ from seqlab.arch import (
     tanh,
 )
 from seqlab.arch.cells import MATRIX_CELLS
-from seqlab.arch.cells.terms import OPERATIONS
+from seqlab.arch.compiler.terms import OPERATIONS
 from seqlab.errors import InputError
 from seqlab.speed import with_seqlab
 from seqlab.speed.matrix_cases import RACED, ScanCase
@@ -74,7 +74,7 @@ def test_a_layer_that_recomputes_gives_the_same():
 
 @pytest.mark.parametrize("arch", RACED)
 def test_every_form_in_pytorch_gives_our_outputs_and_gradients(torch, arch):
-    from seqlab.peers import with_torch
+    from seqlab.speed import with_torch
 
     case = ScanCase(arch, (32, 2, 2, 16))
     ours = with_seqlab.scan(case)["default"]()

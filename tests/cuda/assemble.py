@@ -17,9 +17,9 @@ from seqlab.arch.backends.cuda.elementwise import elementwise_kernel, parts_kern
 from seqlab.arch.backends.cuda.kernel import Kernel
 from seqlab.arch.backends.cuda.scan_kernels import scan_kernels
 from seqlab.arch.cells import CELLS, MATRIX_CELLS
-from seqlab.arch.cells.matrix_equations import trace_matrix_cell
-from seqlab.arch.cells.matrix_parts import Sizes
-from seqlab.arch.cells.traced import runnable
+from seqlab.arch.compiler.matrix_equations import trace_matrix_cell
+from seqlab.arch.compiler.matrix_parts import Sizes
+from seqlab.arch.compiler.traced import runnable
 from seqlab.arch.models.seq2seq import pointer
 from seqlab.arch.optimisers import adam, muon, optimiser, sgd
 from seqlab.arch.parts import dense, dropout, norm

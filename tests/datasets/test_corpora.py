@@ -6,7 +6,7 @@ import pytest
 from helpers import corpus
 
 import seqlab
-from seqlab.datasets.corpora.download import Source, fetch
+from seqlab.datasets.corpora.download import Download, fetch
 from seqlab.errors import InputError
 
 BODY = b"a corpus\n" * 1000
@@ -30,7 +30,7 @@ def mirror(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Mirror) as server:
         server.requests = 0
-        server.source = lambda path: Source(
+        server.source = lambda path: Download(
             "set/file.txt", f"http://127.0.0.1:{server.server_port}/{path}", hashlib.sha256(BODY).hexdigest()
         )
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

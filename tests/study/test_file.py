@@ -26,7 +26,7 @@ def used(entry, key):
 
 
 def size(entry):
-    return entry.first.architecture.outline(entry.first.load_task(), "numpy").size
+    return entry.first.architecture.empty_model(entry.first.load_task(), "numpy").size
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_with_a_data_file_hidden_is_everyones_and_size_of_is_obeyed(tmp_path):
 
     def planned(**settings):
         entries = plan(choose_study(None, tmp_path, data=tmp_path / "a.csv", settings=settings)[0])
-        return [entry for entry in entries if entry.first.architecture.descends]
+        return [entry for entry in entries if entry.first.architecture.is_network]
 
     assert {entry.first.architecture.hidden for entry in planned(hidden=5)} == {5}
     # W for the window and its level, U, b, and the head

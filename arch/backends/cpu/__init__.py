@@ -18,8 +18,8 @@ from seqlab.arch.backends.cpu.scan import CpuScan
 from seqlab.arch.backends.cpu.threads import start_helpers, usual_threads
 from seqlab.arch.backends.step_calls import MapParts, Matmul, StepCall, at_step
 from seqlab.arch.cells import Cell
-from seqlab.arch.cells.matrix_equations import MatrixEquations
-from seqlab.arch.cells.matrix_parts import Sizes
+from seqlab.arch.compiler.matrix_equations import MatrixEquations
+from seqlab.arch.compiler.matrix_parts import Sizes
 
 # Work that makes it worth starting a thread: multiply-adds of a product or a stack of them, and numbers of a loop.
 PRODUCT_WORK, STACK_WORK, LOOP_WORK = 400_000, 50_000, 20_000
@@ -136,7 +136,7 @@ class CpuBackend(Launcher):
         partial = sums if threads == 1 else self.empty(threads, sums.shape[1] + CACHE_LINE)[:, : sums.shape[1]]
         self.clear(partial)
         loop, table = _parts_loop(_adding_last(equations), (*inputs, partial), width), CallTable()
-        table.add(loop.address, width, (*inputs, partial, *outputs, partial), own_rows=partial)
+        table.add(loop.address, width, (*inputs, partial, *outputs, partial), per_thread=partial)
         table.run(self, range(1), rows, threads)
         if threads > 1:
             self.matmul(np.ones((1, threads), self.dtype), partial, sums)

@@ -95,7 +95,7 @@ def forward_group(
 
 @kernel(*Backward, Weights, Int, Int)
 def backward_group(
-    retreat: int, weights: Arrays, panels: Array, x: Array, dy: Array, d_state: Array, dx: Array, add_dx: bool,
+    backpropagate: int, weights: Arrays, panels: Array, x: Array, dy: Array, d_state: Array, dx: Array, add_dx: bool,
     tape: Array, all_starts: Indices, places: Indices, scratch: Arrays, gradients: Arrays, group: int, team: int,
 ) -> None:  # fmt: skip
     mode = flush_denormals()
@@ -108,7 +108,7 @@ def backward_group(
         scratch[4][group],
     )
     ones, dz_state = scratch[5][0], scratch[6][group]  # dz_state is the columns of dz that U feeds
-    dx_turned = scratch[7][group]  # few features would leave most of each vector empty, so their dx is transposed
+    dx_transposed = scratch[7][group]  # few features would leave most of each vector empty, so their dx is transposed
     starts, hidden = all_starts[group], len(U)
     members = places[starts[0] : starts[1]]
     gather(d_state, members, carry)  # a sequence's row is untouched until the loop reaches its last step
@@ -130,7 +130,7 @@ def backward_group(
                 copy_row(before[:, :hidden], row, hs, at + row)
                 if len(dy):
                     copy_row(dy, places[first + at + row], d_output, row)
-            _cell(retreat, operands((now, before, carry, d_output, dz[at:], carry)), rows, hidden, team)
+            _cell(backpropagate, operands((now, before, carry, d_output, dz[at:], carry)), rows, hidden, team)
             if U.shape[1]:
                 soon = tape[starts[max(step - 2, 0)] :][:rows]
                 _packed_product(dz_state[at : at + rows], panels, carry[:rows, :hidden], True, team, step, soon)
@@ -142,11 +142,11 @@ def backward_group(
         _product(xs[:rows].T, dz_input, dW, add, team)
         _product(hs[:rows].T, dz_state[:rows], dU, add, team)
         _product(ones[:, :rows], dz[:rows], db, add, team)
-        if len(dx) and len(dx_turned) and rows >= LANES:
-            _product(W, dz_input.T, dx_turned[:, :rows], False, team)
+        if len(dx) and len(dx_transposed) and rows >= LANES:
+            _product(W, dz_input.T, dx_transposed[:, :rows], False, team)
             for row in range(rows):
                 for feature in range(len(W)):
-                    dx[chunk[row], feature] = dx_turned[feature, row] + (dx[chunk[row], feature] if add_dx else 0)
+                    dx[chunk[row], feature] = dx_transposed[feature, row] + (dx[chunk[row], feature] if add_dx else 0)
         elif len(dx):
             _product(dz_input, W.T, xs[:rows], False, team)
             scatter(xs, chunk, dx, add_dx)
@@ -179,12 +179,12 @@ def forward_groups(
 @in_shares
 @kernel(*Backward, Weights, Partials, Int, Int)
 def _backward_groups(
-    retreat: int, weights: Arrays, panels: Array, x: Array, dy: Array, d_state: Array, dx: Array, add_dx: bool,
+    backpropagate: int, weights: Arrays, panels: Array, x: Array, dy: Array, d_state: Array, dx: Array, add_dx: bool,
     tape: Array, starts: Indices, places: Indices, scratch: Arrays, gradients: Arrays, partials: Arrays,
     group: int, groups: int,
 ) -> None:  # fmt: skip
-    own = gradients if group == 0 else (partials[0][group - 1], partials[1][group - 1], partials[2][group - 1])
-    _backward_group(retreat, weights, panels, x, dy, d_state, dx, add_dx, tape, starts, places, scratch, own, group, 1)
+    totals = gradients if group == 0 else (partials[0][group - 1], partials[1][group - 1], partials[2][group - 1])
+    _backward_group(backpropagate, weights, panels, x, dy, d_state, dx, add_dx, tape, starts, places, scratch, totals, group, 1)
 
 
 @in_shares
@@ -199,12 +199,12 @@ def _add_partials(gradients: Arrays, partials: Arrays, share: int, shares: int) 
 
 @kernel(*Backward, Weights, Partials)
 def backward_groups(
-    retreat: int, weights: Arrays, panels: Array, x: Array, dy: Array, d_state: Array, dx: Array, add_dx: bool,
+    backpropagate: int, weights: Arrays, panels: Array, x: Array, dy: Array, d_state: Array, dx: Array, add_dx: bool,
     tape: Array, starts: Indices, places: Indices, scratch: Arrays, gradients: Arrays, partials: Arrays,
 ) -> None:  # fmt: skip
     """The first group writes `gradients`; the others write `partials`, which are then added in a fixed order."""
     groups = len(starts)
     _backward_groups(
-        retreat, weights, panels, x, dy, d_state, dx, add_dx, tape, starts, places, scratch, gradients, partials, groups
+        backpropagate, weights, panels, x, dy, d_state, dx, add_dx, tape, starts, places, scratch, gradients, partials, groups
     )
     _add_partials(gradients, partials, groups)

@@ -31,14 +31,14 @@ class CallTable:
         self.operands: list[tuple[int, int, int, int, int]] = []  # address; bytes a row, step and thread; columns
         self.arrays: list[Array] = []
 
-    def add(self, address: int, width: int, operands: Sequence[Array], own_rows: Array | None = None) -> None:
-        """Each thread works on its own row of the operand `own_rows`."""
+    def add(self, address: int, width: int, operands: Sequence[Array], per_thread: Array | None = None) -> None:
+        """Each thread works on its own row of the operand `per_thread`."""
         self.calls.append((address, width, len(self.operands), len(self.operands) + len(operands)))
         self.arrays += operands
         for operand in operands:
             row = operand.strides[-2] if operand.shape[-2] > 1 else 0
             step = operand.strides[0] if operand.ndim == 3 else 0
-            strides = (0, step, row) if operand is own_rows else (row, step, 0)
+            strides = (0, step, row) if operand is per_thread else (row, step, 0)
             self.operands.append((address_of(operand), *strides, operand.shape[-1]))
 
     def run(self, launcher: Launcher, steps: range, rows: int, threads: int) -> None:

@@ -39,7 +39,7 @@ class CpuRecurrence:
     def __init__(self, backend: Launcher, cell: Cell, reverse: bool) -> None:
         self.backend, self.threads, self.cell, self.reverse = backend, backend.threads, cell, reverse
         self.buffers = Buffers(backend)
-        self.advance, self.retreat = _compile(cell)
+        self.advance, self.backpropagate = _compile(cell)
         self.forward_scratch: bptt.Arrays
         self.backward_scratch: bptt.Arrays
         self._planned_for: tuple[int, int, bytes | None] | None = None
@@ -68,7 +68,7 @@ class CpuRecurrence:
         dy, dx = ABSENT if dy is None else dy, ABSENT if dx is None else dx
         panels = self._packed(self.weights.state.T)
         arguments = (
-            *(self.retreat.address, self.weights[:3], panels, self.x, dy, d_state, dx),
+            *(self.backpropagate.address, self.weights[:3], panels, self.x, dy, d_state, dx),
             *(self.reverse, self.tape, starts, places, self.backward_scratch, gradients[:3]),
         )
         if groups == 1:
@@ -137,4 +137,4 @@ class CpuRecurrence:
 def _compile(cell: Cell) -> tuple[Loop, Loop]:
     states = len(cell.states)
     advance = Loop(cell.advance, (len(cell.reading_input), len(cell.reading_state), len(cell.biased), states))
-    return advance, Loop(cell.retreat, (len(cell.kept), states, states, 1))
+    return advance, Loop(cell.backpropagate, (len(cell.kept), states, states, 1))

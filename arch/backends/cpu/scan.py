@@ -12,8 +12,8 @@ from seqlab.arch.backends.cpu.elementwise import LOOP, compile_function
 from seqlab.arch.backends.cpu.launcher import Launcher
 from seqlab.arch.backends.cpu.scan_loops import ScanLoops
 from seqlab.arch.backends.prepared import PreparedWeights
-from seqlab.arch.cells.matrix_equations import MatrixEquations
-from seqlab.arch.cells.matrix_parts import Sizes
+from seqlab.arch.compiler.matrix_equations import MatrixEquations
+from seqlab.arch.compiler.matrix_parts import Sizes
 
 THREAD_WORK = 100_000  # numbers of state, over all steps, that make it worth starting a thread
 
@@ -58,5 +58,5 @@ class CpuScan:
         heads = batch * self.sizes.heads
         threads = max(1, min(self.backend.threads, heads, self.steps * operands[0].size // THREAD_WORK))
         scratch = self.buffers.get("scratch", threads, self.loops.scratch_size)
-        table.add(address, batch, [scratch, self.lengths, self.saved, self.prepared, *operands], own_rows=scratch)
+        table.add(address, batch, [scratch, self.lengths, self.saved, self.prepared, *operands], per_thread=scratch)
         table.run(self.backend, range(1), heads, threads)

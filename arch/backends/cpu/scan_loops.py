@@ -18,9 +18,9 @@ from seqlab.arch.backends.cpu.scan_memory import Columns, Keys, Places, Slots
 from seqlab.arch.backends.cpu.simd import FLOAT_BYTES, INT64, VECTOR_BYTES, Pointer, Value, broadcast, lane_sums
 from seqlab.arch.backends.key_loops import Key, Numbers
 from seqlab.arch.cells.matrix import VALUES
-from seqlab.arch.cells.matrix_equations import MatrixEquations
-from seqlab.arch.cells.matrix_parts import Part, Sizes, parts_of
-from seqlab.arch.cells.terms import Program
+from seqlab.arch.compiler.matrix_equations import MatrixEquations
+from seqlab.arch.compiler.matrix_parts import Part, Sizes, parts_of
+from seqlab.arch.compiler.terms import Program
 
 SEGMENT = 32  # steps. With fewer, moving saved states to and from memory takes longer than a tape in L2 does
 WIDEST_STRIP = 3  # vectors; a wider strip's tape would crowd L2

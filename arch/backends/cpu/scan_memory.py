@@ -26,7 +26,7 @@ from seqlab.arch.backends.cpu.simd import (
     for_each_vector,
 )
 from seqlab.arch.backends.key_loops import Key, KeyLoops, Numbers
-from seqlab.arch.cells.matrix_parts import Part, Sizes
+from seqlab.arch.compiler.matrix_parts import Part, Sizes
 
 CHAINS = 4  # partial sums, so that a sum's multiply-adds need not wait for each other
 
@@ -130,14 +130,14 @@ class Columns(KeyLoops):
 
         def rows(first: Value, count: int) -> None:
             for n in range(count):
-                for own, terms in zip(totals, body(builder.add(first, INT64(n)))):
-                    for chains, term in zip(own, terms):
+                for chains_of_sum, terms in zip(totals, body(builder.add(first, INT64(n)))):
+                    for chains, term in zip(chains_of_sum, terms):
                         chains[n].add(term)
 
         with cgutils.for_range(builder, INT64(keys // together)) as loop:
             rows(builder.mul(loop.index, INT64(together)), together)
         rows(INT64(keys - keys % together), keys % together)
-        return [[reduce(operator.add, map(Sum.value, chains)) for chains in own] for own in totals]
+        return [[reduce(operator.add, map(Sum.value, chains)) for chains in by_lane] for by_lane in totals]
 
     def _vectors(self, places: Places, name: str, key: Key) -> list[tuple[Pointer, Value | None]]:
         row = 0 if key is None else key

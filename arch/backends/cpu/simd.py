@@ -195,7 +195,7 @@ def map_vectors(
         for place, vector in work(builder.mul(earlier, INT64(FLOAT_BYTES)), None):
             place.store(vector)
     with builder.if_else(is_short) as branches:
-        for branch, own_mask in zip(branches, (mask, None)):
+        for branch, branch_mask in zip(branches, (mask, None)):
             with branch:
                 for place, vector in last:
-                    place.store(vector, own_mask)
+                    place.store(vector, branch_mask)

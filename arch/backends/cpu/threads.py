@@ -29,21 +29,21 @@ from seqlab.arch.backends.cpu.simd import INT64
 CORES = loky.cpu_count()  # that this process may use
 LOOKS, YIELDS = 2000, 100  # a waiting thread looks so often before it yields its core, and yields so often, then sleeps
 
-# Each helper has a desk: a few words of memory that it shares with the caller, at these offsets in bytes.
-# Desk 0 has no helper. Its state says whether any caller is using the others.
+# Each helper has a mailbox: a few words of memory that it shares with the caller, at these offsets in bytes.
+# Mailbox 0 has no helper. Its state says whether any caller is using the others.
 STATE, WORK, ARGUMENTS, HELPER_SLEEPS, CALLER_SLEEPS = 0, 8, 16, 24, 40
 ITS_LOCK = 8  # after each flag that says a thread sleeps comes the lock on which it does
-DESK = 2 * CACHE_LINE
+MAILBOX = 2 * CACHE_LINE
 FREE, OFFERED, BEGUN = 0, 1, 2
 
 _python = ctypes.pythonapi
 _python.PyMem_RawCalloc.restype = _python.PyThread_allocate_lock.restype = ctypes.c_void_p
 # Never freed, since helpers outlive the interpreter.
-_address = (_python.PyMem_RawCalloc(ctypes.c_size_t(CORES + 1), ctypes.c_size_t(DESK)) // DESK + 1) * DESK
-_desks = np.ctypeslib.as_array((ctypes.c_int64 * (DESK // 8) * CORES).from_address(_address))
+_address = (_python.PyMem_RawCalloc(ctypes.c_size_t(CORES + 1), ctypes.c_size_t(MAILBOX)) // MAILBOX + 1) * MAILBOX
+_mailboxes = np.ctypeslib.as_array((ctypes.c_int64 * (MAILBOX // 8) * CORES).from_address(_address))
 _helpers: list[threading.Thread] = []
 _hiring = threading.Lock()
-HELPERS = WORK  # on desk 0: how many there are
+HELPERS = WORK  # on mailbox 0: how many there are
 
 
 def _external(name: str, function: Any, signature: Any) -> Any:
@@ -57,18 +57,18 @@ else:
     _yield_core = _external("seqlab_yield", ctypes.CDLL(None).sched_yield, types.intc())
 _acquire = _external("seqlab_acquire", _python.PyThread_acquire_lock, types.intc(Int, types.intc))
 _release = _external("seqlab_release", _python.PyThread_release_lock, types.void(Int))
-binding.add_symbol("seqlab_desks", _address)
+binding.add_symbol("seqlab_mailboxes", _address)
 
 
 def _on_a_word(operation: Callable[..., Any]) -> Any:
-    """Make f(offset, *numbers), one indivisible operation on a word of the desks."""
+    """Make f(offset, *numbers), one indivisible operation on a word of the mailboxes."""
 
     @intrinsic
     def apply(typing: Any, *given: Any) -> Any:
         def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
             module, (offset, *numbers) = builder.module, cgutils.unpack_tuple(builder, arguments[0])
-            desks = module.globals.get("seqlab_desks") or ir.GlobalVariable(module, INT64, "seqlab_desks")
-            word = builder.inttoptr(builder.add(builder.ptrtoint(desks, INT64), offset), INT64.as_pointer())
+            mailboxes = module.globals.get("seqlab_mailboxes") or ir.GlobalVariable(module, INT64, "seqlab_mailboxes")
+            word = builder.inttoptr(builder.add(builder.ptrtoint(mailboxes, INT64), offset), INT64.as_pointer())
             return operation(builder, word, *numbers)
 
         return Int(types.StarArgTuple.from_types(given)), emit
@@ -94,36 +94,36 @@ def _do(typing: Any, work: Any, arguments: Any, share: Any) -> Any:
 
 
 @inline
-def _wait_until(desk: int, state: int, sleeps: int) -> None:
+def _wait_until(mailbox: int, state: int, sleeps: int) -> None:
     looks = 0
-    while _read(desk + STATE) != state:
+    while _read(mailbox + STATE) != state:
         looks += 1
         if looks == LOOKS * YIELDS:
             looks = 0
-            _swap(desk + sleeps, 1)
+            _swap(mailbox + sleeps, 1)
             # Whoever lowers the flag decides: if it is the other thread, it also opens the lock.
-            if _read(desk + STATE) != state or not _swap(desk + sleeps, 0):
-                _acquire(_read(desk + sleeps + ITS_LOCK), 1)
+            if _read(mailbox + STATE) != state or not _swap(mailbox + sleeps, 0):
+                _acquire(_read(mailbox + sleeps + ITS_LOCK), 1)
         elif looks % LOOKS == 0:
             _yield_core()
 
 
 @inline
-def _announce(desk: int, state: int, sleeps: int) -> None:
-    _swap(desk + STATE, state)
-    if _read(desk + sleeps) and _swap(desk + sleeps, 0):
-        _release(_read(desk + sleeps + ITS_LOCK))
+def _announce(mailbox: int, state: int, sleeps: int) -> None:
+    _swap(mailbox + STATE, state)
+    if _read(mailbox + sleeps) and _swap(mailbox + sleeps, 0):
+        _release(_read(mailbox + sleeps + ITS_LOCK))
 
 
 @kernel(Int)
 def _help(helper: int) -> None:
     flush_denormals()
-    desk = helper * DESK
+    mailbox = helper * MAILBOX
     while True:
-        _wait_until(desk, OFFERED, HELPER_SLEEPS)
-        if _swap_if(desk + STATE, OFFERED, BEGUN) == OFFERED:
-            _do(_read(desk + WORK), _read(desk + ARGUMENTS), helper)
-            _announce(desk, FREE, CALLER_SLEEPS)
+        _wait_until(mailbox, OFFERED, HELPER_SLEEPS)
+        if _swap_if(mailbox + STATE, OFFERED, BEGUN) == OFFERED:
+            _do(_read(mailbox + WORK), _read(mailbox + ARGUMENTS), helper)
+            _announce(mailbox, FREE, CALLER_SLEEPS)
 
 
 @kernel(Int, Int, Int)
@@ -131,15 +131,15 @@ def _do_all(work: int, arguments: int, shares: int) -> None:
     mode = flush_denormals()
     helped = shares > 1 and _swap_if(STATE, FREE, BEGUN) == FREE
     helpers = min(shares - 1, _read(HELPERS)) if helped else 0
-    for desk in range(DESK, (helpers + 1) * DESK, DESK):
-        _swap(desk + WORK, work)
-        _swap(desk + ARGUMENTS, arguments)
-        _announce(desk, OFFERED, HELPER_SLEEPS)
+    for mailbox in range(MAILBOX, (helpers + 1) * MAILBOX, MAILBOX):
+        _swap(mailbox + WORK, work)
+        _swap(mailbox + ARGUMENTS, arguments)
+        _announce(mailbox, OFFERED, HELPER_SLEEPS)
     for share in range(shares):
-        if not 0 < share <= helpers or _swap_if(share * DESK + STATE, OFFERED, FREE) == OFFERED:
+        if not 0 < share <= helpers or _swap_if(share * MAILBOX + STATE, OFFERED, FREE) == OFFERED:
             _do(work, arguments, share)
-    for desk in range(DESK, (helpers + 1) * DESK, DESK):
-        _wait_until(desk, FREE, CALLER_SLEEPS)
+    for mailbox in range(MAILBOX, (helpers + 1) * MAILBOX, MAILBOX):
+        _wait_until(mailbox, FREE, CALLER_SLEEPS)
     if helped:
         _swap(STATE, FREE)
     restore_mode(mode)
@@ -190,11 +190,11 @@ def start_helpers(threads: int) -> None:
     with _hiring:
         for helper in range(len(_helpers) + 1, min(threads, CORES)):
             for sleeps in (HELPER_SLEEPS, CALLER_SLEEPS):
-                lock = _desks[helper, (sleeps + ITS_LOCK) // 8] = _python.PyThread_allocate_lock()
+                lock = _mailboxes[helper, (sleeps + ITS_LOCK) // 8] = _python.PyThread_allocate_lock()
                 _python.PyThread_acquire_lock(ctypes.c_void_p(lock), 0)
             _helpers.append(threading.Thread(target=_help, args=(helper,), name="seqlab helper", daemon=True))
             _helpers[-1].start()
-            _desks[0, HELPERS // 8] = helper
+            _mailboxes[0, HELPERS // 8] = helper
 
 
 def _forget_helpers() -> None:
@@ -202,7 +202,7 @@ def _forget_helpers() -> None:
     global _hiring
     _hiring = threading.Lock()
     _helpers.clear()
-    _desks.fill(0)
+    _mailboxes.fill(0)
 
 
 if sys.platform != "win32":

@@ -15,8 +15,8 @@ from seqlab.arch.backends.cuda.recurrence import CudaRecurrence
 from seqlab.arch.backends.cuda.scan import CudaScan
 from seqlab.arch.backends.peak import Built
 from seqlab.arch.cells import Cell
-from seqlab.arch.cells.matrix_equations import MatrixEquations
-from seqlab.arch.cells.matrix_parts import Sizes
+from seqlab.arch.compiler.matrix_equations import MatrixEquations
+from seqlab.arch.compiler.matrix_parts import Sizes
 
 MOST_ROWS = 2**31 - 1  # indices are 32 bits
 NUMBERS_A_THREAD = 8  # in a sum; fewer would leave more to add up afterwards

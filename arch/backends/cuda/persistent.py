@@ -103,7 +103,7 @@ def _product(gates: int, layout: Plan, backwards: bool) -> tuple[Any, Any]:
 
 @cache
 def persistent_kernels(cell: Cell, layout: Plan) -> tuple[Kernel, Kernel]:
-    advance, retreat, source, inputs, gates, biases, states, taped = units(cell)
+    advance, backpropagate, source, inputs, gates, biases, states, taped = units(cell)
     hidden, exchanged, weights_held = layout
     copy_inputs, copy_biases, copy_states, copy_tape = map(copier, (inputs, biases, states, taped))
     (load, multiply), (load_back, multiply_back) = _product(gates, layout, False), _product(gates, layout, True)
@@ -116,15 +116,15 @@ def persistent_kernels(cell: Cell, layout: Plan) -> tuple[Kernel, Kernel]:
         h = cuda.shared.array(hidden, float32, alignment=ALIGNMENT)
         from_state = cuda.shared.array(exchanged, float32)
         shared = cuda.shared.array(0, SHARED_TYPE)
-        registers, own = cuda.local.array(weights_held, float32), cuda.local.array(states, float32)
+        registers, carried = cuda.local.array(weights_held, float32), cuda.local.array(states, float32)
         from_input, bias = cuda.local.array(fetched, float32), cuda.local.array(biases, float32)
         sequence, unit = cuda.blockIdx.x, cuda.threadIdx.x
-        length, own_state = lengths[sequence], (state, sequence * states * hidden + unit, hidden)
+        length, stored_state = lengths[sequence], (state, sequence * states * hidden + unit, hidden)
         load(U, registers, shared)
         if unit < hidden:
-            copy_states(own_state, (own, 0, 1))
+            copy_states(stored_state, (carried, 0, 1))
             copy_biases((b, unit, hidden), (bias, 0, 1))
-            h[unit] = own[0]
+            h[unit] = carried[0]
         for step in range(length):
             row = token_row(step, length, reverse, batch, sequence)
             if unit < hidden:  # asked for first, so that it arrives during the product
@@ -133,15 +133,15 @@ def persistent_kernels(cell: Cell, layout: Plan) -> tuple[Kernel, Kernel]:
             multiply(registers, shared, h, from_state)
             cuda.syncthreads()
             if unit < hidden:
-                own_tape = tape, row * taped * hidden + unit, hidden
+                unit_tape = tape, row * taped * hidden + unit, hidden
                 advance(
-                    (from_input, 0, 1), (from_state, unit, hidden), (bias, 0, 1), (own, 0, 1), (own, 0, 1), own_tape
+                    (from_input, 0, 1), (from_state, unit, hidden), (bias, 0, 1), (carried, 0, 1), (carried, 0, 1), unit_tape
                 )
-                h[unit] = own[0]
+                h[unit] = carried[0]
                 if has_y:
-                    y[row * y_pitch + unit] = own[0]
+                    y[row * y_pitch + unit] = carried[0]
         if unit < hidden:
-            copy_states((own, 0, 1), own_state)
+            copy_states((carried, 0, 1), stored_state)
 
     def backward(
         U: Floats, dz: Floats, tape: Floats, d_state: Floats, dy: Floats, dy_pitch: int, has_dy: int,
@@ -150,13 +150,13 @@ def persistent_kernels(cell: Cell, layout: Plan) -> tuple[Kernel, Kernel]:
         dz_state = cuda.shared.array(exchanged, float32, alignment=ALIGNMENT)
         by_gate = cuda.shared.array(exchanged, float32)
         shared = cuda.shared.array(0, SHARED_TYPE)
-        registers, own = cuda.local.array(weights_held, float32), cuda.local.array(states, float32)
+        registers, carried = cuda.local.array(weights_held, float32), cuda.local.array(states, float32)
         kept, dh = cuda.local.array(taped, float32), cuda.local.array(2, float32)  # dh: from y, and through U
         sequence, unit = cuda.blockIdx.x, cuda.threadIdx.x
-        length, own_state = lengths[sequence], (d_state, sequence * states * hidden + unit, hidden)
+        length, stored_state = lengths[sequence], (d_state, sequence * states * hidden + unit, hidden)
         load_back(U, registers, shared)
         if unit < hidden:
-            copy_states(own_state, (own, 0, 1))
+            copy_states(stored_state, (carried, 0, 1))
             for gate in range(gates):
                 dz_state[gate * hidden + unit] = float32(0)
         for step in range(length - 1, -2, -1):  # one more, to take the first step's d z through U
@@ -170,13 +170,13 @@ def persistent_kernels(cell: Cell, layout: Plan) -> tuple[Kernel, Kernel]:
             if unit < hidden:
                 add_gates((by_gate, unit, hidden), (dh, 1, 0))
                 if step >= 0:
-                    own_dz = dz, row * biases * hidden + unit, hidden
-                    retreat(
-                        (kept, 0, 1), (own, 0, 1), (dh, 0, 0), (dh, 1, 0), own_dz, (dz_state, unit, hidden), (own, 0, 1)
+                    unit_dz = dz, row * biases * hidden + unit, hidden
+                    backpropagate(
+                        (kept, 0, 1), (carried, 0, 1), (dh, 0, 0), (dh, 1, 0), unit_dz, (dz_state, unit, hidden), (carried, 0, 1)
                     )
         if unit < hidden:
-            own[0] += dh[1]
-            copy_states((own, 0, 1), own_state)
+            carried[0] += dh[1]
+            copy_states((carried, 0, 1), stored_state)
 
     kernel = partial(
         Kernel, threads=layout.threads, shared_bytes=layout.shared_bytes(gates), variant=f"{layout}{source}"

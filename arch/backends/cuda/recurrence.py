@@ -60,9 +60,9 @@ class CudaRecurrence:
         if self.plan:
             persistent.persistent_kernels(cell, self.plan)[1].launch(batch, U, *arguments)
         else:
-            turned, dz_state = self.buffers.copy("turned", U.T), self.buffers.zeros("dz_state", batch, U.shape[1])
+            transposed, dz_state = self.buffers.copy("transposed", U.T), self.buffers.zeros("dz_state", batch, U.shape[1])
             steps = range(self.steps - 1, -2, -1)
-            self._step_through(steps, stepwise.gate_kernels(cell)[1], dz_state, turned, hidden, (dz_state, *arguments))
+            self._step_through(steps, stepwise.gate_kernels(cell)[1], dz_state, transposed, hidden, (dz_state, *arguments))
 
         gates_end, ones = len(cell.gates) * hidden, self.buffers.ones(len(dz))
         h_before, dz_input = self.tape[:, len(cell.kept) * hidden :][:, :hidden], dz[:, : W.shape[1]]

@@ -9,8 +9,8 @@ from seqlab.arch.backends import Array, Buffers, Indices
 from seqlab.arch.backends.cuda.kernel import with_pitches
 from seqlab.arch.backends.cuda.scan_kernels import scan_kernels
 from seqlab.arch.backends.prepared import PreparedWeights
-from seqlab.arch.cells.matrix_equations import MatrixEquations
-from seqlab.arch.cells.matrix_parts import Sizes
+from seqlab.arch.compiler.matrix_equations import MatrixEquations
+from seqlab.arch.compiler.matrix_parts import Sizes
 
 if TYPE_CHECKING:
     from seqlab.arch.backends.cuda.backend import CudaBackend

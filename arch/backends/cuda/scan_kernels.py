@@ -16,9 +16,9 @@ from seqlab.arch.backends.cuda.kernel import SIMULATED, Floats, Ints, Kernel
 from seqlab.arch.backends.cuda.tracing import NAMES, ZERO, Scalar
 from seqlab.arch.backends.key_loops import Key, KeyLoops, Numbers
 from seqlab.arch.cells.matrix import VALUES
-from seqlab.arch.cells.matrix_equations import MatrixEquations, has_values
-from seqlab.arch.cells.matrix_parts import Part, Sizes, parts_of
-from seqlab.arch.cells.terms import Program
+from seqlab.arch.compiler.matrix_equations import MatrixEquations, has_values
+from seqlab.arch.compiler.matrix_parts import Part, Sizes, parts_of
+from seqlab.arch.compiler.terms import Program
 
 WIDEST_STRIP, SPAN = (2, 2) if SIMULATED else (32, 16)  # columns of a block, and steps of a segment
 SHARED_NUMBERS = 48 * 1024 // 4  # that any GPU gives a block
@@ -50,14 +50,14 @@ class ScanKernels:
         if not self.threads:
             raise MemoryError(f"a head with {sizes.keys:,} keys does not fit in a GPU's shared memory; use more heads")
         self.strips = -(-sizes.values // self.threads)
-        self.shared_forward, self.shared_backward = SharedSource(self).forward(), SharedSource(self).backward()
-        self.column_forward, self.column_backward = ColumnSource(self).forward(), ColumnSource(self).backward()
+        self.shared_forward, self.shared_backward = SharedKernelWriter(self).forward(), SharedKernelWriter(self).backward()
+        self.column_forward, self.column_backward = ColumnKernelWriter(self).forward(), ColumnKernelWriter(self).backward()
 
 
 scan_kernels = cache(ScanKernels)
 
 
-class Source(KeyLoops):
+class KernelWriter(KeyLoops):
     """Memory is named by the text of an element, such as `state[...]`. A loop over the keys stands at `key`."""
 
     part: Part
@@ -166,7 +166,7 @@ class Source(KeyLoops):
         return Kernel(namespace["scan"], variant=source, **launch)
 
 
-class SharedSource(Source):
+class SharedKernelWriter(KernelWriter):
     @contextmanager
     def each_head(self) -> Iterator[None]:
         self.part = self.kernels.parts.shared
@@ -208,7 +208,7 @@ class SharedSource(Source):
         return self.kernel(backwards=True)
 
 
-class ColumnSource(Source):
+class ColumnKernelWriter(KernelWriter):
     def __init__(self, kernels: ScanKernels) -> None:
         super().__init__(kernels)
         self.part, self.slots, threads = kernels.parts.column, kernels.column, kernels.threads

@@ -78,7 +78,7 @@ def _total(slices: Floats, at: int, count: int, size: int) -> Floats:
 
 @cache
 def gate_kernels(cell: Cell) -> tuple[Kernel, Kernel]:
-    advance, retreat, source, _, gates, biases, states, taped = units(cell)
+    advance, backpropagate, source, _, gates, biases, states, taped = units(cell)
     summed = max(gates, 1)
 
     def forward(
@@ -94,15 +94,15 @@ def gate_kernels(cell: Cell) -> tuple[Kernel, Kernel]:
                         slices, (sequence * gates + gate) * hidden + unit, count, batch * gates * hidden
                     )
                 row = token_row(step, lengths[sequence], reverse, batch, sequence)
-                own, own_tape = (
+                carried, unit_tape = (
                     (state, sequence * states * hidden + unit, hidden),
                     (tape, row * taped * hidden + unit, hidden),
                 )
                 advance(
-                    (z, row * biases * hidden + unit, hidden), (from_state, 0, 1), (b, unit, hidden), own, own, own_tape
+                    (z, row * biases * hidden + unit, hidden), (from_state, 0, 1), (b, unit, hidden), carried, carried, unit_tape
                 )
                 if has_y:
-                    y[row * y_pitch + unit] = state[own[1]]
+                    y[row * y_pitch + unit] = state[carried[1]]
 
     def backward(
         step: int, slices: Floats, count: int, hidden: int, dz_state: Floats, dz: Floats, tape: Floats, d_state: Floats,
@@ -112,17 +112,17 @@ def gate_kernels(cell: Cell) -> tuple[Kernel, Kernel]:
         dh = cuda.local.array(2, float32)  # from y, and through U
         for n in range(cuda.grid(1), batch * hidden, cuda.gridsize(1)):
             sequence, unit = n // hidden, n % hidden
-            own = d_state, sequence * states * hidden + unit, hidden
+            carried = d_state, sequence * states * hidden + unit, hidden
             dh[1] = _total(slices, n, count, batch * hidden) if step + 1 < lengths[sequence] else float32(0)
             if step < 0:
-                d_state[own[1]] += dh[1]
+                d_state[carried[1]] += dh[1]
             elif step < lengths[sequence]:
                 row = token_row(step, lengths[sequence], reverse, batch, sequence)
                 dh[0] = dy[row * dy_pitch + unit] if has_dy else float32(0)
-                own_dz, fed = (
+                unit_dz, fed = (
                     (dz, row * biases * hidden + unit, hidden),
                     (dz_state, sequence * gates * hidden + unit, hidden),
                 )
-                retreat((tape, row * taped * hidden + unit, hidden), own, (dh, 0, 0), (dh, 1, 0), own_dz, fed, own)
+                backpropagate((tape, row * taped * hidden + unit, hidden), carried, (dh, 0, 0), (dh, 1, 0), unit_dz, fed, carried)
 
     return Kernel(forward, variant=source), Kernel(backward, variant=source)

@@ -13,7 +13,7 @@ from seqlab.arch.cells import Cell
 
 class Units(NamedTuple):
     advance: Any  # (x W, h U, b, states) → (states, tape)
-    retreat: Any  # (tape, d states, d y, d h through U) → (d z, the part of d z that U feeds, d states)
+    backpropagate: Any  # (tape, d states, d y, d h through U) → (d z, the part of d z that U feeds, d states)
     source: str
     inputs: int  # how many gates read x,
     gates: int  # how many read h,
@@ -30,15 +30,15 @@ def units(cell: Cell) -> Units:
         (now,) = cell.advance(from_input, from_state, bias, before)
         return now[:states], [*now, *before]
 
-    def retreat(tape: Any, d_now: Any, d_output: Any, through_U: Any) -> Any:
-        dz, d_before = cell.retreat(tape[:kept], tape[kept:], [d_now[0] + through_U[0], *d_now[1:]], d_output)
+    def backpropagate(tape: Any, d_now: Any, d_output: Any, through_U: Any) -> Any:
+        dz, d_before = cell.backpropagate(tape[:kept], tape[kept:], [d_now[0] + through_U[0], *d_now[1:]], d_output)
         return dz, dz[len(cell.gates) - gates : len(cell.gates)], d_before
 
     sizes = len(cell.reading_input), gates, len(cell.biased), states
-    forwards, backwards = trace(advance, sizes), trace(retreat, (kept + states, states, 1, 1))
+    forwards, backwards = trace(advance, sizes), trace(backpropagate, (kept + states, states, 1, 1))
     return Units(
         advance=forwards.function,
-        retreat=backwards.function,
+        backpropagate=backwards.function,
         source=forwards.source + backwards.source,
         inputs=len(cell.reading_input),
         gates=gates,

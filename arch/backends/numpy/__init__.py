@@ -10,8 +10,8 @@ from seqlab.arch.backends.noise import noise_at
 from seqlab.arch.backends.numpy.bptt import ReferenceRecurrence, on_parts
 from seqlab.arch.backends.numpy.scan import ReferenceScan
 from seqlab.arch.cells import Cell
-from seqlab.arch.cells.matrix_equations import MatrixEquations
-from seqlab.arch.cells.matrix_parts import Sizes
+from seqlab.arch.compiler.matrix_equations import MatrixEquations
+from seqlab.arch.compiler.matrix_parts import Sizes
 
 
 class NumpyBackend(Backend):
@@ -39,8 +39,8 @@ class NumpyBackend(Backend):
     ) -> None:
         terms = np.empty((len(outputs), *inputs[0].shape))
         self.map(equation, inputs, list(terms), *scalars)
-        for out, own in zip(outputs, terms):
-            out[...] = own.sum(axis=1, keepdims=True)
+        for out, term in zip(outputs, terms):
+            out[...] = term.sum(axis=1, keepdims=True)
 
     def map_parts(
         self, equations: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], width: int

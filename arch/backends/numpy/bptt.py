@@ -51,7 +51,7 @@ class ReferenceRecurrence:
 
         for rows, live, before, now in reversed(self.tape):
             d_output = np.zeros((len(rows), hidden)) if dy is None else dy[rows]
-            dz, d_before = on_parts(self.cell.retreat, hidden, now, before, d_state[live], d_output)
+            dz, d_before = on_parts(self.cell.backpropagate, hidden, now, before, d_state[live], d_output)
             dz_input, dz_state = dz[:, : W.shape[1]], dz[:, gates_end - U.shape[1] : gates_end]
 
             # Every step used the same weights, so their gradients add up over time.

@@ -8,9 +8,9 @@ import numpy as np
 
 from seqlab.arch.backends import Array, Indices
 from seqlab.arch.cells.matrix import VALUES
-from seqlab.arch.cells.matrix_equations import KEY_SIZE, Declared, MatrixEquations
-from seqlab.arch.cells.matrix_parts import Sizes
-from seqlab.arch.cells.terms import OPERATIONS, Program, operand_value
+from seqlab.arch.compiler.matrix_equations import KEY_SIZE, Declared, MatrixEquations
+from seqlab.arch.compiler.matrix_parts import Sizes
+from seqlab.arch.compiler.terms import OPERATIONS, Program, operand_value
 
 
 class Step(NamedTuple):

@@ -62,15 +62,15 @@ class AdditiveAttention:
     def start_back(self) -> None:
         """After this, a pointer may add to `d_weights`."""
         self.d_keys = self.buffers.zeros("d_keys", *self.keys.shape)
-        self.memory_turned = self.buffers.copy("memory_turned", self.memory.swapaxes(1, 2))
-        self.Q_turned, self.ones = self.buffers.copy("Q", self.Q.value.T), self.buffers.ones(self.source)
+        self.memory_transposed = self.buffers.copy("memory_transposed", self.memory.swapaxes(1, 2))
+        self.Q_transposed, self.ones = self.buffers.copy("Q", self.Q.value.T), self.buffers.ones(self.source)
         self.v.gradient.fill(0)
         self.d_weights = self.buffers.zeros("d_weights", *self.weights.shape)
 
     def look_back(self, t: int, d_context: Array, dh: Array) -> None:
         """Add to `dh`. The matches are worked out again: keeping them would take source × target × batch × size."""
         backend, d_alpha, matches = self.backend, self.d_weights[t], self.matches
-        backend.matmuls(d_context[:, None], self.memory_turned, d_alpha[:, None], add=True)
+        backend.matmuls(d_context[:, None], self.memory_transposed, d_alpha[:, None], add=True)
         softmax_back(backend, self.buffers, self.weights[t], d_alpha)
         self.scores.reshape(self.source, -1)[...] = d_alpha.T
         self._match(t)
@@ -78,14 +78,14 @@ class AdditiveAttention:
         backend.map(_match_back, (matches, self.v.value, self.scores, self.d_keys), (matches, self.d_keys))
         d_query = self.queries[t]  # which is no longer needed
         backend.matmul(self.ones, matches.reshape(self.source, -1), d_query.reshape(1, -1))
-        backend.matmul(d_query, self.Q_turned, dh, add=True)
+        backend.matmul(d_query, self.Q_transposed, dh, add=True)
 
     def finish_back(self, h_before: Array, d_contexts: Array, d_memory: Array) -> None:
         """Write `d_memory`. `h_before` is (steps × batch, hidden), and `d_contexts` (steps, batch, features)."""
         self.backend.matmul(h_before.T, self.queries.reshape(-1, self.size), self.Q.gradient)
         self.backend.matmuls(self.weights.swapaxes(0, 1).swapaxes(1, 2), d_contexts.swapaxes(0, 1), self.memory)
         self.K.backward(self.d_keys, d_memory)
-        by_source = self.buffers.copy("memory_turned", self.memory.swapaxes(0, 1)).reshape(d_memory.shape)
+        by_source = self.buffers.copy("memory_transposed", self.memory.swapaxes(0, 1)).reshape(d_memory.shape)
         self.backend.map(total, (d_memory, by_source), (d_memory,))
 
     def _match(self, t: int) -> None:

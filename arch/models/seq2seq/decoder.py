@@ -4,7 +4,7 @@ import numpy as np
 
 from seqlab.arch.backends import Array, Backend, Buffers, CellWeights, Indices
 from seqlab.arch.cells import Cell
-from seqlab.arch.cells.traced import runnable
+from seqlab.arch.compiler.traced import runnable
 from seqlab.arch.initialise import bias_parameter, initialise_cell
 from seqlab.arch.models.seq2seq.attention import AdditiveAttention
 from seqlab.arch.parameters import Parameter, prefixed
@@ -76,7 +76,7 @@ class Decoder:
         backend, hidden, W, dz = self.backend, self.hidden, self.W.value, self.z
         gates_end = len(self.cell.gates) * hidden
         reads_input, reads_state = slice(W.shape[1]), slice(gates_end - self.U.shape[1], gates_end)
-        U_turned, W_turned = self.buffers.copy("U", self.U.value.T), self.buffers.copy("W", W[self.word_size :].T)
+        U_transposed, W_transposed = self.buffers.copy("U", self.U.value.T), self.buffers.copy("W", W[self.word_size :].T)
         carry, d_steps, dz_steps = (
             self.buffers.zeros("carry", *self.states.shape[1:]),
             self._by_step(d_features),
@@ -86,14 +86,14 @@ class Decoder:
         for t in reversed(range(len(d_steps))):
             dz_t = dz_steps[t]
             backend.map_parts(
-                self.cell.retreat,
+                self.cell.backpropagate,
                 (self.tape[t + 1], self.states[t], carry, d_steps[t, :, :hidden]),
                 (dz_t, carry),
                 hidden,
             )
-            backend.matmul(dz_t[:, reads_state], U_turned, dh, add=True)
+            backend.matmul(dz_t[:, reads_state], U_transposed, dh, add=True)
             if self.attention:
-                backend.matmul(dz_t[:, reads_input], W_turned, d_contexts[t], add=True)
+                backend.matmul(dz_t[:, reads_input], W_transposed, d_contexts[t], add=True)
                 self.attention.look_back(t, d_contexts[t], dh)
 
         h_before = self.buffers.copy("h", self.tape[:-1, :, :hidden]).reshape(-1, hidden)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 
-from seqlab.arch.cells.terms import Program
+from seqlab.arch.compiler.terms import Program
 from seqlab.arch.functions import Number
 from seqlab.errors import InputError
 

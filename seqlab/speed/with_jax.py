@@ -10,9 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax.nn import sigmoid
 
-from seqlab.peers.jax_forms import JAX, JAX_LAYERS
-from seqlab.peers.matrix_blocks import BlocksPeer
-from seqlab.peers.matrix_forms import chunk_sizes, recurrence
+from seqlab.speed.peers.jax_forms import JAX, JAX_LAYERS
+from seqlab.speed.peers.matrix_blocks import BlocksPeer
+from seqlab.speed.peers.matrix_forms import chunk_sizes, recurrence
 from seqlab.speed import cases
 from seqlab.speed.cases import Variants, Work
 from seqlab.speed.matrix_cases import BlocksCase, ScanCase, weights_and_mixer
@@ -146,8 +146,8 @@ def runs(case: RunsCase) -> Variants:
     def stacked(trees: Any) -> Any:
         return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
 
-    streams = (islice(task.train_batches(training.batch, own.seed), training.steps) for own in all_settings)
-    given = jax.device_put((stacked(initial), stacked([stacked([batch[:2] for batch in own]) for own in streams])))
+    streams = (islice(task.train_batches(training.batch, settings.seed), training.steps) for settings in all_settings)
+    given = jax.device_put((stacked(initial), stacked([stacked([batch[:2] for batch in stream]) for stream in streams])))
 
     def make_work(loss_of: Callable[..., Any], mapped: bool) -> Work:
         def train(one: Any) -> Any:

@@ -11,10 +11,10 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from seqlab.arch.cells.derivative import differentiate
+from seqlab.arch.compiler.derivative import differentiate
 from seqlab.arch.cells.matrix import KINDS
-from seqlab.arch.cells.matrix_equations import KEY_SIZE, MatrixEquations, has_keys, has_values
-from seqlab.arch.cells.terms import OPERATIONS, Program, Recorder
+from seqlab.arch.compiler.matrix_equations import KEY_SIZE, MatrixEquations, has_keys, has_values
+from seqlab.arch.compiler.terms import OPERATIONS, Program, Recorder
 from seqlab.arch.functions import Number, spread
 
 
@@ -44,73 +44,73 @@ class Parts(NamedTuple):
 @cache
 def parts_of(equations: MatrixEquations, key_size: int) -> Parts:
     lines, kinds = equations.step.lines, equations.line_kinds()
-    homes = _homes(equations, kinds)
-    recorders = {home: Recorder() for home in (*KINDS, "shared", "column")}  # weights are prepared kind by kind
-    results: dict[str, dict[str, Number]] = {home: {} for home in recorders}
+    part_of = _parts_of_lines(equations, kinds)
+    recorders = {part: Recorder() for part in (*KINDS, "shared", "column")}  # weights are prepared kind by kind
+    results: dict[str, dict[str, Number]] = {part: {} for part in recorders}
     along = {name for name, kind in equations.input_kinds().items() if has_keys(kind)}
     values: list[Number] = []
 
-    def fetch(at: int, home: str) -> Number:
-        """A line's value, as the part `home` sees it."""
-        if homes[at] in (home, "constant"):
+    def fetch(at: int, part: str) -> Number:
+        """A line's value, as `part` sees it."""
+        if part_of[at] in (part, "constant"):
             return values[at]
-        if home == "column" and not has_values(kinds[at]):
+        if part == "column" and not has_values(kinds[at]):
             source, group, value = "shared", "shared", fetch(at, "shared")
         else:
-            source, group, value = homes[at], "prepared", values[at]
+            source, group, value = part_of[at], "prepared", values[at]
         name = f"_{group}{at}"
         results[source][name] = value
         if has_keys(kinds[at]):
             along.add(f"{group}.{name}")
-        return recorders[home].input(f"{group}.{name}")
+        return recorders[part].input(f"{group}.{name}")
 
     for n, (operation, *operands) in enumerate(lines):
         if operation == "input":
-            values.append(float(key_size) if homes[n] == "constant" else recorders[homes[n]].input(str(operands[0])))
+            values.append(float(key_size) if part_of[n] == "constant" else recorders[part_of[n]].input(str(operands[0])))
             continue
         given = []
         for at in operands:
-            value = fetch(at, homes[n]) if isinstance(at, int) else float(at)
-            lacks_keys = isinstance(at, int) and homes[at] != "constant" and not has_keys(kinds[at])
+            value = fetch(at, part_of[n]) if isinstance(at, int) else float(at)
+            lacks_keys = isinstance(at, int) and part_of[at] != "constant" and not has_keys(kinds[at])
             given.append(spread(value) if has_keys(kinds[n]) and lacks_keys else value)
         values.append(OPERATIONS[str(operation)].apply(*given))
 
     for name, at in equations.step.results:
         assert isinstance(at, int)
-        home = "column" if has_values(kinds[at]) else "shared"
-        results[home][name] = fetch(at, home)
-    shared, column = (_part(recorders[home].program(results[home]), along, equations) for home in ("shared", "column"))
+        part = "column" if has_values(kinds[at]) else "shared"
+        results[part][name] = fetch(at, part)
+    shared, column = (_part(recorders[part].program(results[part]), along, equations) for part in ("shared", "column"))
     prepare = {kind: recorders[kind].program(results[kind]) for kind in KINDS if results[kind]}
     return Parts(prepare, {name: kind for kind in prepare for name in results[kind]}, shared, column)
 
 
-def _homes(equations: MatrixEquations, kinds: list[str]) -> list[str]:
+def _parts_of_lines(equations: MatrixEquations, kinds: list[str]) -> list[str]:
     """Where each line is worked out: in "shared" or "column", with the weights of one kind, or as a "constant"."""
-    homes: list[str] = []
+    part_of: list[str] = []
     for (operation, *operands), kind in zip(equations.step.lines, kinds):
         if operation == "input":
             sources = set() if operands[0] == KEY_SIZE else {kind if str(operands[0]).startswith("weight.") else "step"}
         else:
-            sources = {homes[at] for at in operands if isinstance(at, int)} - {"constant"}
+            sources = {part_of[at] for at in operands if isinstance(at, int)} - {"constant"}
         if not sources:
-            homes.append("constant")
+            part_of.append("constant")
         elif sources == {kind}:
-            homes.append(kind)
+            part_of.append(kind)
         else:
-            homes.append("column" if has_values(kind) else "shared")
-    return homes
+            part_of.append("column" if has_values(kind) else "shared")
+    return part_of
 
 
 def _part(forward: Program, inputs_along: set[str], equations: MatrixEquations) -> Part:
     keeping, backward = differentiate(forward)
     lines = lines_along(keeping, inputs_along.__contains__)
     along = inputs_along | {f"{group}{name}" for name, at in keeping.results if at in lines for group in ("now.", "d.")}
-    own = dict(forward.results)
-    states = tuple(name for name, _ in equations.states if name in own)
+    results_of_step = dict(forward.results)
+    states = tuple(name for name, _ in equations.states if name in results_of_step)
     read = [name.removeprefix("now.") for name in backward.inputs() if name.startswith("now.")]
-    handed_on = tuple(name for name in own if name not in states)
+    handed_on = tuple(name for name in results_of_step if name not in states)
     again = keeping.only([*states, *read, *(name for name in handed_on if name != "h")])
-    gates = tuple(name for name, kind in equations.gates if has_values(kind) == ("h" in own))
+    gates = tuple(name for name, kind in equations.gates if has_values(kind) == ("h" in results_of_step))
     return Part(forward, again, backward, frozenset(along), states, handed_on, gates)
 
 

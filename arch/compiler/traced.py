@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from seqlab.arch.cells.cell import Cell, Named
-from seqlab.arch.cells.derivative import differentiate
-from seqlab.arch.cells.step_checks import POINTS, check_all_used, check_gradients, inputs_reaching_the_output
-from seqlab.arch.cells.terms import LearntMatrix, Program, Recorder, join_name
-from seqlab.arch.cells.tracing import Formulas, Ranges, formulas_in, ranges_in, starts_of, traced
+from seqlab.arch.compiler.derivative import differentiate
+from seqlab.arch.compiler.step_checks import POINTS, check_all_used, check_gradients, inputs_reaching_the_output
+from seqlab.arch.compiler.terms import LearntMatrix, Program, Recorder, reduction_name
+from seqlab.arch.compiler.tracing import Formulas, Ranges, formulas_in, ranges_in, starts_of, traced
 from seqlab.errors import InputError
 
 DECLARED = ("input_gates", "state_gates", "states", "unit_weights", "matrices", "forget_gate", "write_gate")
@@ -36,7 +36,7 @@ class Equations:
     formulas: Formulas = ()  # the other initial values
     matrices: tuple[str, ...] = ()
     meanings: tuple[tuple[str, str], ...] = ()
-    joins: tuple[str, ...] = ()  # for each product, its matrix; for each mean, MEAN
+    joins: tuple[str, ...] = ()  # the reductions, as saved models name them: a product's matrix, or MEAN
 
 
 def _flat(**groups: Named) -> dict[str, Any]:
@@ -48,11 +48,12 @@ class TracedCell(Cell):
         self.equations, self.initial = equations, starts_of(equations.initial, equations.formulas)
         self.meanings = dict(equations.meanings)
         self.limits = {name: (low, high) for name, low, high in equations.limits}
-        vars(self).update({name: getattr(equations, name) for name in (*DECLARED, "joins")})
+        vars(self).update({name: getattr(equations, name) for name in DECLARED})
+        self.reductions = equations.joins
 
     @property
-    def join_names(self) -> tuple[str, ...]:
-        return tuple(map(join_name, range(len(self.joins))))
+    def reduction_names(self) -> tuple[str, ...]:
+        return tuple(map(reduction_name, range(len(self.reductions))))
 
     @cached_property
     def kept(self) -> tuple[str, ...]:
@@ -63,7 +64,7 @@ class TracedCell(Cell):
 
     def step_back(self, now: Named, before: Named, d: Named) -> tuple[Named, Named]:
         found = self.equations.backward.run(_flat(now=now, before=before, d=d))
-        dz = Named(**{gate: found.get(f"z.{gate}", 0.0) for gate in self.biased + self.join_names})
+        dz = Named(**{gate: found.get(f"z.{gate}", 0.0) for gate in self.biased + self.reduction_names})
         return dz, Named(**{state: found.get(f"before.{state}", 0.0) for state in self.states})
 
 
@@ -92,13 +93,13 @@ def equations_of(cell: Cell) -> Equations:
     if not isinstance(now, Named) or not set(cell.states) <= set(vars(now)):
         raise InputError(f"{name}.step must return Named({', '.join(f'{state}=...' for state in cell.states)})")
     states = {state: getattr(now, state) for state in cell.states}
-    joins = tuple(matrix for _, matrix in recorder.joins)
-    if unused := [matrix for matrix in cell.matrices if matrix not in joins]:
+    reductions = tuple(matrix for _, matrix in recorder.reductions)
+    if unused := [matrix for matrix in cell.matrices if matrix not in reductions]:
         raise InputError(f"{name}.step never multiplies by z.{unused[0]}")
     if type(cell).step_back is Cell.step_back:
-        operands = {join_name(n): operand for n, (operand, _) in enumerate(recorder.joins)}
+        operands = {reduction_name(n): operand for n, (operand, _) in enumerate(recorder.reductions)}
         forward, backward = differentiate(traced(name, recorder.program, states | operands))
-    elif joins:
+    elif reductions:
         raise InputError(f"{name}.step has a product or a mean, so leave out step_back; it will be derived")
     else:
         forward = traced(name, recorder.program, states | vars(now))
@@ -107,7 +108,7 @@ def equations_of(cell: Cell) -> Equations:
         )
         backward = traced(name, recorder.program, _flat(z=dz, before=d_before))
     sources = {f"before.{state}": state for state in cell.states}
-    sources |= {f"z.{join_name(n)}": join_name(n) for n in range(len(joins))}
+    sources |= {f"z.{reduction_name(n)}": reduction_name(n) for n in range(len(reductions))}
     check_all_used(name, [f"z.{gate}" for gate in cell.biased], inputs_reaching_the_output(forward, sources))
     declared: Any = {
         key: value if isinstance(value := getattr(cell, key), str | None) else tuple(value) for key in DECLARED
@@ -120,7 +121,7 @@ def equations_of(cell: Cell) -> Equations:
         backward=backward,
         limits=ranges_in(cell.limits),
         formulas=formulas_in(name, cell.initial),
-        joins=joins,
+        joins=reductions,
         meanings=tuple(cell.meanings.items()),
     )
     _check_gradient(TracedCell(equations))
@@ -146,12 +147,12 @@ def _check_declarations(name: str, cell: Cell) -> None:
 
 def _check_gradient(cell: TracedCell) -> None:
     rng = np.random.default_rng(0)
-    results = cell.states + cell.join_names
+    results = cell.states + cell.reduction_names
     z, before, d = (
         Named(**{key: rng.standard_normal(POINTS) for key in keys})
-        for keys in (cell.biased + cell.join_names, cell.states, results)
+        for keys in (cell.biased + cell.reduction_names, cell.states, results)
     )
-    for name in cell.join_names:  # a mean may be a variance
+    for name in cell.reduction_names:  # a mean may be a variance
         setattr(z, name, abs(getattr(z, name)))
 
     def loss() -> Any:

@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 from seqlab.arch.cells.cell import Named, Start
 from seqlab.arch.cells.design import OUTPUT_GATE, MixerDesign
 from seqlab.arch.cells.matrix import KEYS, KINDS, MATRIX, NUMBER, VALUES, MatrixCell
-from seqlab.arch.cells.terms import Program, Recorder, Term
-from seqlab.arch.cells.tracing import Formulas, Ranges, formulas_in, ranges_in, starts_of, traced
+from seqlab.arch.compiler.terms import Program, Recorder, Term
+from seqlab.arch.compiler.tracing import Formulas, Ranges, formulas_in, ranges_in, starts_of, traced
 from seqlab.arch.checks import known
 from seqlab.errors import InputError
 
@@ -118,7 +118,7 @@ class _KindChecker(Recorder):
         self.kinds[term.line] = kind_of(name, kinds)
         return term
 
-    def join(self, operand: Term, matrix: str) -> Term:
+    def reduce(self, operand: Term, matrix: str) -> Term:
         raise InputError('each column of a state evolves alone, so sum with sum_keys, or use MixerDesign(norm="head")')
 
 

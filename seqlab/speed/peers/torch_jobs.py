@@ -67,7 +67,7 @@ class RecurrentModel(nn.Module):
             bidirectional=len(stack.ways) > 1,
         )
         named = (TorchNames(direction).weights() for direction in stack.directions)
-        self.layers.load_state_dict({name: _tensor(array) for own in named for name, array in own.items()})
+        self.layers.load_state_dict({name: _tensor(array) for arrays in named for name, array in arrays.items()})
         self.head = _linear(w["encoder.E"].T if tied else w["head.W"], w["head.b"])
         if tied and self.embedding:
             self.head.weight = self.embedding.weight

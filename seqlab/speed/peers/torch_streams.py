@@ -10,9 +10,9 @@ from torch.nn import functional
 
 from seqlab.arch import functions
 from seqlab.arch.cells import MATRIX_CELLS
-from seqlab.arch.cells.matrix_equations import KEY_SIZE
-from seqlab.peers.matrix_blocks import BlocksPeer
-from seqlab.peers.torch_forms import TORCH, TORCH_LAYERS
+from seqlab.arch.compiler.matrix_equations import KEY_SIZE
+from seqlab.speed.peers.matrix_blocks import BlocksPeer
+from seqlab.speed.peers.torch_forms import TORCH, TORCH_LAYERS
 from seqlab.speed.cases import recurrent_weights
 from seqlab.speed.matrix_cases import weights_and_mixer
 from seqlab.speed.run_cases import TokenCase

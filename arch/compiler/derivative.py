@@ -1,6 +1,6 @@
 """The backward step of a cell, derived from its forward step by the chain rule, last line first."""
 
-from seqlab.arch.cells.terms import OPERATIONS, Program, Recorder, operand_value
+from seqlab.arch.compiler.terms import OPERATIONS, Program, Recorder, operand_value
 from seqlab.arch.functions import Number
 
 
@@ -9,13 +9,13 @@ def differentiate(forward: Program) -> tuple[Program, Program]:
 
     The way back reads now.result, before.state and d.state, and gives the gradient of each of forward's inputs.
     """
-    # What the way back may read without computing it: the new states, the gates, and the results of dear functions,
+    # What the way back may read without computing it: the new states, the gates, and the results of expensive functions,
     # unless those are of a new state. A value is kept only if it is read.
     names = {at: name for name, at in reversed(forward.results) if isinstance(at, int)}
     of_states = set(names)
     for n, (operation, *operands) in enumerate(forward.lines):
         is_gate = operation == "input" and str(operands[0]).startswith("z.")
-        if is_gate or (operation != "input" and OPERATIONS[str(operation)].dear and operands[0] not in of_states):
+        if is_gate or (operation != "input" and OPERATIONS[str(operation)].expensive and operands[0] not in of_states):
             names.setdefault(n, f"_{n}")
 
     recorder, values = Recorder(), list[Number]()
@@ -45,6 +45,6 @@ def differentiate(forward: Program) -> tuple[Program, Program]:
                     add(at, gradient)
 
     backward = recorder.program(gradients)
-    own = dict(forward.results)
-    read = [(name, n) for n, name in names.items() if f"now.{name}" in backward.inputs() and name not in own]
+    results_of_step = dict(forward.results)
+    read = [(name, n) for n, name in names.items() if f"now.{name}" in backward.inputs() and name not in results_of_step]
     return forward._replace(results=(*forward.results, *read)), backward

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from seqlab.peers.matrix_blocks import Layers
-from seqlab.peers.matrix_forms import Library
+from seqlab.speed.peers.matrix_blocks import Layers
+from seqlab.speed.peers.matrix_forms import Library
 
 
 def _scan(step: Callable[..., Any], state: Any, inputs: list[Any]) -> Any:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from seqlab.arch.mixers.matrix import MatrixMixer
 from seqlab.arch.parts.positions import Waves
-from seqlab.peers.matrix_forms import Library
+from seqlab.speed.peers.matrix_forms import Library
 from seqlab.speed.matrix_cases import weights_by_name
 
 
@@ -47,8 +47,8 @@ class BlocksPeer(NamedTuple):
             groups[group] = self.dense(w, f"{name}.from_{group}", sources[group.removesuffix("_low_rank")])
         z = weights_by_name(ours.equations.weights, ours.sizes, w[f"{name}.cell"])
         for group, values in groups.items():
-            if own := {gate: at.stop - at.start for gate, (home, at) in ours.places.items() if home == group}:
-                for gate, part in zip(own, self.layers.split(values, list(own.values()))):
+            if widths := {gate: at.stop - at.start for gate, (home, at) in ours.places.items() if home == group}:
+                for gate, part in zip(widths, self.layers.split(values, list(widths.values()))):
                     heads = 1 if gate in ours.shared else ours.sizes.heads
                     part = part.reshape(*part.shape[:2], heads, -1).swapaxes(1, 2)
                     part = part + z[f"{gate} bias"] if gate in ours.biased else part

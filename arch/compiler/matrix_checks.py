@@ -5,10 +5,10 @@ from functools import cache
 import numpy as np
 
 from seqlab.arch.cells.matrix import MatrixCell
-from seqlab.arch.cells.matrix_equations import MatrixEquations, trace_matrix_cell
-from seqlab.arch.cells.matrix_parts import Part, parts_of
-from seqlab.arch.cells.step_checks import POINTS, check_all_used, check_gradients, inputs_reaching_the_output
-from seqlab.arch.cells.terms import OPERATIONS, Program, operand_value
+from seqlab.arch.compiler.matrix_equations import MatrixEquations, trace_matrix_cell
+from seqlab.arch.compiler.matrix_parts import Part, parts_of
+from seqlab.arch.compiler.step_checks import POINTS, check_all_used, check_gradients, inputs_reaching_the_output
+from seqlab.arch.compiler.terms import OPERATIONS, Program, operand_value
 from seqlab.arch.functions import Number
 
 KEY_SIZE = 3

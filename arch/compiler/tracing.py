@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from seqlab.arch.cells.cell import Named, Start
-from seqlab.arch.cells.terms import Program, Recorder
+from seqlab.arch.compiler.terms import Program, Recorder
 from seqlab.errors import InputError, users_frame
 
 ALLOWED = (

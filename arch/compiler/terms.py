@@ -14,15 +14,15 @@ from seqlab.errors import InputError
 class Operation(NamedTuple):
     apply: Callable[..., Number]
     pull_back: Callable[..., tuple[Number | None, ...]]  # (d result, result, operands...) → d of each operand
-    dear: bool = False  # cheaper to keep for the way back than to compute again
+    expensive: bool = False  # cheaper to keep for the way back than to compute again
 
 
 def _comparison(compare: Callable[[Any, Any], Any]) -> Operation:
     return Operation(lambda a, b: 1.0 * compare(a, b), lambda *_: (None, None))
 
 
-def _function(name: str, slope: Callable[[Number, Number], Number], dear: bool = True) -> Operation:
-    return Operation(getattr(functions, name), lambda d, y, x: (d * slope(x, y),), dear)
+def _function(name: str, slope: Callable[[Number, Number], Number], expensive: bool = True) -> Operation:
+    return Operation(getattr(functions, name), lambda d, y, x: (d * slope(x, y),), expensive)
 
 
 OPERATIONS = {
@@ -36,7 +36,7 @@ OPERATIONS = {
     "ge": _comparison(operator.ge),
     "sigmoid": _function("sigmoid", lambda x, y: y * (1 - y)),
     "tanh": _function("tanh", lambda x, y: 1 - y * y),
-    "relu": _function("relu", lambda x, y: y > 0, dear=False),
+    "relu": _function("relu", lambda x, y: y > 0, expensive=False),
     "softplus": _function("softplus", lambda x, y: functions.sigmoid(x)),
     "exp": _function("exp", lambda x, y: y),
     "log": _function("log", lambda x, y: 1 / x),
@@ -44,7 +44,7 @@ OPERATIONS = {
     "sin": _function("sin", lambda x, y: functions.cos(x)),
     "cos": _function("cos", lambda x, y: -functions.sin(x)),
     "maximum": Operation(functions.maximum, lambda d, y, a, b: (d * (a > b), d * (b >= a))),
-    "sum_keys": Operation(functions.sum_keys, lambda d, y, x: (functions.spread(d),), dear=True),
+    "sum_keys": Operation(functions.sum_keys, lambda d, y, x: (functions.spread(d),), expensive=True),
     "spread": Operation(functions.spread, lambda d, y, x: (functions.sum_keys(d),)),
 }
 FUNCTIONS = [name for name, operation in OPERATIONS.items() if operation.apply is getattr(functions, name, None)]
@@ -84,7 +84,7 @@ class Term:
     def __matmul__(self, matrix: Any) -> "Term":
         if not isinstance(matrix, LearntMatrix):
             raise InputError("the right side of @ must be one of the cell's `matrices`, as in m @ z.V")
-        return self.recorder.join(self, matrix.name)
+        return self.recorder.reduce(self, matrix.name)
 
     def __pow__(self, exponent: Any) -> Number:
         if not isinstance(exponent, int | float) or exponent % 1 or not 1 <= abs(exponent) <= 16:
@@ -101,7 +101,7 @@ class Term:
 
 for _name in FUNCTIONS:
     getattr(functions, _name).register(Term, _recorded(_name))
-functions.mean.register(Term, lambda x: x.recorder.join(x, MEAN))
+functions.mean.register(Term, lambda x: x.recorder.reduce(x, MEAN))
 
 
 class Program(NamedTuple):
@@ -144,15 +144,15 @@ def operand_value(values: Sequence[Number], operand: int | str) -> Number:
     return values[operand] if isinstance(operand, int) else float(operand)
 
 
-def join_name(number: int) -> str:
-    """Of a join's result in z, and of its operand among the step's results."""
+def reduction_name(number: int) -> str:
+    """Of a reduction's result in z, and of its operand among the step's results."""
     return f"_join{number}"
 
 
 class Recorder:
     def __init__(self) -> None:
         self.numbers: dict[Line, int] = {}  # a line that repeats is recorded once
-        self.joins: list[tuple[Term, str]] = []
+        self.reductions: list[tuple[Term, str]] = []
 
     def input(self, name: str) -> Term:
         return Term(self, self.numbers.setdefault(("input", name), len(self.numbers)))
@@ -160,12 +160,12 @@ class Recorder:
     def term(self, name: str, *operands: Any) -> Term:
         return Term(self, self.numbers.setdefault((name, *map(self.operand, operands)), len(self.numbers)))
 
-    def join(self, operand: Term, matrix: str) -> Term:
+    def reduce(self, operand: Term, matrix: str) -> Term:
         """A product or a mean mixes the units, so the back end does it. To the equations its result is an input."""
-        if matrix != MEAN and any(name == matrix for _, name in self.joins):
+        if matrix != MEAN and any(name == matrix for _, name in self.reductions):
             raise InputError(f"a step can multiply by {matrix} only once")
-        self.joins.append((operand, matrix))
-        return self.input(f"z.{join_name(len(self.joins) - 1)}")
+        self.reductions.append((operand, matrix))
+        return self.input(f"z.{reduction_name(len(self.reductions) - 1)}")
 
     def operand(self, value: Any) -> int | str:
         if isinstance(value, Term):

@@ -5,26 +5,26 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from seqlab.arch.cells.cell import Parts
-from seqlab.arch.cells.terms import Program, join_name
-from seqlab.arch.cells.traced import TracedCell
+from seqlab.arch.compiler.terms import Program, reduction_name
+from seqlab.arch.compiler.traced import TracedCell
 
 
 class Stage(NamedTuple):
-    joins: range  # its places among `Stages.order`
+    reductions: range  # its places among `Stages.order`
     forward: Callable[..., Any]  # gives their operands
     backward: Callable[..., Any]  # gives the gradients of their results
 
 
 class Stages(NamedTuple):
-    """Forwards, every function takes [x W, h U, b, old states, results of joins, live].
+    """Forwards, every function takes [x W, h U, b, old states, results of reductions, live].
 
-    Backwards: [kept values, old states, d new states, d y, d operands of joins, live]. `live` is 0 on padding.
+    Backwards: [kept values, old states, d new states, d y, d operands of reductions, live]. `live` is 0 on padding.
     """
 
-    order: list[int]  # of the joins, so that each stage's lie together
+    order: list[int]  # of the reductions, so that each stage's lie together
     stages: list[Stage]
     advance: Callable[..., Any]  # → [kept values]
-    retreat: Callable[..., Any]  # → [d z, d old states]
+    backpropagate: Callable[..., Any]  # → [d z, d old states]
 
 
 def _named(group: str, names: Sequence[str], parts: Parts) -> dict[str, Any]:
@@ -32,11 +32,11 @@ def _named(group: str, names: Sequence[str], parts: Parts) -> dict[str, Any]:
 
 
 def _depths(cell: TracedCell) -> list[int]:
-    """How many joins each one must wait for, one after another."""
+    """How many reductions each one must wait for, one after another."""
     depths: list[int] = []
-    for name in cell.join_names:
+    for name in cell.reduction_names:
         needs = cell.equations.forward.only([name]).inputs()
-        depths.append(max((depth + 1 for n, depth in enumerate(depths) if f"z.{join_name(n)}" in needs), default=0))
+        depths.append(max((depth + 1 for n, depth in enumerate(depths) if f"z.{reduction_name(n)}" in needs), default=0))
     return depths
 
 
@@ -44,22 +44,22 @@ def _depths(cell: TracedCell) -> list[int]:
 def stages_of(cell: TracedCell) -> Stages:
     forward, backward, depths = cell.equations.forward, cell.equations.backward, _depths(cell)
     order = sorted(range(len(depths)), key=depths.__getitem__)
-    joins = [join_name(n) for n in order]
+    reductions = [reduction_name(n) for n in order]
 
     def run_forward(program: Program, *given: Parts) -> dict[str, Any]:
-        from_input, from_state, bias, before, joined, _ = given
+        from_input, from_state, bias, before, reduced, _ = given
         z = {f"z.{gate}": value for gate, value in cell.preactivations(from_input, from_state, bias).items()}
-        return program.run(z | _named("before", cell.states, before) | _named("z", joins, joined))
+        return program.run(z | _named("before", cell.states, before) | _named("z", reductions, reduced))
 
     def run_backward(program: Program, *given: Parts) -> dict[str, Any]:
         now, before, d_now, (d_output,), d_operands, (live,) = given
         d = [live * gradient for gradient in (d_now[0] + d_output, *d_now[1:])]
         inputs = _named("now", cell.kept, now) | _named("before", cell.states, before)
-        return program.run(inputs | _named("d", cell.states, d) | _named("d", joins, d_operands))
+        return program.run(inputs | _named("d", cell.states, d) | _named("d", reductions, d_operands))
 
     def stage(depth: int) -> Stage:
         places = [place for place, n in enumerate(order) if depths[n] == depth]
-        operands, results = [joins[place] for place in places], [f"z.{joins[place]}" for place in places]
+        operands, results = [reductions[place] for place in places], [f"z.{reductions[place]}" for place in places]
 
         def write_operands(*given: Parts) -> list[Parts]:
             found = run_forward(forward.only(operands), *given)
@@ -76,9 +76,9 @@ def stages_of(cell: TracedCell) -> Stages:
         states = [live * now[name] + (1 - live) * old for name, old in zip(cell.states, before)]
         return [[*states, *(now[name] for name in cell.kept[len(states) :])]]
 
-    def retreat(*given: Parts) -> list[Parts]:
+    def backpropagate(*given: Parts) -> list[Parts]:
         found, d_now, (live,) = run_backward(backward, *given), given[2], given[5]
         d_before = [found.get(f"before.{name}", 0.0) + (1 - live) * d for name, d in zip(cell.states, d_now)]
         return [[found.get(f"z.{gate}", 0.0) for gate in cell.biased], d_before]
 
-    return Stages(order, [stage(depth) for depth in range(max(depths) + 1)], advance, retreat)
+    return Stages(order, [stage(depth) for depth in range(max(depths) + 1)], advance, backpropagate)

@@ -11,12 +11,12 @@ from torch.nn import functional
 
 from seqlab.arch import Model
 from seqlab.arch.backends import Array
-from seqlab.peers.matrix_blocks import BlocksPeer
-from seqlab.peers.matrix_forms import chunk_sizes, recurrence
-from seqlab.peers.torch_forms import TORCH, TORCH_LAYERS
-from seqlab.peers.torch_jobs import LAYERS, BagClassifier, RecurrentModel
-from seqlab.peers.torch_models import PEERS
-from seqlab.peers.torch_streams import stream_of
+from seqlab.speed.peers.matrix_blocks import BlocksPeer
+from seqlab.speed.peers.matrix_forms import chunk_sizes, recurrence
+from seqlab.speed.peers.torch_forms import TORCH, TORCH_LAYERS
+from seqlab.speed.peers.torch_jobs import LAYERS, BagClassifier, RecurrentModel
+from seqlab.speed.peers.torch_models import PEERS
+from seqlab.speed.peers.torch_streams import stream_of
 from seqlab.run.record import UsedSettings
 from seqlab.speed import cases
 from seqlab.speed.cases import Variants, Work

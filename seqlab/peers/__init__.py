@@ -1,1 +1,0 @@
-"""The same work in other libraries: what the race times, and what the tests compare against."""
