@@ -6,11 +6,11 @@ A compiled back end registers its own number type with each one, so the same equ
 from collections.abc import Callable
 from functools import singledispatch
 from numbers import Real
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
-Number: TypeAlias = Any  # an array, a SIMD vector, one GPU thread's value or a float
+type Number = Any  # an array, a SIMD vector, one GPU thread's value or a float
 
 NO_BRANCHES = "an equation cannot branch on a value; multiply by a comparison instead, as in (x > 0) * y"
 

@@ -5,9 +5,9 @@ import numpy as np
 from seqlab.arch.backends import Array, CellWeights
 from seqlab.arch.cells import Cell, Named
 from seqlab.arch.cells.cell import Start
+from seqlab.arch.checks import known
 from seqlab.arch.compiler.matrix_equations import MatrixEquations, has_keys, has_values
 from seqlab.arch.compiler.matrix_parts import Sizes
-from seqlab.arch.checks import known
 from seqlab.arch.parameters import Parameter
 from seqlab.errors import InputError
 

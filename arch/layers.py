@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,9 +20,7 @@ from seqlab.arch.torch_names import TorchNames
 from seqlab.arch.turns import Turns
 from seqlab.errors import InputError
 
-State: TypeAlias = (
-    Any  # h, or (h, c) for the LSTM; each is (layers × directions, batch, hidden or a matrix cell's axes)
-)
+type State = Any  # h, or (h, c) for the LSTM; each is (layers × directions, batch, hidden or a matrix cell's axes)
 
 SEQUENCE_AXES = "time", "batch", "features"
 
@@ -61,7 +59,8 @@ class Recurrent:
             self._names = [TorchNames(direction) for direction in self._stack.directions]
         stops = np.cumsum([0, *(math.prod(axes.values()) for axes in self._stack.state_axes.values())]).tolist()
         self._state_columns = [np.s_[..., start:stop] for start, stop in pairwise(stops)]
-        self._buffers, self._turns = Buffers(self.backend), Turns()
+        self._buffers = Buffers(self.backend)
+        self._turns = Turns()
         self._shape: tuple[int, int] | None = None  # time and batch of a forward pass that can be taken back
         self._most_tokens = self.forward_passes = 0
         self._d_state: Array | None = None
@@ -101,17 +100,21 @@ class Recurrent:
             checks.fits_in_memory(f"a batch of {batch:,} sequences of {steps:,} steps", needed)
             self._most_tokens = tokens
         joined = self._join("state", state, batch)
-        before, self._shape, self._replay = self._shape, None, None
+        before = self._shape
+        self._shape = None
+        self._replay = None
         # The same shape twice running is likely to come again.
         small = tokens * stack.output_size <= MOST_OUTPUTS and self._segments.segment_steps(steps, batch) == steps
         if before == (steps, batch) and small and backend.records and isinstance(stack.cell, Cell) and lengths is None:
-            self._shape, self._replay = before, Replay(stack, steps, batch)
+            self._shape = before
+            self._replay = Replay(stack, steps, batch)
             self._replay.x[...], self._replay.joined[...] = x, joined
             return self._replay.run()
         y = backend.empty(tokens, stack.output_size)
         rows = (self._buffers.copy if copy else self._buffers.borrow)("x", x).reshape(tokens, -1)
         self._segments.forward(rows, real_steps, joined, y)
-        self._shape, self._to_host = (steps, batch), not (backend.on_host or backend.owns(x))
+        self._shape = (steps, batch)
+        self._to_host = not (backend.on_host or backend.owns(x))
         return self._returned(y.reshape(steps, batch, -1)), self._split(joined)
 
     def take_turn(self) -> None:
@@ -171,7 +174,8 @@ class Recurrent:
         layers, _, _ = shape = self._stack.state_shape(batch)
         if state is None:
             return self.backend.zeros(*shape)
-        names, joined = self._stack.state_axes, self.backend.empty(*shape)
+        names = self._stack.state_axes
+        joined = self.backend.empty(*shape)
         if len(names) == 1:
             state = (state,)
         elif not isinstance(state, (tuple, list)) or len(state) != len(names):

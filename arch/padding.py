@@ -14,7 +14,8 @@ class Reordering:
     """The real rows in the order that a time loop reads them, with zeros in place of the padding."""
 
     def __init__(self, backend: Backend, steps: int, batch: int, lengths: Indices | None, reverse: bool) -> None:
-        self.backend, self.unchanged = backend, lengths is None and not reverse
+        self.backend = backend
+        self.unchanged = lengths is None and not reverse
         if not self.unchanged:
             lengths = np.full(batch, steps) if lengths is None else lengths
             step, sequence = np.nonzero(real_steps(lengths, steps))

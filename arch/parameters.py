@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -11,8 +11,6 @@ from seqlab.arch.backends import CACHE_LINE, Array, Backend, Buffers
 from seqlab.arch.checks import fits_in_memory, known, shaped
 from seqlab.arch.functions import Number
 from seqlab.errors import InputError
-
-Value = TypeVar("Value")
 
 ALIGNMENT = CACHE_LINE // 4  # numbers; every parameter starts on a cache line
 
@@ -28,7 +26,9 @@ class Parameter:
     gradient: Array
 
     def __init__(self, rows: int, columns: int, is_bias: bool = False) -> None:
-        self.shape, self.size, self.is_bias = (rows, columns), rows * columns, is_bias
+        self.shape = (rows, columns)
+        self.size = rows * columns
+        self.is_bias = is_bias
         self.matrix_shape = self.shape  # as a preconditioner sees it, if it is stored flat
         self.is_hidden = not is_bias  # a matrix between two hidden layers, not an embedding or a head
         self.limits: list[tuple[slice, float, float]] = []  # columns, and the range that they must stay in
@@ -41,7 +41,8 @@ class Parameters:
     """All of a model's parameters in one flat buffer, so that clipping and the optimiser are one pass each."""
 
     def __init__(self, backend: Backend, named: Mapping[str, Parameter]) -> None:
-        self.backend, self.named = backend, dict(named)
+        self.backend = backend
+        self.named = dict(named)
         weights = [parameter for parameter in named.values() if not parameter.is_bias]
         biases = [parameter for parameter in named.values() if parameter.is_bias]
         size = _room(weights + biases)
@@ -59,7 +60,8 @@ class Parameters:
         """Copying makes each view an array of its own, which the optimiser would never reach. So make them anew."""
         vars(self).update(state)
         buffers = Buffers(self.backend)
-        self.values, self.gradients = buffers.copy("values", self.values), buffers.copy("gradients", self.gradients)
+        self.values = buffers.copy("values", self.values)
+        self.gradients = buffers.copy("gradients", self.gradients)
         self._point_at(self.values, self.gradients)
 
     def keep_within_limits(self) -> None:
@@ -119,11 +121,11 @@ def matching(values: Mapping[str, ArrayLike], shapes: Mapping[str, tuple[int, ..
     return {name: shaped(name, values[name], **dict(zip(("rows", "columns"), shapes[name]))) for name in shapes}
 
 
-def prefixed(prefix: str, named: Mapping[str, Value]) -> dict[str, Value]:
+def prefixed[Value](prefix: str, named: Mapping[str, Value]) -> dict[str, Value]:
     return {f"{prefix}.{name}": value for name, value in named.items()}
 
 
-def unprefixed(prefix: str, named: Mapping[str, Value]) -> dict[str, Value]:
+def unprefixed[Value](prefix: str, named: Mapping[str, Value]) -> dict[str, Value]:
     """Those whose names have the prefix, without it."""
     return {name.removeprefix(f"{prefix}."): value for name, value in named.items() if name.startswith(f"{prefix}.")}
 

@@ -12,11 +12,15 @@ MOST_OUTPUTS = 20_000  # beyond so many, copying them out costs more than is sav
 
 class Replay:
     def __init__(self, stack: RecurrentStack, steps: int, batch: int) -> None:
-        zeros, hidden, rows = stack.backend.zeros, stack.hidden_size, steps * batch
-        self.x, self.y = zeros(steps, batch, stack.input_size), zeros(steps, batch, stack.output_size)
+        zeros = stack.backend.zeros
+        hidden = stack.hidden_size
+        rows = steps * batch
+        self.x = zeros(steps, batch, stack.input_size)
+        self.y = zeros(steps, batch, stack.output_size)
         self.joined = zeros(*stack.state_shape(batch))
         self.states = [self.joined[..., at : at + hidden] for at in range(0, self.joined.shape[2], hidden)]
-        x, y = self.x.reshape(rows, -1), self.y.reshape(rows, -1)
+        x = self.x.reshape(rows, -1)
+        y = self.y.reshape(rows, -1)
         self.recording = stack.backend.record(lambda: stack.forward(x, None, self.joined, y))
 
     def take(self, x: Any, state: Any) -> bool:

@@ -28,7 +28,11 @@ class TorchLayer(torch.nn.Module):
     def __init__(self, layer: Recurrent) -> None:
         super().__init__()
         self.layer = layer
-        self.names = {"_".join(name.split(".")[::-1]): name for name, parameter in layer.parameters.named.items() if parameter.size}
+        self.names = {
+            "_".join(name.split(".")[::-1]): name
+            for name, parameter in layer.parameters.named.items()
+            if parameter.size
+        }
         for name, weight in zip(self.names, self.weights_of(layer)):
             self.register_parameter(name, torch.nn.Parameter(weight))
         self._stand_in: Recurrent | None = None
@@ -47,7 +51,8 @@ class TorchLayer(torch.nn.Module):
     def forward(self, x: Any, state: Any = None, lengths: Any = None) -> tuple[Any, Any]:
         if torch.jit.is_tracing() or torch.compiler.is_exporting():
             raise InputError("a layer from as_torch runs outside PyTorch, so it cannot be traced or exported")
-        weights, layers = [getattr(self, name) for name in self.names], self.weights_of(self.layer)[0]
+        weights = [getattr(self, name) for name in self.names]
+        layers = self.weights_of(self.layer)[0]
         inputs = [x, *(() if state is None else _parts(state))]
         if torch.is_autocast_enabled(x.device.type):
             inputs = [tensor.to(layers.dtype) for tensor in inputs]
@@ -92,7 +97,9 @@ class _Through(torch.autograd.Function):
     def forward(context: Any, module: TorchLayer, lengths: Any, x: Any, *tensors: Any) -> Any:
         with _one_at_a_time:
             context.layer, y, state = module.run(lengths, x, *tensors)
-            context.module, context.lengths, context.forward_pass = module, lengths, context.layer.forward_passes
+            context.module = module
+            context.lengths = lengths
+            context.forward_pass = context.layer.forward_passes
         context.save_for_backward(x, *tensors)
         return tuple(torch.from_dlpack(array) for array in (y, *_parts(state)))
 

@@ -17,7 +17,8 @@ def _if_network(arch: str, **settings: Any) -> dict[str, Any]:
 
 
 class Memory:
-    params, param_names = _suited_to("memory"), ("arch",)
+    params = _suited_to("memory")
+    param_names = ("arch",)
 
     @unit("share wrong")
     def track_order_error(self, arch: str) -> float:
@@ -25,7 +26,8 @@ class Memory:
 
 
 class Text:
-    params, param_names = _suited_to("text"), ("arch",)
+    params = _suited_to("text")
+    param_names = ("arch",)
 
     @unit("bits per character")
     def track_bits(self, arch: str) -> float | None:
@@ -33,7 +35,8 @@ class Text:
 
 
 class Tagging:
-    params, param_names = ("rnn-lu", "hmm", "majority"), ("arch",)
+    params = ("rnn-lu", "hmm", "majority")
+    param_names = ("arch",)
 
     @unit("1 - F1")
     def track_atis_error(self, arch: str) -> float:
@@ -41,7 +44,8 @@ class Tagging:
 
 
 class Translation:
-    params, param_names = ("seq2seq", "attention", "pointer"), ("arch",)
+    params = ("seq2seq", "attention", "pointer")
+    param_names = ("arch",)
 
     @unit("share wrong")
     def track_reversal_error(self, arch: str) -> float:

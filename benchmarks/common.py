@@ -21,7 +21,9 @@ def unit(name: str) -> Callable[[Any], Any]:
 class _Workload:
     """The time and the peak memory of one of the race's cases. asv passes over a name that begins with _."""
 
-    number, repeat, warmup_time = 0, (3, 10, 2.0), 0.05
+    number = 0
+    repeat = (3, 10, 2.0)
+    warmup_time = 0.05
 
     def case(self, *parameters: Any) -> Case:
         raise TypeError("a workload must say which case it is")

@@ -29,7 +29,9 @@ PROBLEMS: dict[str, dict[str, Any]] = {
     "transformer order": {"arch": "transformer", "task": "order", "length": 24, "params": 5000},
     "gla order": {"arch": "gla", "task": "order", "length": 24, "params": 5000, "convolution": 4},
 }
-RATES, SEEDS, STEPS = (0.003, 0.01, 0.03), (1, 2, 3), 2500
+RATES = (0.003, 0.01, 0.03)
+SEEDS = (1, 2, 3)
+STEPS = 2500
 
 
 def seconds(problem: str, rate: float, seed: int, recipe: dict[str, Any]) -> tuple[float, bool]:
@@ -40,7 +42,9 @@ def seconds(problem: str, rate: float, seed: int, recipe: dict[str, Any]) -> tup
 
 
 class Solving:
-    params, param_names, timeout = list(PROBLEMS), ("problem",), 600
+    params = list(PROBLEMS)
+    param_names = ("problem",)
+    timeout = 600
 
     @unit("seconds")
     def track_seconds_until_solved(self, problem: str) -> float:

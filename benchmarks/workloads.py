@@ -13,7 +13,8 @@ from .common import BACKENDS, _Workload
 
 
 class Layer(_Workload):
-    params, param_names = (shapes.RECURRENT, shapes.LAYER_SHAPES[1::2], BACKENDS), ("arch", "shape", "backend")
+    params = (shapes.RECURRENT, shapes.LAYER_SHAPES[1::2], BACKENDS)
+    param_names = ("arch", "shape", "backend")
 
     def case(self, *parameters: Any) -> Case:
         return cases.LayerCase(*parameters)
@@ -28,7 +29,8 @@ class Step(_Workload):
 
 
 class Runs(_Workload):
-    params, param_names = (list(shapes.RUNS_HIDDEN), (10, 100)), ("arch", "lag")
+    params = (list(shapes.RUNS_HIDDEN), (10, 100))
+    param_names = ("arch", "lag")
 
     def case(self, *parameters: Any) -> Case:
         arch, lag = parameters
@@ -36,14 +38,16 @@ class Runs(_Workload):
 
 
 class Token(_Workload):
-    params, param_names = ("lstm", "transformer", "gated-deltanet"), ("arch",)
+    params = ("lstm", "transformer", "gated-deltanet")
+    param_names = ("arch",)
 
     def case(self, *parameters: Any) -> Case:
         return TokenCase(parameters[0], (50_000, 256))
 
 
 class Scan(_Workload):
-    params, param_names = (list(MATRIX_CELLS), shapes.SCAN_SHAPES[:1], BACKENDS), ("arch", "shape", "backend")
+    params = (list(MATRIX_CELLS), shapes.SCAN_SHAPES[:1], BACKENDS)
+    param_names = ("arch", "shape", "backend")
 
     def case(self, *parameters: Any) -> Case:
         return ScanCase(*parameters)
@@ -52,21 +56,24 @@ class Scan(_Workload):
 class Other(_Workload):
     """The first case of each remaining kind of race."""
 
-    params, param_names = ("forward", "inference", "ffnn", "ragged", "vanishing"), ("kind",)
+    params = ("forward", "inference", "ffnn", "ragged", "vanishing")
+    param_names = ("kind",)
 
     def case(self, *parameters: Any) -> Case:
         return shapes.FIXED[parameters[0]][0]
 
 
 class EncoderDecoder(_Workload):
-    params, param_names = (("seq2seq", "attention", "pointer"), BACKENDS), ("arch", "backend")
+    params = (("seq2seq", "attention", "pointer"), BACKENDS)
+    param_names = ("arch", "backend")
 
     def case(self, *parameters: Any) -> Case:
         return cases.ModelCase(parameters[0], ("reversal", 20), parameters[1])
 
 
 class Epoch(_Workload):
-    params, param_names = [f"{arch} {data}" for arch, data in shapes.EPOCHS], ("job",)
+    params = [f"{arch} {data}" for arch, data in shapes.EPOCHS]
+    param_names = ("job",)
 
     def case(self, *parameters: Any) -> Case:
         arch, data = parameters[0].split()

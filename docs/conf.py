@@ -16,7 +16,8 @@ project = html_title = "seqlab"
 extensions = ["myst_nb", "sphinx.ext.autodoc"]
 html_theme = "furo"
 html_show_copyright = False
-html_static_path, html_css_files = ["static"], ["wide.css"]
+html_static_path = ["static"]
+html_css_files = ["wide.css"]
 
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3

@@ -72,7 +72,8 @@ def write_page(name: str, record: StudyRecord) -> str:
     """The study's own page. Returns its part of the overview."""
     whole = record.results()
     results = whole.without_mixtures()
-    table, scaling = headline(results), scaling_section(results)
+    table = headline(results)
+    scaling = scaling_section(results)
     facts = (
         f"From seqlab compare {name}, at commit {record.commit}: {counted(len(whole.runs), 'run')} with the trials, "
         f"in {record.manifest.seconds / 60:.0f} minutes on {record.manifest.machine['machine']}."
@@ -102,7 +103,8 @@ def write_readme_table(table: Table) -> None:
         lines.append([label, *(f"**{entry.value}**" if entry.best else entry.value for entry in entries)])
     baselines = [column.title.detail.rpartition(": ")[2] if column.group == QUALITY else "" for column in columns]
     lines.append(["*trivial baseline*", *baselines])
-    text, readme = "".join(f"| {' | '.join(line)} |\n" for line in lines), DOCS.parent / "README.md"
+    text = "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    readme = DOCS.parent / "README.md"
     first_table = re.compile(r"(?:^\|.*\n)+", re.MULTILINE)
     readme.write_text(first_table.sub(lambda _: text, readme.read_text("utf-8"), count=1), "utf-8")
 

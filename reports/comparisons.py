@@ -23,7 +23,8 @@ def seed_scores(runs: pd.DataFrame, task: TaskFacts) -> pd.Series:
 
 
 def score_sample(runs: pd.DataFrame, task: TaskFacts, sign: int = 1) -> Sample:
-    scores, blocks = seed_scores(runs, task), [by_block for by_block in runs["block_scores"] if len(by_block) > 1]
+    scores = seed_scores(runs, task)
+    blocks = [by_block for by_block in runs["block_scores"] if len(by_block) > 1]
     return Sample(
         sign * scores.to_numpy(),
         tuple(scores.index),
@@ -66,13 +67,15 @@ class Gap(NamedTuple):
 def gaps(results: Results, task: TaskFacts) -> list[Gap]:
     comparison = compare(results, task)
     horizons = horizons_of(results.finals(task), level=True) if task.threshold is not None else {}
-    found, anchor = [], comparison.anchor
+    found = []
+    anchor = comparison.anchor
     for label in (label for label in comparison.samples if label != anchor):
         difference = comparison.difference(label, anchor)
         if horizons:
             size, low, high = _in_steps(difference, horizons[label], horizons[anchor])
         else:
-            size, (low, high) = task.sign * difference.size, sorted((task.sign * difference.low, task.sign * difference.high))
+            size = task.sign * difference.size
+            low, high = sorted((task.sign * difference.low, task.sign * difference.high))
         found.append(Gap(label, anchor, size, low, high, difference.clear))
     return found
 

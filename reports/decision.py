@@ -40,9 +40,11 @@ def _score_name(task: TaskFacts) -> str:
 
 
 def _table(results: Results, task: TaskFacts, kept: KeptModel) -> Table:
-    in_data_units, rows = _metrics_in_data_units(task), []
+    in_data_units = _metrics_in_data_units(task)
+    rows = []
     trivial = [
-        Entry(score_text(kept.trivial_scores[m.name], m)) if m.name in kept.trivial_scores else NOT_RUN for m in in_data_units
+        Entry(score_text(kept.trivial_scores[m.name], m)) if m.name in kept.trivial_scores else NOT_RUN
+        for m in in_data_units
     ]
     rows.append(
         Row(
@@ -51,9 +53,14 @@ def _table(results: Results, task: TaskFacts, kept: KeptModel) -> Table:
         )
     )
     for label, runs in results.finals(task).items():
-        scores = [runs.get(f"test_{metric.name}", pd.Series(dtype=float)).astype(float).mean() for metric in in_data_units]
-        entries = [NOT_RUN if np.isnan(score) else Entry(score_text(score, m)) for score, m in zip(scores, in_data_units)]
-        main, valid = score_entry(runs, task), runs["valid_score"].astype(float).mean()
+        scores = [
+            runs.get(f"test_{metric.name}", pd.Series(dtype=float)).astype(float).mean() for metric in in_data_units
+        ]
+        entries = [
+            NOT_RUN if np.isnan(score) else Entry(score_text(score, m)) for score, m in zip(scores, in_data_units)
+        ]
+        main = score_entry(runs, task)
+        valid = runs["valid_score"].astype(float).mean()
         entries += [main, NOT_RUN if np.isnan(valid) else Entry(score_text(valid, task.metric))]
         latency, size = (runs[key].astype(float).min() for key in ("latency_seconds", "file_bytes"))
         entries.append(NOT_RUN if np.isnan(latency) else Entry(f"{figures(1e6 * latency, 2)} µs"))
@@ -76,7 +83,8 @@ def _table(results: Results, task: TaskFacts, kept: KeptModel) -> Table:
 
 
 def _verdict(results: Results, task: TaskFacts) -> str:
-    finals, comparison = results.finals(task), compare(results, task)
+    finals = results.finals(task)
+    comparison = compare(results, task)
     networks = [label for label in comparison.ranked if not _is_simple(finals[label])]
     simple = best_on_validation({label: runs for label, runs in finals.items() if label not in networks}, task)
     if len(comparison.cannot_win) == len(finals):

@@ -27,7 +27,8 @@ def _name_steps(axis: Any, tokens: list[str]) -> None:
 
 def _heat_map(canvas: Canvas, panel: Axes, values: Array) -> None:
     """Values that are never negative get one colour, and others two, with white at 0."""
-    reach, signed = max(float(np.abs(values).max()), FAINTEST), bool((values < 0).any())
+    reach = max(float(np.abs(values).max()), FAINTEST)
+    signed = bool((values < 0).any())
     colours: dict[str, Any] = {"cmap": "RdBu", "vmin": -reach} if signed else {"cmap": "Blues", "vmin": 0}
     picture = panel.imshow(values, vmax=reach, aspect="auto", interpolation="nearest", **colours)
     canvas.figure.colorbar(picture, ax=panel, pad=0.02)
@@ -54,12 +55,11 @@ class Explanation:
         return pd.DataFrame(columns | {name: values[:, self.unit] for name, values in by_unit.items()})
 
     def document(self) -> Document:
-        tail, change = np.s_[-MOST_SHADED:], "a small change to it" if self.values else "hiding it"
+        tail = np.s_[-MOST_SHADED:]
+        change = "a small change to it" if self.values else "hiding it"
         darker = f"The darker a token, the more {change} would move the last answer."
-        shaded, pictures = (
-            [Shaded("Influence on the last answer", darker, self.tokens[tail], _scaled(self.influence[tail]))],
-            [],
-        )
+        shaded = [Shaded("Influence on the last answer", darker, self.tokens[tail], _scaled(self.influence[tail]))]
+        pictures = []
         if self.values:
             h = _scaled(self.values["h"][tail, self.unit])
             shaded.insert(

@@ -18,9 +18,11 @@ def _some(names: Sequence[str]) -> str:
 
 
 def _who_is_ahead(results: Results) -> Iterator[str]:
-    claims, undecided = defaultdict(list), []
+    claims = defaultdict(list)
+    undecided = []
     for task in results.tasks:
-        comparison, found = compare(results, task), []
+        comparison = compare(results, task)
+        found = []
         if reference := comparison.reference:
             worse = [label for label in comparison.others if comparison.ahead(reference, label)]
             found = [(comparison.winners, f"clearly ahead of {reference}"), (worse, f"clearly behind {reference}")]

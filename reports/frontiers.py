@@ -52,13 +52,16 @@ class Frontier(NamedTuple):
 
 def crossings(first: Frontier, second: Frontier) -> Iterator[tuple[float, bool, bool]]:
     """Where both were measured: the FLOPs, whether the first ends above, and whether the bands part on both sides."""
-    least, most = max(first.flops[0], second.flops[0]), min(first.flops[-1], second.flops[-1])
+    least = max(first.flops[0], second.flops[0])
+    most = min(first.flops[-1], second.flops[-1])
     if least >= most:
         return
     flops = np.geomspace(least, most, 200)
     above = first.at(flops) > second.at(flops)
-    (low, high), (other_low, other_high) = first.band(flops), second.band(flops)
+    low, high = first.band(flops)
+    other_low, other_high = second.band(flops)
     apart = (low > other_high) | (other_low > high)
     for place in np.flatnonzero(above[1:] != above[:-1]) + 1:
-        before, after = apart[:place] & (above[:place] != above[place]), apart[place:] & (above[place:] == above[place])
+        before = apart[:place] & (above[:place] != above[place])
+        after = apart[place:] & (above[place:] == above[place])
         yield float(flops[place]), bool(above[place]), bool(before.any() and after.any())

@@ -42,7 +42,9 @@ def improving(runs: pd.DataFrame, task: TaskFacts) -> int:
     """How many of these runs failed, but were still improving when their steps ran out."""
     assert task.threshold is not None
     failed = runs[~solved(runs) & runs["test_score"].notna()]
-    return sum(was_improving(curve, baseline, task.threshold) for curve, baseline in zip(failed["curve"], failed["baseline"]))
+    return sum(
+        was_improving(curve, baseline, task.threshold) for curve, baseline in zip(failed["curve"], failed["baseline"])
+    )
 
 
 class Ladder(NamedTuple):
@@ -147,6 +149,7 @@ def horizons_of(finals: Mapping[str, pd.DataFrame], level: bool = False) -> dict
 def longest_shared_lag(finals: Mapping[str, pd.DataFrame]) -> int:
     """The longest lag that most architectures ran and one solved."""
     horizons = list(horizons_of(finals).values())
-    lags, reach = horizons[0].ladder.lags, max(horizon.last_solved for horizon in horizons)
+    lags = horizons[0].ladder.lags
+    reach = max(horizon.last_solved for horizon in horizons)
     shared = [lag for lag in lags if lag <= reach and 2 * sum(lag in h.counts for h in horizons) > len(horizons)]
     return max(shared, default=lags[0])

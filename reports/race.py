@@ -15,16 +15,16 @@ def _by_kind(outcome: Mapping[str, Any]) -> dict[str, list[Mapping[str, Any]]]:
 
 
 def race_tables(outcome: Mapping[str, Any]) -> list[Table]:
-    tables, peak = [], outcome["sgemm_gflops"]
+    tables = []
+    peak = outcome["sgemm_gflops"]
     for kind, cases in _by_kind(outcome).items():
-        first, means = cases[0], outcome["summary"].get(kind, {})
+        first = cases[0]
+        means = outcome["summary"].get(kind, {})
         header = [first["axes"], *(f"{library} (ms)" for library in first["seconds"])]
         sentences = []
         if means:
-            ratios, listed = (
-                [case["ratio"] for case in cases],
-                ", ".join(f"{group} {mean:.2f}×" for group, mean in means.items()),
-            )
+            ratios = [case["ratio"] for case in cases]
+            listed = ", ".join(f"{group} {mean:.2f}×" for group, mean in means.items())
             header.append("ratio")
             sentences.append(f"The ratio is the fastest other time over ours. Geometric means: {listed}.")
             sentences.append(f"The ratios range from {min(ratios):.2f}× to {max(ratios):.2f}×.")

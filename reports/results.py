@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Found = TypeVar("Found")
 
 
 @dataclass(frozen=True)
@@ -17,7 +15,7 @@ class Published:
     source: str = ""
 
 
-Point: TypeAlias = tuple[tuple[str, bool | int | float | str], ...]  # the settings at one point of a sweep
+type Point = tuple[tuple[str, bool | int | float | str], ...]  # the settings at one point of a sweep
 
 
 def setting_text(key: str, value: object) -> str:
@@ -165,7 +163,7 @@ class Results:
     pending: frozenset[tuple[str, str]] = frozenset()  # in a study under way: the labels and rows still to come
     _worked_out: dict[Hashable, Any] = field(default_factory=dict, init=False, compare=False)
 
-    def remembered(self, key: Hashable, work: Callable[[], Found]) -> Found:
+    def remembered[Found](self, key: Hashable, work: Callable[[], Found]) -> Found:
         """Many parts of a report ask for the same thing."""
         if key not in self._worked_out:
             self._worked_out[key] = work()
@@ -204,7 +202,9 @@ class Results:
         """With a lag, a run that solves its task within that share of its steps is one that a shorter budget allows."""
         runs = [column_runs for column_runs in self.finals(task).values() if column_runs["hidden"].notna().all()]
         if task.threshold is not None:
-            return bool(runs) and all(s.get("schedule") != "cosine" for column_runs in runs for s in column_runs["settings"])
+            return bool(runs) and all(
+                s.get("schedule") != "cosine" for column_runs in runs for s in column_runs["settings"]
+            )
         column = f"valid_at_{share}"
         return bool(runs) and all(column in column_runs and column_runs[column].notna().any() for column_runs in runs)
 

@@ -49,7 +49,9 @@ def _panels(results: Results) -> Iterator[Panel]:
                     points[label] += [(flops, score, size) for score in scores]
         tables = {label: pd.DataFrame(rows, columns=["flops", "score", "size"]) for label, rows in points.items()}
         if any(table["flops"].nunique() > 1 for table in tables.values()):
-            yield Panel(title, tasks[0], {k: table for k, table in tables.items() if table["flops"].nunique() > 1}, levels)
+            yield Panel(
+                title, tasks[0], {k: table for k, table in tables.items() if table["flops"].nunique() > 1}, levels
+            )
 
 
 def _figure(results: Results, panels: list[Panel]) -> Picture:
@@ -104,7 +106,8 @@ def _crossings(panel: Panel, frontiers: Mapping[str, Frontier]) -> str:
                 )
             )
     ends = {
-        label: float(frontier.at(min(other.flops[-1] for other in frontiers.values()))) for label, frontier in frontiers.items()
+        label: float(frontier.at(min(other.flops[-1] for other in frontiers.values())))
+        for label, frontier in frontiers.items()
     }
     if len(ends) > 1:
         order = sorted(ends, key=ends.__getitem__, reverse=panel.task.higher_is_better)

@@ -132,10 +132,8 @@ class Comparison:
 
     def noises(self, a: str, b: str, paired: bool = False) -> list[Noise]:
         first, second = self.samples[a], self.samples[b]
-        noises, resolution = (
-            [*self._noises_of(first), *self._noises_of(second)],
-            max(first.resolution, second.resolution),
-        )
+        noises = [*self._noises_of(first), *self._noises_of(second)]
+        resolution = max(first.resolution, second.resolution)
         if paired:
             noises = [noise_of_mean(first.values - second.values, 2**0.5 * resolution), Noise(first.luck + second.luck)]
         if first.blocks is not None and second.blocks is not None:
@@ -144,7 +142,9 @@ class Comparison:
 
     def _difference(self, a: str, b: str, questions: int) -> Difference:
         """The more questions are asked, the surer each answer must be (Bonferroni)."""
-        first, second, missed = self.samples[a], self.samples[b], FALSE_VERDICTS / self.rounds / questions
+        first = self.samples[a]
+        second = self.samples[b]
+        missed = FALSE_VERDICTS / self.rounds / questions
         half = reach(self.noises(a, b), missed)
         if first.seeds == second.seeds != ():
             # Pairing helps if a seed that suits one suits the other. To take the better of two ways is to ask twice.
@@ -186,7 +186,8 @@ class Comparison:
     @cached_property
     def tiers(self) -> list[list[str]]:
         """Each has the best column that is left, and all those that it is not clearly ahead of."""
-        tiers, left = [], self.ranked
+        tiers = []
+        left = self.ranked
         while left:
             tiers.append([label for label in left if not self.ahead(left[0], label)])
             left = [label for label in left if label not in tiers[-1]]
@@ -199,7 +200,8 @@ class Comparison:
             return [
                 label for label in self.others if self.ahead(label, self.reference) and label not in self.cannot_win
             ]
-        first, rest = self.tiers[0], [label for tier in self.tiers[1:] for label in tier]
+        first = self.tiers[0]
+        rest = [label for tier in self.tiers[1:] for label in tier]
         if len(first) > len(rest) or self.cannot_win & set(first) or (first[1:] and self.cannot_win >= set(rest)):
             return []
         return first if all(self.ahead(a, b) for a in first for b in rest) else []

@@ -36,11 +36,15 @@ def sweeps(results: Results) -> Iterator[Sweep]:
     for (title, key, _), tasks in groups.items():
         runs = {value: results.finals(task) for value, task in tasks.items()}
         if next(iter(tasks.values())).threshold and key != "length":
-            lag = longest_shared_lag({f"{value} {label}": column_runs for value in runs for label, column_runs in runs[value].items()})
+            lag = longest_shared_lag(
+                {f"{value} {label}": column_runs for value in runs for label, column_runs in runs[value].items()}
+            )
             title += f" at lag {lag:,}"
             for value, finals in runs.items():
                 runs[value] = {
-                    label: column_runs[column_runs["length"] == lag] for label, column_runs in finals.items() if lag in set(column_runs["length"])
+                    label: column_runs[column_runs["length"] == lag]
+                    for label, column_runs in finals.items()
+                    if lag in set(column_runs["length"])
                 }
         yield Sweep(title, key, tasks, runs)
 

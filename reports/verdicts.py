@@ -25,7 +25,8 @@ def unit(task: TaskFacts) -> str:
 
 class Wording:
     def __init__(self, results: Results, task: TaskFacts) -> None:
-        self.task, self.comparison = task, compare(results, task)
+        self.task = task
+        self.comparison = compare(results, task)
         horizons = horizons_of(results.finals(task), level=True) if task.threshold is not None else {}
         self.has_one_lag = any(len(horizon.ladder.lags) == 1 for horizon in horizons.values())
         self.at_the_top = {label for label, horizon in horizons.items() if not horizon.failed_at}
@@ -56,7 +57,8 @@ class Wording:
         return f"{a} is {way} {b} {by}, which is not clear."
 
     def against_the_reference(self) -> Iterator[str]:
-        comparison, reference = self.comparison, self.comparison.anchor
+        comparison = self.comparison
+        reference = self.comparison.anchor
         if len(comparison.others) <= MOST_SPELT_OUT:
             yield from (self.pair(label, reference) for label in comparison.others)
             return
@@ -67,7 +69,9 @@ class Wording:
         if worse:
             yield f"{verb(worse, 'is', 'are')} behind {reference}, {worse[0]} {self._by(reference, worse[0])}."
         if level := [label for label in comparison.others if label not in (*better, *worse)]:
-            bound = max(abs(gap.size) + gap.reach for gap in (comparison.difference(label, reference) for label in level))
+            bound = max(
+                abs(gap.size) + gap.reach for gap in (comparison.difference(label, reference) for label in level)
+            )
             beyond = self.has_one_lag or {reference, *level} & (self.at_the_top | self.at_the_bottom)
             within = "" if beyond else f", to within {amount(bound, self.task)}{unit(self.task)}"
             yield f"{'The others are' if better or worse else 'All are'} level with {reference}{within}."
@@ -90,7 +94,8 @@ def clear_pairs(comparison: Comparison) -> list[tuple[str, str]]:
 
 def upsets(results: Results, task: TaskFacts) -> dict[float, list[tuple[str, str]]]:
     """For each smaller budget that was measured, the clear pairs whose first was not yet ahead on validation data."""
-    pairs, found = clear_pairs(compare(results, task)), {}
+    pairs = clear_pairs(compare(results, task))
+    found = {}
     for share in SMALLER_BUDGETS:
         if pairs and results.knows_scores_at(share, task):
             samples = compare(results.on_validation(share), task).samples

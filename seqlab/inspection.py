@@ -22,7 +22,8 @@ def inspect_file(path: Path, given: Values) -> dict[str, Any]:
     """`examples` counts texts, sentences, rows of a series, or a plain text's lines that are not empty."""
     settings = reading_settings(given, (*Hints.__annotations__, "unit"))
     kind, content, notes, hints_used, *_ = read_file(path, settings.hints)
-    unit, unused = settings.unit, unused_hints(path.name, kind, hints_used)
+    unit = settings.unit
+    unused = unused_hints(path.name, kind, hints_used)
     if kind not in ("text", "translation"):
         unused["unit"] = f"{path.name} is not a text to model, nor a file of pairs"
     refuse_unused(given, unused)
@@ -35,7 +36,8 @@ def inspect_file(path: Path, given: Values) -> dict[str, Any]:
         examples = sum(1 for _ in re.finditer(r"\S.*", lines))
         tokens = words + lines.count("\n") if unit == "word" else len(lines)
     elif kind == "forecasting":
-        examples, tokens = len(content.values), content.values.size
+        examples = len(content.values)
+        tokens = content.values.size
         known = [column[~np.isnan(column)].tolist() for column in content.values.T]
         ends = {name: column[:1] + column[-1:] for name, column in zip(content.columns, known)}
         missing = tokens - sum(map(len, known))
@@ -43,21 +45,28 @@ def inspect_file(path: Path, given: Values) -> dict[str, Any]:
     elif isinstance(content, ReadSequences):
         merged, merges = merge_spellings({"train": as_examples(content)})
         labels.update(example.label for example in merged["train"])
-        examples, tokens, notes = len(content.sequences), sum(map(len, content.sequences)), notes + merges
+        examples = len(content.sequences)
+        tokens = sum(map(len, content.sequences))
+        notes = notes + merges
         more = {"features": content.sequences[0].shape[1]}
     elif kind == "translation":
         tokeniser = pair_style(content, unit)[0]
-        examples, more = len(content), {"unit": "char" if tokeniser == "characters" else "word"}
+        examples = len(content)
+        more = {"unit": "char" if tokeniser == "characters" else "word"}
         tokens = sum(len(TOKENISERS[tokeniser](text)) for e in content for text in (e.text, *e.label))
     elif kind == "tagging":
         labels.update(tag for example in content for tag in example.label)
-        examples, tokens = len(content), labels.total()
+        examples = len(content)
+        tokens = labels.total()
     else:
         merged, merges = merge_spellings({"train": content})
         labels.update(example.label for example in merged["train"])
-        examples, tokens, notes = len(content), sum(len(TOKENISERS["words"](e.text)) for e in content), notes + merges
+        examples = len(content)
+        tokens = sum(len(TOKENISERS["words"](e.text)) for e in content)
+        notes = notes + merges
     if kind == "regression":
-        more["range"], labels = [min(map(float, labels)), max(map(float, labels))], Counter()
+        more["range"] = [min(map(float, labels)), max(map(float, labels))]
+        labels = Counter()
     ranked = dict(sorted(labels.items(), key=lambda item: (-item[1], item[0])))
     return {"kind": kind, "examples": examples, "tokens": tokens, "labels": ranked, **more, "notes": notes}
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeAlias
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -11,8 +11,8 @@ from seqlab.arch.checks import known
 from seqlab.errors import InputError
 from seqlab.own.arguments import Argument
 
-Values: TypeAlias = Mapping[str, Any]  # some settings by name, as a file or a command gives them
-Reasons: TypeAlias = dict[str, str]  # for each setting that would do nothing, why
+type Values = Mapping[str, Any]  # some settings by name, as a file or a command gives them
+type Reasons = dict[str, str]  # for each setting that would do nothing, why
 
 FILES = ("data", "valid_data", "test_data", "vectors")  # the settings that name a file
 

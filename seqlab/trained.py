@@ -45,8 +45,11 @@ class TrainedModel:
 
     def _build(self, checkpoint: Checkpoint, backend: str, beam: int | None, arch: Any) -> None:
         self.checkpoint = header, task, weights = checkpoint
-        self._options, self._turns = (backend, beam, arch), Turns()
-        self.settings, self.kind, self.codec = header.settings, task.kind, task.codec
+        self._options = (backend, beam, arch)
+        self._turns = Turns()
+        self.settings = header.settings
+        self.kind = task.kind
+        self.codec = task.codec
         architecture = self.checkpoint.architecture(arch)
         if beam is not None:
             if self.kind != "translation":
@@ -77,7 +80,8 @@ class TrainedModel:
         if self.kind == "forecasting":
             return forecast(self.model, self.codec, given)
         if self.checkpoint.task.reads == "sequences":
-            features, learnt = given.sequences[0].shape[1], len(self.codec.means)
+            features = given.sequences[0].shape[1]
+            learnt = len(self.codec.means)
             if features != learnt:
                 raise InputError(f"the sequences have {features} features, as (time, features); the model has {learnt}")
             labelled = self._classify(Ragged.of(given.sequences))
@@ -86,7 +90,8 @@ class TrainedModel:
             return [self._score(text) for text in given]
         if self.checkpoint.task.reads == "classification":
             return self._classify(self.codec.encode(given)) if given else []
-        answer, answers = self._tag if self.kind == "tagging" else self._translate, dict[int, dict[str, Any]]()
+        answer = self._tag if self.kind == "tagging" else self._translate
+        answers = dict[int, dict[str, Any]]()
         words = np.array([len(text.split() if isinstance(text, str) else text) for text in given])
         for group in _groups(words, TEXTS_AT_ONCE):
             answers.update(zip(group.tolist(), answer([given[n] for n in group])))
@@ -105,7 +110,11 @@ class TrainedModel:
         if self.codec.target:
             return [{"value": value} for value in self.codec.target.in_data_units(p).tolist()]
         return [
-            {"label": labels[best], "probability": probabilities[best], "probabilities": dict(zip(labels, probabilities))}
+            {
+                "label": labels[best],
+                "probability": probabilities[best],
+                "probabilities": dict(zip(labels, probabilities)),
+            }
             for best, probabilities in zip(p.argmax(axis=1).tolist(), p.tolist())
         ]
 
@@ -179,7 +188,9 @@ class TrainedModel:
         checks.positive(tokens=tokens)
         if not 0 <= temperature < np.inf:
             raise InputError(f"the temperature must be 0 or more, not {temperature}")
-        rng, stream, drawn = np.random.default_rng(seed), self.stream(), list[int]()
+        rng = np.random.default_rng(seed)
+        stream = self.stream()
+        drawn = list[int]()
         for token in (self.codec.line_end, *self.codec.encode(self._as_trained(prompt))):
             p = stream.step(token)
         while len(drawn) < tokens:

@@ -1,4 +1,4 @@
-"""Inputs that once gave a wrong answer in silence. The files are in faults/."""
+"""Untidy files are read as they were meant, or refused with the cause. They are in untidy/."""
 
 import json
 from pathlib import Path
@@ -16,7 +16,7 @@ from seqlab.datasets.metrics.summaries import rouge
 from seqlab.errors import InputError
 from seqlab.settings.task_loading import find_task, load_task
 
-FAULTS = Path(__file__).with_name("faults")
+UNTIDY = Path(__file__).with_name("untidy")
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ FAULTS = Path(__file__).with_name("faults")
     ],
 )
 def test_a_file_is_read_as_it_was_meant(name, settings, facts):
-    found = seqlab.inspect(FAULTS / name, **settings)
+    found = seqlab.inspect(UNTIDY / name, **settings)
     assert {key: found[key] for key in facts} == facts and set(found["labels"]) <= {
         "pos",
         "neg",
@@ -59,7 +59,7 @@ def test_a_file_is_read_as_it_was_meant(name, settings, facts):
 )
 def test_a_doubtful_file_is_refused_with_the_cause(name, message):
     with pytest.raises(InputError, match=message):
-        seqlab.inspect(FAULTS / name)
+        seqlab.inspect(UNTIDY / name)
 
 
 @pytest.mark.parametrize(("encoding", "label"), [("shift_jis", "良い"), ("cp1252", "négatif"), ("cp1251", "плохо")])
@@ -73,7 +73,7 @@ def test_another_encoding_is_read_only_when_it_is_named(tmp_path, encoding, labe
 
 
 def test_bmes_is_scored_by_spans():
-    assert load_task(find_task({"data": FAULTS / "bmes.conll"})).metric.name == "f1"
+    assert load_task(find_task({"data": UNTIDY / "bmes.conll"})).metric.name == "f1"
     assert spans(["B-A", "M-A", "E-A", "S-A", "O"]) == {(0, 3, "A"), (3, 4, "A")}
 
 
@@ -92,7 +92,7 @@ def classifier(tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "model.safetensors"
     seqlab.train(
         "gru",
-        data=FAULTS / "two-texts.csv",
+        data=UNTIDY / "two-texts.csv",
         text_column="1",
         steps=40,
         hidden=8,
@@ -105,8 +105,8 @@ def classifier(tmp_path_factory):
 
 
 def test_a_classifier_reads_the_column_that_it_learnt_from(classifier):
-    frame, model = pd.read_csv(FAULTS / "two-texts.csv"), seqlab.load(classifier)
-    shown = json.loads(command("predict", classifier, "--data", FAULTS / "two-texts.csv", "--json").stdout)[
+    frame, model = pd.read_csv(UNTIDY / "two-texts.csv"), seqlab.load(classifier)
+    shown = json.loads(command("predict", classifier, "--data", UNTIDY / "two-texts.csv", "--json").stdout)[
         "predictions"
     ]
     for answers in (
@@ -155,10 +155,10 @@ def test_a_damaged_model_is_refused(classifier, tmp_path, damage, version):
 
 
 def test_a_forecaster_reads_columns_by_name(tmp_path):
-    seqlab.train("linear", data=FAULTS / "blank-cells.csv", horizon=3, save=tmp_path / "model")
-    frame, model = pd.read_csv(FAULTS / "blank-cells.csv"), seqlab.load(tmp_path / "model")
+    seqlab.train("linear", data=UNTIDY / "blank-cells.csv", horizon=3, save=tmp_path / "model")
+    frame, model = pd.read_csv(UNTIDY / "blank-cells.csv"), seqlab.load(tmp_path / "model")
     answers = model.predict(frame)
-    assert answers == model.predict(frame[["south", "day", "north"]]) == model.predict(FAULTS / "blank-cells.csv")
+    assert answers == model.predict(frame[["south", "day", "north"]]) == model.predict(UNTIDY / "blank-cells.csv")
     assert [answer["day"] for answer in answers] == ["2022-06-29", "2022-06-30", "2022-07-01"]
     with pytest.raises(InputError, match="lacks the column 'north'"):
         model.predict(frame.rename(columns={"north": "east"}))

@@ -5,23 +5,23 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from seqlab.arch.backends.peak import Built, traced_peak
+from seqlab.arch.backends.peak import traced_peak
 from seqlab.arch.cells import Cell
+from seqlab.arch.checks import fits_in_memory, known
 from seqlab.arch.compiler.matrix_equations import MatrixEquations
 from seqlab.arch.compiler.matrix_parts import Sizes
-from seqlab.arch.checks import fits_in_memory, known
 
 if TYPE_CHECKING:
     from seqlab.arch.backends.step_calls import StepCall
 
-Array: TypeAlias = NDArray[Any]
-Indices: TypeAlias = NDArray[np.intp]  # always on the host
-Scalar: TypeAlias = Any  # a float, or a back end's array of one number, which is read when the kernel runs
+type Array = NDArray[Any]
+type Indices = NDArray[np.intp]  # always on the host
+type Scalar = Any  # a float, or a back end's array of one number, which is read when the kernel runs
 
 BACKENDS = ("cpu", "numpy", "cuda")
 CACHE_LINE, WORTH_ALIGNING = 64, 4096  # bytes
@@ -132,7 +132,7 @@ class Backend(ABC):
     def synchronise(self) -> None:  # noqa: B027
         """Wait for the work that has been asked for."""
 
-    def peak_bytes(self, build: Callable[[], Built], use: Callable[[Built], object]) -> int:
+    def peak_bytes[Built](self, build: Callable[[], Built], use: Callable[[Built], object]) -> int:
         """The most memory that `build` and then `use` hold."""
         return traced_peak(build, use)
 

@@ -6,16 +6,16 @@ between loops, but worked out again; and all are written in the last loop, so a 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
-from typing import Any, TypeAlias
+from typing import Any
 
 from seqlab.arch.compiler.matrix_parts import lines_along
 from seqlab.arch.compiler.terms import OPERATIONS, Program
 from seqlab.arch.functions import Number
 
-Numbers: TypeAlias = list[Number]  # one value, for each of the columns or vectors that are worked on together
-Key: TypeAlias = Any  # where a loop stands; None outside the loops
-Load: TypeAlias = Callable[[str, Key], Numbers]
-Store: TypeAlias = Callable[[str, Key, Numbers], None]
+type Numbers = list[Number]  # one value, for each of the columns or vectors that are worked on together
+type Key = Any  # where a loop stands; None outside the loops
+type Load = Callable[[str, Key], Numbers]
+type Store = Callable[[str, Key, Numbers], None]
 
 
 class KeyLoops(ABC):
@@ -28,7 +28,8 @@ class KeyLoops(ABC):
         return value
 
     def write_step(self, program: Program, inputs_along: Collection[str], load: Load, store: Store) -> None:
-        lines, along = program.lines, lines_along(program, inputs_along.__contains__)
+        lines = program.lines
+        along = lines_along(program, inputs_along.__contains__)
         levels: list[int] = []  # how many loops must end before each line
         for operation, *operands in lines:
             latest = max((levels[at] for at in operands if isinstance(at, int)), default=0)

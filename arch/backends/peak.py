@@ -2,12 +2,9 @@
 
 import tracemalloc
 from collections.abc import Callable
-from typing import TypeVar
-
-Built = TypeVar("Built")
 
 
-def traced_peak(build: Callable[[], Built], use: Callable[[Built], object]) -> int:
+def traced_peak[Built](build: Callable[[], Built], use: Callable[[Built], object]) -> int:
     """The most memory held during `use` by what `build` and `use` allocate. Every array of ours comes from NumPy."""
     was_tracing = tracemalloc.is_tracing()
     if not was_tracing:

@@ -31,8 +31,10 @@ def _equations(program: Program, weights: tuple[str, ...]) -> tuple[Callable[...
 
 class PreparedWeights:
     def __init__(self, backend: Backend, equations: MatrixEquations, sizes: Sizes) -> None:
-        self.backend, self.buffers = backend, Buffers(backend)
-        parts, weight_columns = parts_of(equations, sizes.keys), sizes.columns(equations.weights)
+        self.backend = backend
+        self.buffers = Buffers(backend)
+        parts = parts_of(equations, sizes.keys)
+        weight_columns = sizes.columns(equations.weights)
         self.columns = sizes.columns(list(parts.prepared.items()))
         self.size = max(1, sizes.total(list(parts.prepared.items())))
         self.groups = []
@@ -40,10 +42,13 @@ class PreparedWeights:
             weights = tuple(name for name, other in equations.weights if other == kind)
             results = slice(self.columns[program.results[0][0]].start, self.columns[program.results[-1][0]].stop)
             width = sizes.heads * sizes.of_head(kind)
-            self.groups.append((_equations(program, weights), [weight_columns[name] for name in weights], results, width))
+            self.groups.append(
+                (_equations(program, weights), [weight_columns[name] for name in weights], results, width)
+            )
 
     def forward(self, weights: Array) -> Array:
-        self.weights, prepared = weights, self.buffers.get("prepared", 1, self.size)
+        self.weights = weights
+        prepared = self.buffers.get("prepared", 1, self.size)
         for (prepare, _), sources, results, width in self.groups:
             self.backend.map_parts(prepare, [weights[:, at] for at in sources], [prepared[:, results]], width)
         return prepared

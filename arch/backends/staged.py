@@ -22,7 +22,10 @@ def _divided_by(count: int) -> Callable[[Number], Number]:
 
 class StagedRecurrence:
     def __init__(self, backend: Backend, cell: TracedCell, reverse: bool) -> None:
-        self.backend, self.cell, self.reverse, self.buffers = backend, cell, reverse, Buffers(backend)
+        self.backend = backend
+        self.cell = cell
+        self.reverse = reverse
+        self.buffers = Buffers(backend)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return StagedRecurrence, (self.backend, self.cell, self.reverse)  # a copy leaves the last inputs behind
@@ -47,23 +50,32 @@ class StagedRecurrence:
         return calls
 
     def forward(self, weights: CellWeights, x: Array, lengths: Indices | None, state: Array, y: Array | None) -> None:
-        (W, U, b, V), cell, get, plan = weights, self.cell, self.buffers.get, stages_of(self.cell)
-        batch, steps, hidden = len(state), len(x) // len(state), len(U)
+        W, U, b, V = weights
+        cell = self.cell
+        get = self.buffers.get
+        plan = stages_of(self.cell)
+        batch = len(state)
+        steps = len(x) // len(state)
+        hidden = len(U)
         self.weights, self.hidden = weights, hidden
         self.order = Reordering(self.backend, steps, batch, lengths, self.reverse)
         self.x = self.order.read(x, self.buffers, "x")
         live = np.ones((1, 1)) if lengths is None else real_steps(lengths, steps)[..., None]
         self.live = self.buffers.copy("live", live)
-        self.z, self.tape = get("z", steps, batch, b.shape[1]), get("tape", steps + 1, batch, len(cell.kept) * hidden)
+        self.z = get("z", steps, batch, b.shape[1])
+        self.tape = get("tape", steps + 1, batch, len(cell.kept) * hidden)
         self.backend.matmul(self.x, W, self.z.reshape(len(x), -1)[:, : W.shape[1]])
 
         states = self._parts(self.tape, 0, len(cell.states))
-        from_state, (operands, results) = get("hU", batch, U.shape[1]), get("reductions", 2, batch, len(cell.reductions) * hidden)
+        from_state = get("hU", batch, U.shape[1])
+        operands, results = get("reductions", 2, batch, len(cell.reductions) * hidden)
         inputs = [self.z[..., : W.shape[1]], from_state, b, states[:-1], results, self.live]
         matrices = {name: self._parts(V, n) for n, name in enumerate(cell.matrices)}
         calls: list[StepCall] = [Matmul(self._parts(states, 0), U, from_state)] if U.size else []
         for reductions, write_operands, _ in plan.stages:
-            calls.append(MapParts(write_operands, inputs, [self._parts(operands, reductions.start, reductions.stop)], hidden))
+            calls.append(
+                MapParts(write_operands, inputs, [self._parts(operands, reductions.start, reductions.stop)], hidden)
+            )
             calls += self._reductions(reductions, matrices, operands, results)
         self.backend.put(state, states[0])
         self.backend.repeat(range(steps), [*calls, MapParts(plan.advance, inputs, [self.tape[1:]], hidden)])
@@ -72,17 +84,26 @@ class StagedRecurrence:
             self.order.write(self._parts(self.tape[1:].reshape(len(x), -1), 0), y, self.buffers)
 
     def backward(self, gradients: CellWeights, dy: Array | None, d_state: Array, dx: Array | None) -> None:
-        (W, U, _, V), cell, buffers, plan = self.weights, self.cell, self.buffers, stages_of(self.cell)
-        (steps, batch, _), dz, hidden, reduced = self.z.shape, self.z, self.hidden, len(cell.reductions) * self.hidden
+        W, U, _, V = self.weights
+        cell = self.cell
+        buffers = self.buffers
+        plan = stages_of(self.cell)
+        steps, batch, _ = self.z.shape
+        dz = self.z
+        hidden = self.hidden
+        reduced = len(cell.reductions) * self.hidden
         d_output = buffers.zeros("dy", 1, hidden) if dy is None else self.order.read(dy, buffers, "dy")
         if dy is not None:
             d_output = d_output.reshape(steps, batch, hidden)
-        d_results, d_operands = buffers.get("d results", steps, batch, reduced), buffers.get("reductions", batch, reduced)
+        d_results = buffers.get("d results", steps, batch, reduced)
+        d_operands = buffers.get("reductions", batch, reduced)
         inputs = [self.tape[1:], self._parts(self.tape, 0, len(cell.states)), d_state, d_output, d_operands, self.live]
         transposed = {name: buffers.copy(f"{name}.T", self._parts(V, n).T) for n, name in enumerate(cell.matrices)}
         calls: list[StepCall] = []
         for reductions, _, write_gradients in reversed(plan.stages):
-            calls.append(MapParts(write_gradients, inputs, [self._parts(d_results, reductions.start, reductions.stop)], hidden))
+            calls.append(
+                MapParts(write_gradients, inputs, [self._parts(d_results, reductions.start, reductions.stop)], hidden)
+            )
             calls += self._reductions(reductions, transposed, d_results, d_operands)
         calls.append(MapParts(plan.backpropagate, inputs, [dz, d_state], hidden))
         reading_state = slice(len(cell.gates) * hidden - U.shape[1], len(cell.gates) * hidden)
@@ -91,12 +112,11 @@ class StagedRecurrence:
         self.backend.repeat(range(steps - 1, -1, -1), calls)
 
         # Every step used the same weights, so each of their gradients is one product over all steps.
-        matmul, tokens = self.backend.matmul, steps * batch
-        dz, d_results, tape = (
-            dz.reshape(tokens, -1),
-            d_results.reshape(tokens, -1),
-            self.tape.reshape(tokens + batch, -1),
-        )
+        matmul = self.backend.matmul
+        tokens = steps * batch
+        dz = dz.reshape(tokens, -1)
+        d_results = d_results.reshape(tokens, -1)
+        tape = self.tape.reshape(tokens + batch, -1)
         matmul(self.x.T, dz[:, : W.shape[1]], gradients.input)
         matmul(tape[:tokens, :hidden].T, dz[:, reading_state], gradients.state)
         matmul(buffers.ones(tokens), dz, gradients.bias)

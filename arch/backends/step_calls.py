@@ -5,7 +5,7 @@ step. Each call does what the back end's method of that name does.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from seqlab.arch.backends import Array, Backend
 
@@ -46,4 +46,4 @@ class MapParts(NamedTuple):
         backend.map_parts(self.equations, at_step(self.inputs, step), at_step(self.outputs, step), self.width)
 
 
-StepCall: TypeAlias = Matmul | Map | MapParts
+type StepCall = Matmul | Map | MapParts

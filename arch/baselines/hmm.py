@@ -33,7 +33,8 @@ class HiddenMarkov(Counted):
 
     def viterbi(self, words: Array) -> Array:
         """The likeliest tags of one sentence."""
-        moves, emissions = self.tables["moves"], self.tables["emissions"][words]
+        moves = self.tables["moves"]
+        emissions = self.tables["emissions"][words]
         best = moves[-1, :-1] + emissions[0]  # log p of the best path that ends in each tag
         came_from = []
         for emission in emissions[1:]:
@@ -47,7 +48,8 @@ class HiddenMarkov(Counted):
 
     def probabilities(self, batch: Examples) -> Array:
         """1 on the likeliest path."""
-        real, tags = real_steps(batch), np.zeros(batch.inputs.shape, np.intp)
+        real = real_steps(batch)
+        tags = np.zeros(batch.inputs.shape, np.intp)
         for b, length in enumerate(real.sum(axis=0)):
             tags[:length, b] = self.viterbi(batch.inputs[:length, b])
         return np.eye(self.tags)[tags[real]]

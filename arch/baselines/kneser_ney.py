@@ -42,11 +42,13 @@ class KneserNey(Counted):
     def fit(self, batches: Iterable[Examples]) -> None:
         inputs, words = (np.concatenate(part) for part in zip(*((b.inputs.ravel(), b.targets) for b in batches)))
         self.tables = {"keys1": np.arange(self.vocabulary)}
-        ids, context_ids = words.astype(np.int64), np.zeros(len(words), np.int64)
+        ids = words.astype(np.int64)
+        context_ids = np.zeros(len(words), np.int64)
         contexts = self._contexts(inputs, continues=False)
         for n in range(1, self.order + 1):
             before = next(contexts, np.full(len(words), NONE))  # the word that would lengthen each n-gram
-            grows, size = before != NONE, len(self.tables[f"keys{n}"])
+            grows = before != NONE
+            size = len(self.tables[f"keys{n}"])
             longer, longer_ids = np.unique(ids[grows] * self.vocabulary + before[grows], return_inverse=True)
             counts = np.bincount(longer // self.vocabulary, minlength=size)
             counts += np.bincount(ids[~grows & (ids != NONE)], minlength=size)  # nothing can come before these
@@ -69,7 +71,8 @@ class KneserNey(Counted):
         history = self._history if continues else np.full(self.order - 1, NONE, np.int32)
         stream = np.concatenate([history, inputs])
         self._history = stream[len(inputs) :]
-        windows, ended = sliding_window_view(stream, self.order), np.zeros(len(inputs), bool)
+        windows = sliding_window_view(stream, self.order)
+        ended = np.zeros(len(inputs), bool)
         contexts = []
         for back in range(1, self.order):
             contexts.append(np.where(ended, NONE, windows[:, -back]))
@@ -77,16 +80,20 @@ class KneserNey(Counted):
         return iter(contexts)
 
     def _find(self, table: str, ids: Array, before: Array) -> Array:
-        keys, known = ids * self.vocabulary + before, self.tables[table]
+        keys = ids * self.vocabulary + before
+        known = self.tables[table]
         places = np.minimum(np.searchsorted(known, keys), len(known) - 1)
         return np.where((ids != NONE) & (before != NONE) & (known[places] == keys), places, NONE)
 
     def _p(self, contexts: Iterable[Array], words: Array) -> Array:
-        tables, ids, context_ids = self.tables, words.astype(np.int64), np.zeros(1, np.int64)
+        tables = self.tables
+        ids = words.astype(np.int64)
+        context_ids = np.zeros(1, np.int64)
         p = tables["p1"][ids] + tables["gamma1"][0] / self.vocabulary
         for n, before in enumerate(contexts, 2):
             if len(tables[f"keys{n}"]):
-                ids, context_ids = self._find(f"keys{n}", ids, before), self._find(f"contexts{n}", context_ids, before)
+                ids = self._find(f"keys{n}", ids, before)
+                context_ids = self._find(f"contexts{n}", context_ids, before)
                 discounted = np.where(ids == NONE, 0, tables[f"p{n}"][ids])
                 p = np.where(context_ids == NONE, p, discounted + tables[f"gamma{n}"][context_ids] * p)
         return p

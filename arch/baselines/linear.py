@@ -44,7 +44,9 @@ class Tuned(Counted):
         for batch in batches:
             kept.append((self.features(batch)[::every].copy(), batch.targets[::every]))
             if (numbers := numbers + kept[-1][0].size) > MOST_NUMBERS and len(kept[-1][0]) > 1:
-                kept, every, numbers = [(x[::2].copy(), y[::2]) for x, y in kept], 2 * every, numbers // 2
+                kept = [(x[::2].copy(), y[::2]) for x, y in kept]
+                every = 2 * every
+                numbers = numbers // 2
         return np.concatenate([x for x, _ in kept]), np.concatenate([y for _, y in kept])
 
 
@@ -89,13 +91,15 @@ class Logistic(Linear, Classifier):
             return
         regression = LogisticRegression(max_iter=MOST_ITERATIONS, warm_start=True)
         for regression.C in penalties:
-            W, b = np.zeros((x.shape[1], self.classes), np.float32), np.full(self.classes, -1e4, np.float32)
+            W = np.zeros((x.shape[1], self.classes), np.float32)
+            b = np.full(self.classes, -1e4, np.float32)
             if len(seen := np.unique(y)) > 1:
                 with warnings.catch_warnings(action="ignore"):  # validation judges a fit that has not converged
                     regression.fit(x, y)
                 b[seen] = 0
                 fitted = seen[-len(regression.coef_) :]  # of two classes, only the second has weights
-                W[:, fitted], b[fitted] = regression.coef_.T, regression.intercept_
+                W[:, fitted] = regression.coef_.T
+                b[fitted] = regression.intercept_
             self.tables = more | {"W": W, "b": b}
             yield
 
@@ -109,7 +113,8 @@ class TextLogistic(Logistic):
 
     def _terms(self, batch: Examples) -> tuple[Array, Array]:
         """Each word and pair as one number, and the example that it is in."""
-        ids, real = batch.inputs.astype(np.int64), real_steps(batch)
+        ids = batch.inputs.astype(np.int64)
+        real = real_steps(batch)
         pairs = (1 + ids[:-1]) * self.vocabulary + ids[1:]
         return np.concatenate([ids[real], pairs[real[1:]]]), np.concatenate(
             [np.nonzero(real)[1], np.nonzero(real[1:])[1]]
@@ -136,7 +141,9 @@ class TextLogistic(Logistic):
         )
 
     def fits(self, batches: Iterable[Examples]) -> Iterator[None]:
-        terms, owners, labels = [], [], list[int]()
+        terms = []
+        owners = []
+        labels = list[int]()
         for batch in batches:
             batch_terms, batch_owners = self._terms(batch)
             terms.append(batch_terms)
@@ -208,7 +215,8 @@ class Ridge(Linear, Forecaster):
             for rows, outputs in groups:
                 with warnings.catch_warnings(action="ignore"):
                     fitted = linear_model.Ridge(penalty, copy_X=False).fit(x[rows], y[rows][:, outputs])
-                W[:, outputs], b[outputs] = fitted.coef_.reshape(len(outputs), -1).T, fitted.intercept_
+                W[:, outputs] = fitted.coef_.reshape(len(outputs), -1).T
+                b[outputs] = fitted.intercept_
             self.tables = {"W": W, "b": b}
             yield
 
@@ -220,7 +228,10 @@ class Seasonal(Forecaster):
     """The value a whole number of seasons ago. Its window is one season, in which a change of 1 shows as `gain`."""
 
     def __init__(self, season: int, ahead: list[int], targets: list[int], gain: float) -> None:
-        self.steps, self.targets, self.gain, self.tables = (np.array(ahead) - 1) % season, targets, gain, {}
+        self.steps = (np.array(ahead) - 1) % season
+        self.targets = targets
+        self.gain = gain
+        self.tables = {}
 
     def fit(self, batches: Iterable[Examples]) -> None:
         """There is nothing to learn."""

@@ -15,9 +15,11 @@ def _scaled(losses: Array) -> tuple[Array, Array]:
 
 def mixture_weights(losses: Array) -> Array:
     """The weights under which these tokens are likeliest, by expectation-maximisation. `losses`: (models, tokens)."""
-    p, weights = _scaled(losses)[0], np.full(len(losses), 1 / len(losses))
+    p = _scaled(losses)[0]
+    weights = np.full(len(losses), 1 / len(losses))
     for _ in range(MOST_ROUNDS):
-        before, weights = weights, weights * np.mean(p / (weights @ p), axis=1)  # each model's share of the credit
+        before = weights
+        weights = weights * np.mean(p / (weights @ p), axis=1)  # each model's share of the credit
         if np.abs(weights - before).max() < SETTLED:
             break
     return weights

@@ -55,7 +55,8 @@ def summary_features(batch: Examples) -> Array:
     lengths = real.sum(axis=0)
     x = np.where(real[..., None], batch.inputs, np.nan).astype(np.float64)
     changes = np.nan_to_num(np.diff(x, axis=0, prepend=x[:1]))
-    mean, last = np.nanmean(x, axis=0), x[lengths - 1, np.arange(len(lengths))]
+    mean = np.nanmean(x, axis=0)
+    last = x[lengths - 1, np.arange(len(lengths))]
     parts = [mean, np.nanstd(x, axis=0), np.nanmin(x, axis=0), np.nanmax(x, axis=0), x[0], last, last - x[0]]
     parts += [np.abs(changes).sum(axis=0) / lengths[:, None], np.abs(changes).max(axis=0)]
     parts += [np.nanargmax(x, axis=0) / lengths[:, None], np.nanargmin(x, axis=0) / lengths[:, None]]
@@ -80,7 +81,8 @@ class TreeClassifier(Trees, Classifier):
 
     def outputs(self, batch: Examples) -> Array:
         sums = self._sums(self.features(batch))
-        outputs, seen = np.full((len(sums), self.classes), -1e4), self.tables["seen"]
+        outputs = np.full((len(sums), self.classes), -1e4)
+        seen = self.tables["seen"]
         outputs[:, seen] = 0
         outputs[:, seen[-sums.shape[1] :]] = sums  # of two classes, only the second has trees
         return outputs
@@ -91,7 +93,8 @@ class TreeRegressor(Trees, Forecaster):
 
     def __init__(self, outputs: int, targets: int, constant: slice | None) -> None:
         """`constant` is as in `window_features`; without it, the inputs are whole sequences."""
-        self.asked, self.constant = np.column_stack(np.divmod(np.arange(outputs), targets)), constant
+        self.asked = np.column_stack(np.divmod(np.arange(outputs), targets))
+        self.constant = constant
 
     def features(self, batch: Examples) -> Array:
         return summary_features(batch) if self.constant is None else window_features(batch, self.constant)
@@ -108,7 +111,8 @@ class TreeRegressor(Trees, Forecaster):
 
     def outputs(self, batch: Examples) -> Array:
         x = self.features(batch)
-        x, answers = np.hstack([x, np.empty((len(x), 2))]), []
+        x = np.hstack([x, np.empty((len(x), 2))])
+        answers = []
         for asked in self.asked:
             x[:, -2:] = asked
             answers.append(self._sums(x))

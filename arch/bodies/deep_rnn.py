@@ -34,6 +34,7 @@ class DeepTransitionBody(RecurrentBody):
 
     def backward(self, d_features: Array, dx: Array | None) -> None:
         if self.output:
-            d_output, d_features = d_features, self.buffers.get("d_states", *d_features.shape)
+            d_output = d_features
+            d_features = self.buffers.get("d_states", *d_features.shape)
             self.output.backward(d_output, d_features)
         super().backward(d_features, dx)

@@ -136,23 +136,31 @@ class ProjectedScan:
 
     def __init__(self, backend: Backend, equations: MatrixEquations, sizes: Sizes, reverse: bool) -> None:
         self.arguments = backend, equations, sizes, reverse
-        self.backend, self.buffers, self.reverse = backend, Buffers(backend), reverse
-        self.scan, self.gates = backend.scan(equations, sizes, reverse), list(sizes.columns(equations.gates).values())
+        self.backend = backend
+        self.buffers = Buffers(backend)
+        self.reverse = reverse
+        self.scan = backend.scan(equations, sizes, reverse)
+        self.gates = list(sizes.columns(equations.gates).values())
         self.output_size = sizes.heads * sizes.values
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return ProjectedScan, self.arguments  # a copy leaves the last inputs behind
 
     def forward(self, weights: CellWeights, x: Array, lengths: Indices | None, state: Array, y: Array | None) -> None:
-        self.W, self.padded, width = weights.input, lengths is not None, weights.input.shape[1]
+        self.W = weights.input
+        self.padded = lengths is not None
+        width = weights.input.shape[1]
         order = Reordering(self.backend, len(x) // len(state), len(state), lengths, reverse=False)
-        self.x, z = order.read(x, self.buffers, "x"), self.buffers.get("z", len(x), width)
+        self.x = order.read(x, self.buffers, "x")
+        z = self.buffers.get("z", len(x), width)
         self.backend.matmul_then(total, self.x, self.W, weights.bias[:, :width], z)
         y = self.buffers.get("y", len(x), self.output_size) if y is None else y
         self.scan.forward([z[:, at] for at in self.gates], weights.bias[:, width:], lengths, state, y, learning=True)
 
     def backward(self, gradients: CellWeights, dy: Array | None, d_state: Array, dx: Array | None) -> None:
-        backend, tokens, width = self.backend, len(self.x), self.W.shape[1]
+        backend = self.backend
+        tokens = len(self.x)
+        width = self.W.shape[1]
         dz = (self.buffers.zeros if self.padded else self.buffers.get)("dz", tokens, width)
         dy = self.buffers.zeros("y", tokens, self.output_size) if dy is None else dy
         self.scan.backward(dy, d_state, [dz[:, at] for at in self.gates], gradients.bias[:, width:])

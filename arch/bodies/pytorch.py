@@ -19,7 +19,8 @@ from seqlab.arch.bodies.whole_sequence import WholeSequenceBody
 from seqlab.arch.parameters import Parameter, matching
 from seqlab.errors import InputError, blame
 
-CPU, DLPACK_HOST = torch.device("cpu"), 1
+CPU = torch.device("cpu")
+DLPACK_HOST = 1
 SEED = ".seed"  # no tensor's name begins with a dot
 
 
@@ -101,8 +102,12 @@ class TorchBody(WholeSequenceBody):
         numbers_per_token: int = 0,
     ) -> None:
         super().__init__(backend, hidden_size)
-        self.make, self.input_size, self.context, self.sees_padding = make, input_size, context, sees_padding
-        self.numbers_per_token, self._saved = numbers_per_token, dict[int, int]()
+        self.make = make
+        self.input_size = input_size
+        self.context = context
+        self.sees_padding = sees_padding
+        self.numbers_per_token = numbers_per_token
+        self._saved = dict[int, int]()
         if backend.empty(1).__dlpack_device__()[0] != DLPACK_HOST and not torch.cuda.is_available():
             raise OSError("this PyTorch cannot use the GPU; install its CUDA build, or use the cpu back end")
         self.device = torch.from_dlpack(backend.empty(1)).device
@@ -201,7 +206,9 @@ class TorchBody(WholeSequenceBody):
     def _in_windows(self, layout: Layout, state: Array) -> Any:
         """Windows start at fixed places in the stream, so an answer does not depend on how the stream was cut."""
         assert self.context
-        context, stride, remembered = self.context, math.ceil(self.context / 2), len(state)
+        context = self.context
+        stride = math.ceil(self.context / 2)
+        remembered = len(state)
         places = layout.read + np.arange(layout.steps)
         windows = np.maximum(0, (places - context) // stride + 1)  # the earliest that each token is in
         starts = stride * np.arange(windows[0], windows[-1] + 1)

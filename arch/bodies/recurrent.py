@@ -22,7 +22,8 @@ class RecurrentBody(Body):
         dropout: float = 0.0,
         recompute_above: int = RECOMPUTE_ABOVE,
     ) -> None:
-        self.backend, self.buffers = backend, Buffers(backend)
+        self.backend = backend
+        self.buffers = Buffers(backend)
         self.stack = RecurrentStack(backend, cell, input_size, hidden_size, num_layers, bidirectional, dropout)
         self.segments = SegmentedStack(backend, self.stack, recompute_above)
         self.output_size = self.stack.output_size

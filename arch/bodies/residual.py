@@ -94,7 +94,9 @@ class ResidualBody(WholeSequenceBody):
         period: int | None = None,
     ) -> None:
         super().__init__(backend, width)
-        self.mixers, self.period, self.scratch = mixers, period, Buffers(backend)
+        self.mixers = mixers
+        self.period = period
+        self.scratch = Buffers(backend)
         self.adds_positions = any(mixer.design.positions == "sinusoidal" for mixer in mixers)
         self.projection = Dense(backend, input_size, width) if input_projection else None
         self.blocks = [Block(backend, width, mixer, design, self.scratch) for mixer in mixers]
@@ -151,7 +153,8 @@ class ResidualBody(WholeSequenceBody):
         return numbers
 
     def numbers_held(self, steps: int, batch: int, answers: int) -> int:
-        width, widenings = self.output_size, [mixer.design.widening for mixer in self.mixers]
+        width = self.output_size
+        widenings = [mixer.design.widening for mixer in self.mixers]
         per_token = sum(12 * width + 4 * mixer.output_size for mixer in self.mixers)
         per_token += (7 + max(2, *widenings) + 2 * sum(widenings)) * width
         return steps * batch * per_token + sum(mixer.numbers_held(steps, batch) for mixer in self.mixers)
@@ -162,7 +165,9 @@ class ResidualBody(WholeSequenceBody):
             waves = Waves(self.backend, layout.steps, self.output_size, self.period)
             self.backend.at_position(waves.seek, layout.read)
             self.backend.map(total, (stream, waves.rows(layout.batch, self.scratch)), (stream,))
-        for block, block_state in zip(self.blocks, pieces(state, [mixing.carried for mixing in self.mixings], layout.batch)):
+        for block, block_state in zip(
+            self.blocks, pieces(state, [mixing.carried for mixing in self.mixings], layout.batch)
+        ):
             block.forward(stream, layout, block_state, rng)
         return stream
 

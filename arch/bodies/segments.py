@@ -32,7 +32,9 @@ class SegmentedStack:
     """
 
     def __init__(self, backend: Backend, stack: RecurrentStack, budget: int = RECOMPUTE_ABOVE) -> None:
-        self.backend, self.stack, self.buffers = backend, stack, Buffers(backend)
+        self.backend = backend
+        self.stack = stack
+        self.buffers = Buffers(backend)
         self.most_tokens = budget // (stack.numbers_per_token() * backend.dtype.itemsize)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -64,7 +66,9 @@ class SegmentedStack:
         """As the stack's, but `out` gets only the output's `rows`, if those are given."""
         batch = state.shape[1]
         span = self.segment_steps(len(x) // batch, batch) * batch
-        self.x, self.segments, self.rng = x, [], rng
+        self.x = x
+        self.segments = []
+        self.rng = rng
         if span == len(x) and rows is None:
             self.stack.forward(x, lengths, state, out, rng)
             return

@@ -8,11 +8,11 @@ from seqlab.arch.backends import Array, Backend, Buffers, Indices
 from seqlab.arch.bodies.directions import CellDirection, Direction, MatrixDirection
 from seqlab.arch.cells import Cell, MatrixCell
 from seqlab.arch.cells.design import MixerDesign
+from seqlab.arch.checks import positive
 from seqlab.arch.compiler.matrix_checks import matrix_equations
 from seqlab.arch.compiler.matrix_equations import MatrixEquations
 from seqlab.arch.compiler.matrix_parts import Sizes
 from seqlab.arch.compiler.traced import runnable
-from seqlab.arch.checks import positive
 from seqlab.arch.parameters import Parameter, prefixed
 from seqlab.arch.parts.dropout import Dropout
 from seqlab.errors import InputError
@@ -65,7 +65,8 @@ class RecurrentStack:
         self.state_size = sum(math.prod(axes.values()) for axes in self.state_axes.values())
         self.directions = [direction for layer in self.layers for direction in layer]
         self.dropouts = [Dropout(backend, dropout) for _ in self.layers[1:]]
-        self.backend, self.buffers = backend, Buffers(backend)
+        self.backend = backend
+        self.buffers = Buffers(backend)
 
     def parameters(self) -> dict[str, Parameter]:
         named: dict[str, Parameter] = {}
@@ -88,7 +89,8 @@ class RecurrentStack:
         self, x: Array, lengths: Indices | None, state: Array, y: Array | None, rng: np.random.Generator | None = None
     ) -> None:
         """Advance `state` in place and write `y`, with zeros at padding. `rng` turns on dropout between layers."""
-        self.rows, self.padded = len(x), lengths is not None
+        self.rows = len(x)
+        self.padded = lengths is not None
         for depth, layer in enumerate(self.layers):
             if depth:
                 x = self.dropouts[depth - 1].forward(x, rng)

@@ -69,7 +69,8 @@ class StackRNNBody(WholeSequenceBody):
     def __init__(self, backend: Backend, input_size: int, hidden_size: int, activation: str, depth: int) -> None:
         super().__init__(backend, hidden_size)
         self.activation, self.depth = activation, depth
-        self.inputs, self.U = Dense(backend, input_size, hidden_size), Parameter(hidden_size + PLACE, hidden_size)
+        self.inputs = Dense(backend, input_size, hidden_size)
+        self.U = Parameter(hidden_size + PLACE, hidden_size)
         self.control = Dense(backend, hidden_size, ACTIONS + PLACE)  # [A D], only for its parameters
 
     def parameters(self) -> dict[str, Parameter]:
@@ -99,7 +100,8 @@ class StackRNNBody(WholeSequenceBody):
         return self.depth
 
     def every_step(self, x: Array, layout: Layout, state: Array, rng: np.random.Generator | None) -> Array:
-        (steps, batch), hidden = layout[:2], self.output_size
+        steps, batch = layout[:2]
+        hidden = self.output_size
         self.z = self.inputs.forward(x).reshape(steps, batch, hidden)
         self.h = self.buffers.get("h", steps + 1, batch, hidden)
         self.backend.put(state[:, :hidden], self.h[0])
@@ -112,7 +114,9 @@ class StackRNNBody(WholeSequenceBody):
         return self.h[1:].reshape(-1, hidden)
 
     def _run(self, z: Array, h: Array, stack: Array) -> None:
-        (steps, batch, hidden), U, (A, b) = z.shape, self.U.value, (self.control.W.value, self.control.b.value)
+        steps, batch, hidden = z.shape
+        U = self.U.value
+        A, b = (self.control.W.value, self.control.b.value)
         self.tape = tape = self.buffers.get("tape", steps + 1, batch, stack.shape[1] + 2 * PLACE)
         self.controls = controls = self.buffers.get("controls", steps, batch, ACTIONS + PLACE)
         self.backend.put(stack, tape[0, :, PLACE:-PLACE])
@@ -131,13 +135,17 @@ class StackRNNBody(WholeSequenceBody):
         self.backend.put(tape[steps, :, PLACE:-PLACE], stack)
 
     def every_step_back(self, dy: Array, dx: Array | None) -> None:
-        (steps, batch, hidden), dz, tape, buffers = self.z.shape, self.z, self.tape, self.buffers
-        U_transposed, A_transposed = buffers.copy("U", self.U.value.T), buffers.copy("A", self.control.W.value.T)
-        d_padded, d_before = (
-            buffers.zeros("d_stack", *tape.shape[1:]),
-            buffers.get("d_before", batch, tape.shape[2] - 2 * PLACE),
-        )
-        d_stack, dh, actions = d_padded[:, PLACE:-PLACE], buffers.zeros("dh", batch, hidden), _columns(self.controls)
+        steps, batch, hidden = self.z.shape
+        dz = self.z
+        tape = self.tape
+        buffers = self.buffers
+        U_transposed = buffers.copy("U", self.U.value.T)
+        A_transposed = buffers.copy("A", self.control.W.value.T)
+        d_padded = buffers.zeros("d_stack", *tape.shape[1:])
+        d_before = buffers.get("d_before", batch, tape.shape[2] - 2 * PLACE)
+        d_stack = d_padded[:, PLACE:-PLACE]
+        dh = buffers.zeros("dh", batch, hidden)
+        actions = _columns(self.controls)
         d_controls = buffers.get("d_controls", *self.controls.shape)
         calls: list[StepCall] = [
             Map(_against_each, [d_stack, *_shifts(tape)], _columns(d_controls), row_sums=True),
@@ -151,7 +159,9 @@ class StackRNNBody(WholeSequenceBody):
             Matmul(dz, U_transposed[:, hidden:], d_stack[:, :PLACE], add=True),
         ]
         self.backend.repeat(range(steps - 1, -1, -1), calls)
-        h, rows, tokens = self.h.reshape(-1, hidden), dz.reshape(-1, hidden), steps * batch
+        h = self.h.reshape(-1, hidden)
+        rows = dz.reshape(-1, hidden)
+        tokens = steps * batch
         self.backend.matmul(h[:tokens].T, rows, self.U.gradient[:hidden])
         self.backend.matmul(tape.reshape(len(h), -1)[:tokens, PLACE : 2 * PLACE].T, rows, self.U.gradient[hidden:])
         self.control.x = h[batch:]

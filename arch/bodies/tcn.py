@@ -42,8 +42,12 @@ class CausalConvolution:
 
     def __init__(self, backend: Backend, input_size: int, output_size: int, design: TCNDesign, dilation: int) -> None:
         kernel = design.kernel
-        self.backend, self.buffers, self.input_size = backend, Buffers(backend), input_size
-        self.kernel, self.dilation, self.reach = kernel, dilation, (kernel - 1) * dilation
+        self.backend = backend
+        self.buffers = Buffers(backend)
+        self.input_size = input_size
+        self.kernel = kernel
+        self.dilation = dilation
+        self.reach = (kernel - 1) * dilation
         self.dense = Dense(backend, kernel * input_size, output_size)  # only for its parameters
         self.weight_norm = WeightNorm(backend, self.dense.W) if design.weight_norm else None
 
@@ -57,7 +61,8 @@ class CausalConvolution:
 
     def _taps(self, rows: int, batch: int) -> list[tuple[slice, slice]]:
         """For each tap, its rows of the history and its rows of W."""
-        shift, size = self.dilation * batch, self.input_size
+        shift = self.dilation * batch
+        size = self.input_size
         return [(slice(n * shift, n * shift + rows), slice(n * size, (n + 1) * size)) for n in range(self.kernel)]
 
     def forward(self, x: Array, past: Array, batch: int) -> Array:
@@ -67,7 +72,8 @@ class CausalConvolution:
         self.backend.put(past, self.history[: len(past)])
         self.backend.put(x, self.history[len(past) :])
         self.backend.put(self.history[len(x) :], past)
-        self.y, self.taps = self.buffers.get("y", len(x), W.shape[1]), self._taps(len(x), batch)
+        self.y = self.buffers.get("y", len(x), W.shape[1])
+        self.taps = self._taps(len(x), batch)
         for n, (rows, weights) in enumerate(self.taps):
             self.backend.matmul(self.history[rows], W[weights], self.y, add=n > 0)
         self.backend.map(_relu_of_sum, (self.y, self.dense.b.value), (self.y,))
@@ -91,7 +97,8 @@ class CausalConvolution:
 
 class Block:
     def __init__(self, backend: Backend, input_size: int, width: int, design: TCNDesign, dilation: int) -> None:
-        self.backend, self.buffers = backend, Buffers(backend)
+        self.backend = backend
+        self.buffers = Buffers(backend)
         self.convolutions = [CausalConvolution(backend, size, width, design, dilation) for size in (input_size, width)]
         self.dropouts = [Dropout(backend, design.dropout) for _ in self.convolutions]
         self.shortcut = Dense(backend, input_size, width) if input_size != width else None
@@ -169,7 +176,8 @@ class TCNBody(WholeSequenceBody):
 
     def every_step_back(self, dy: Array, dx: Array | None) -> None:
         if self.projection:
-            d_projected, dy = dy, self.buffers.get("d_blocks", *dy.shape)
+            d_projected = dy
+            dy = self.buffers.get("d_blocks", *dy.shape)
             self.projection.backward(d_projected, dy)
         for block in reversed(self.blocks):
             dy = block.backward(dy)

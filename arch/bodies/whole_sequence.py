@@ -10,7 +10,9 @@ from seqlab.arch.bodies.body import Body, Layout
 
 class WholeSequenceBody(Body):
     def __init__(self, backend: Backend, output_size: int) -> None:
-        self.backend, self.buffers, self.output_size = backend, Buffers(backend), output_size
+        self.backend = backend
+        self.buffers = Buffers(backend)
+        self.output_size = output_size
 
     @abstractmethod
     def every_step(self, x: Array, layout: Layout, state: Array, rng: np.random.Generator | None) -> Array: ...
@@ -20,7 +22,8 @@ class WholeSequenceBody(Body):
         """`dy` is overwritten."""
 
     def forward(self, x: Array, layout: Layout, state: Array, rng: np.random.Generator | None) -> Array:
-        self.layout, self.rows = layout, np.maximum(layout.last_rows(), 0) if layout.last else layout.rows
+        self.layout = layout
+        self.rows = np.maximum(layout.last_rows(), 0) if layout.last else layout.rows
         y = self.every_step(x, layout, state, rng)
         if self.rows is None:
             return y

@@ -26,7 +26,8 @@ class WindowBody(Body):
         dropout: float = 0.0,
     ) -> None:
         positive(input_size=input_size, hidden_size=hidden_size, window=window)
-        self.backend, self.buffers = backend, Buffers(backend)
+        self.backend = backend
+        self.buffers = Buffers(backend)
         *sizes, self.output_size = [window * input_size] + [hidden_size] * num_layers
         self.input_size, self.window = input_size, window
         self.layers = [Dense(backend, size, hidden_size, activation) for size in sizes]
@@ -63,7 +64,8 @@ class WindowBody(Body):
         self.backend.gather(history, self._windows(last_rows, layout.batch).T.ravel(), state)
 
         rows = last_rows if layout.last else np.arange(len(x)) if layout.rows is None else layout.rows
-        self.seen, self.history_rows = self._windows(rows, layout.batch).ravel(), len(history)
+        self.seen = self._windows(rows, layout.batch).ravel()
+        self.history_rows = len(history)
         windows = self.buffers.get("windows", len(self.seen), self.input_size)
         self.backend.gather(history, self.seen, windows)
         return windows.reshape(len(rows), -1)

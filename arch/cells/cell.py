@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from types import SimpleNamespace
-from typing import Any, TypeAlias
+from typing import Any
 
 from seqlab.arch.functions import Number
 
-Parts: TypeAlias = Sequence[Number]  # values in the order of one of the cell's lists of names
+type Parts = Sequence[Number]  # values in the order of one of the cell's lists of names
 
 
 class Named(SimpleNamespace):
@@ -16,7 +16,7 @@ class Named(SimpleNamespace):
 
 
 # A range to draw from evenly; or a function of `draw.uniform`, from 0 to 1, and `draw.index`, which counts from 1.
-Start: TypeAlias = tuple[float, float] | Callable[[Named], Number]
+type Start = tuple[float, float] | Callable[[Named], Number]
 
 
 class Cell(ABC):

@@ -19,6 +19,7 @@ class DeltaNetCell(MatrixCell):
         self.largest_beta = 2 if negative_eigenvalues else 1
 
     def step(self, z: Named, before: Named) -> Named:
-        k, beta = unit_length(z.k), self.largest_beta * sigmoid(z.beta)
+        k = unit_length(z.k)
+        beta = self.largest_beta * sigmoid(z.beta)
         S = before.S + outer(k, beta * (z.v - read(before.S, k)))  # correct what the key finds towards the value
         return Named(h=read(S, unit_length(z.q) * (1 / sqrt(z.key_size))), S=S)

@@ -19,7 +19,11 @@ class LSTMCell(Cell):
         return Named(h=o * tanh(c), c=c, i=i, f=f, g=g, o=o)
 
     def step_back(self, now: Named, before: Named, d: Named) -> tuple[Named, Named]:
-        i, f, g, o, shown = now.i, now.f, now.g, now.o, tanh(now.c)
+        i = now.i
+        f = now.f
+        g = now.g
+        o = now.o
+        shown = tanh(now.c)
         dc = d.c + d.h * o * (1 - shown * shown)
         dz = Named(
             i=dc * g * i * (1 - i),

@@ -33,6 +33,7 @@ class MambaCell(MatrixCell):
     )
 
     def step(self, z: Named, before: Named) -> Named:
-        dt, A = softplus(z.dt), -exp(z.log_A)
+        dt = softplus(z.dt)
+        A = -exp(z.log_A)
         S = exp(dt * A) * before.S + outer(z.B, dt * z.x)  # a small Δ keeps the state and ignores the input
         return Named(h=read(S, z.C) + z.D * z.x, S=S)

@@ -27,6 +27,7 @@ class Mamba2Cell(MatrixCell):
     )
 
     def step(self, z: Named, before: Named) -> Named:
-        dt, A = softplus(z.dt), -exp(z.log_A)
+        dt = softplus(z.dt)
+        A = -exp(z.log_A)
         S = exp(dt * A) * before.S + outer(z.B, dt * z.x)
         return Named(h=read(S, z.C) + z.D * z.x, S=S)

@@ -7,7 +7,8 @@ from seqlab.arch.functions import sigmoid
 class MinGRUCell(Cell):
     label = "minGRU"
     summary = "minimal GRU, whose gate reads only the input"
-    input_gates, state_gates = ("u", "n"), ()
+    input_gates = ("u", "n")
+    state_gates = ()
     forget_gate = "u"
 
     def step(self, z: Named, before: Named) -> Named:

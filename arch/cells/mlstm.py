@@ -31,7 +31,8 @@ class MLSTMCell(MatrixCell):
     def step(self, z: Named, before: Named) -> Named:
         log_f = before.m - softplus(-z.f)
         m = maximum(log_f, z.i)  # S and n are both kept divided by exp(m), so that neither can overflow
-        f, k = exp(log_f - m), z.k * (exp(z.i - m) / sqrt(z.key_size))
+        f = exp(log_f - m)
+        k = z.k * (exp(z.i - m) / sqrt(z.key_size))
         S, n = f * before.S + outer(k, z.v), f * before.n + k
         one = exp(minimum(-m, LARGEST_EXPONENT))  # divided by exp(m) too
         return Named(h=read(S, z.q * (1 / (maximum(abs(sum_keys(n * z.q)), one) + 1e-6))), S=S, n=n, m=m)

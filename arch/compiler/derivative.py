@@ -9,8 +9,8 @@ def differentiate(forward: Program) -> tuple[Program, Program]:
 
     The way back reads now.result, before.state and d.state, and gives the gradient of each of forward's inputs.
     """
-    # What the way back may read without computing it: the new states, the gates, and the results of expensive functions,
-    # unless those are of a new state. A value is kept only if it is read.
+    # What the way back may read without computing it: the new states, the gates, and the results of expensive
+    # functions, unless those are of a new state. A value is kept only if it is read.
     names = {at: name for name, at in reversed(forward.results) if isinstance(at, int)}
     of_states = set(names)
     for n, (operation, *operands) in enumerate(forward.lines):
@@ -18,7 +18,8 @@ def differentiate(forward: Program) -> tuple[Program, Program]:
         if is_gate or (operation != "input" and OPERATIONS[str(operation)].expensive and operands[0] not in of_states):
             names.setdefault(n, f"_{n}")
 
-    recorder, values = Recorder(), list[Number]()
+    recorder = Recorder()
+    values = list[Number]()
     for n, (operation, *operands) in enumerate(forward.lines):
         if n in names or operation == "input":
             values.append(recorder.input(f"now.{names[n]}" if n in names else str(operands[0])))
@@ -46,5 +47,7 @@ def differentiate(forward: Program) -> tuple[Program, Program]:
 
     backward = recorder.program(gradients)
     results_of_step = dict(forward.results)
-    read = [(name, n) for n, name in names.items() if f"now.{name}" in backward.inputs() and name not in results_of_step]
+    read = [
+        (name, n) for n, name in names.items() if f"now.{name}" in backward.inputs() and name not in results_of_step
+    ]
     return forward._replace(results=(*forward.results, *read)), backward

@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 from seqlab.arch.cells.cell import Named, Start
 from seqlab.arch.cells.design import OUTPUT_GATE, MixerDesign
 from seqlab.arch.cells.matrix import KEYS, KINDS, MATRIX, NUMBER, VALUES, MatrixCell
+from seqlab.arch.checks import known
 from seqlab.arch.compiler.terms import Program, Recorder, Term
 from seqlab.arch.compiler.tracing import Formulas, Ranges, formulas_in, ranges_in, starts_of, traced
-from seqlab.arch.checks import known
 from seqlab.errors import InputError
 
-Declared: TypeAlias = tuple[tuple[str, str], ...]  # names and their kinds
+type Declared = tuple[tuple[str, str], ...]  # names and their kinds
 
 KEY_SIZE = "key_size"
 WORDS = {NUMBER: "a number", KEYS: "a vector along the keys", VALUES: "a vector along the values", MATRIX: "a matrix"}
@@ -75,7 +75,8 @@ class MatrixEquations:
 
     def with_biases(self, gates: Sequence[str]) -> "MatrixEquations":
         """The same equations, in which each of these gates first has a learnt bias added, which is one more weight."""
-        recorder, kinds = Recorder(), dict(self.gates)
+        recorder = Recorder()
+        kinds = dict(self.gates)
         inputs = {name: recorder.input(name) for name in self.input_kinds()}
         for gate in gates:
             inputs[f"gate.{gate}"] += recorder.input(f"weight.{bias_name(gate)}")
@@ -83,7 +84,8 @@ class MatrixEquations:
         return replace(self, weights=self.weights + biases, step=recorder.program(self.step.run(inputs)))
 
     def line_kinds(self) -> list[str]:
-        inputs, kinds = self.input_kinds(), list[str]()
+        inputs = self.input_kinds()
+        kinds = list[str]()
         for operation, *operands in self.step.lines:
             if operation == "input":
                 kinds.append(inputs[str(operands[0])])
@@ -123,7 +125,8 @@ class _KindChecker(Recorder):
 
 
 def trace_matrix_cell(cell: MatrixCell) -> MatrixEquations:
-    name, recorder = type(cell).__name__, _KindChecker()
+    name = type(cell).__name__
+    recorder = _KindChecker()
     _check_declarations(name, cell)
 
     def declared(group: str, kinds: Mapping[str, str]) -> dict[str, Term]:
@@ -131,7 +134,8 @@ def trace_matrix_cell(cell: MatrixCell) -> MatrixEquations:
 
     z = Named(**declared("gate", cell.gates), **declared("weight", cell.weights))
     z.key_size = recorder.declare(KEY_SIZE, NUMBER)
-    now, wanted = traced(name, cell.step, z, Named(**declared("before", cell.states))), {"h": VALUES, **cell.states}
+    now = traced(name, cell.step, z, Named(**declared("before", cell.states)))
+    wanted = {"h": VALUES, **cell.states}
     if not isinstance(now, Named) or not set(wanted) <= set(vars(now)):
         raise InputError(f"{name}.step must return Named({', '.join(f'{key}=...' for key in wanted)})")
     for key, kind in wanted.items():

@@ -11,8 +11,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from seqlab.arch.compiler.derivative import differentiate
 from seqlab.arch.cells.matrix import KINDS
+from seqlab.arch.compiler.derivative import differentiate
 from seqlab.arch.compiler.matrix_equations import KEY_SIZE, MatrixEquations, has_keys, has_values
 from seqlab.arch.compiler.terms import OPERATIONS, Program, Recorder
 from seqlab.arch.functions import Number, spread
@@ -43,7 +43,8 @@ class Parts(NamedTuple):
 
 @cache
 def parts_of(equations: MatrixEquations, key_size: int) -> Parts:
-    lines, kinds = equations.step.lines, equations.line_kinds()
+    lines = equations.step.lines
+    kinds = equations.line_kinds()
     part_of = _parts_of_lines(equations, kinds)
     recorders = {part: Recorder() for part in (*KINDS, "shared", "column")}  # weights are prepared kind by kind
     results: dict[str, dict[str, Number]] = {part: {} for part in recorders}
@@ -55,9 +56,13 @@ def parts_of(equations: MatrixEquations, key_size: int) -> Parts:
         if part_of[at] in (part, "constant"):
             return values[at]
         if part == "column" and not has_values(kinds[at]):
-            source, group, value = "shared", "shared", fetch(at, "shared")
+            source = "shared"
+            group = "shared"
+            value = fetch(at, "shared")
         else:
-            source, group, value = part_of[at], "prepared", values[at]
+            source = part_of[at]
+            group = "prepared"
+            value = values[at]
         name = f"_{group}{at}"
         results[source][name] = value
         if has_keys(kinds[at]):
@@ -66,7 +71,9 @@ def parts_of(equations: MatrixEquations, key_size: int) -> Parts:
 
     for n, (operation, *operands) in enumerate(lines):
         if operation == "input":
-            values.append(float(key_size) if part_of[n] == "constant" else recorders[part_of[n]].input(str(operands[0])))
+            values.append(
+                float(key_size) if part_of[n] == "constant" else recorders[part_of[n]].input(str(operands[0]))
+            )
             continue
         given = []
         for at in operands:
@@ -141,7 +148,8 @@ class Sizes(NamedTuple):
 
     def columns(self, declared: Sequence[tuple[str, str]]) -> dict[str, slice]:
         """Where values of these kinds lie, side by side in a row."""
-        places, at = {}, 0
+        places = {}
+        at = 0
         for name, kind in declared:
             places[name] = slice(at, at + self.heads * self.of_head(kind))
             at = places[name].stop

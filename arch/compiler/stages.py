@@ -36,13 +36,17 @@ def _depths(cell: TracedCell) -> list[int]:
     depths: list[int] = []
     for name in cell.reduction_names:
         needs = cell.equations.forward.only([name]).inputs()
-        depths.append(max((depth + 1 for n, depth in enumerate(depths) if f"z.{reduction_name(n)}" in needs), default=0))
+        depths.append(
+            max((depth + 1 for n, depth in enumerate(depths) if f"z.{reduction_name(n)}" in needs), default=0)
+        )
     return depths
 
 
 @cache
 def stages_of(cell: TracedCell) -> Stages:
-    forward, backward, depths = cell.equations.forward, cell.equations.backward, _depths(cell)
+    forward = cell.equations.forward
+    backward = cell.equations.backward
+    depths = _depths(cell)
     order = sorted(range(len(depths)), key=depths.__getitem__)
     reductions = [reduction_name(n) for n in order]
 
@@ -59,7 +63,8 @@ def stages_of(cell: TracedCell) -> Stages:
 
     def stage(depth: int) -> Stage:
         places = [place for place, n in enumerate(order) if depths[n] == depth]
-        operands, results = [reductions[place] for place in places], [f"z.{reductions[place]}" for place in places]
+        operands = [reductions[place] for place in places]
+        results = [f"z.{reductions[place]}" for place in places]
 
         def write_operands(*given: Parts) -> list[Parts]:
             found = run_forward(forward.only(operands), *given)
@@ -72,12 +77,16 @@ def stages_of(cell: TracedCell) -> Stages:
         return Stage(range(places[0], places[-1] + 1), write_operands, write_gradients)
 
     def advance(*given: Parts) -> list[Parts]:
-        now, before, (live,) = run_forward(forward, *given), given[3], given[5]
+        now = run_forward(forward, *given)
+        before = given[3]
+        (live,) = given[5]
         states = [live * now[name] + (1 - live) * old for name, old in zip(cell.states, before)]
         return [[*states, *(now[name] for name in cell.kept[len(states) :])]]
 
     def backpropagate(*given: Parts) -> list[Parts]:
-        found, d_now, (live,) = run_backward(backward, *given), given[2], given[5]
+        found = run_backward(backward, *given)
+        d_now = given[2]
+        (live,) = given[5]
         d_before = [found.get(f"before.{name}", 0.0) + (1 - live) * d for name, d in zip(cell.states, d_now)]
         return [[found.get(f"z.{gate}", 0.0) for gate in cell.biased], d_before]
 

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from seqlab.arch import functions
 from seqlab.arch.functions import Number, sign
@@ -50,7 +50,7 @@ OPERATIONS = {
 FUNCTIONS = [name for name, operation in OPERATIONS.items() if operation.apply is getattr(functions, name, None)]
 
 # An operation and its operands: an int is an earlier line, and a string is a constant or, after "input", a name.
-Line: TypeAlias = tuple[str | int, ...]
+type Line = tuple[str | int, ...]
 
 MEAN = ""  # in place of a matrix's name
 

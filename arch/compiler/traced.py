@@ -45,7 +45,8 @@ def _flat(**groups: Named) -> dict[str, Any]:
 
 class TracedCell(Cell):
     def __init__(self, equations: Equations) -> None:
-        self.equations, self.initial = equations, starts_of(equations.initial, equations.formulas)
+        self.equations = equations
+        self.initial = starts_of(equations.initial, equations.formulas)
         self.meanings = dict(equations.meanings)
         self.limits = {name: (low, high) for name, low, high in equations.limits}
         vars(self).update({name: getattr(equations, name) for name in DECLARED})

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from seqlab.arch.cells.cell import Named, Start
 from seqlab.arch.compiler.terms import Program, Recorder
@@ -13,8 +13,8 @@ ALLOWED = (
     "and minimum from seqlab.arch"
 )
 
-Ranges: TypeAlias = tuple[tuple[str, float, float], ...]
-Formulas: TypeAlias = tuple[tuple[str, Program], ...]
+type Ranges = tuple[tuple[str, float, float], ...]
+type Formulas = tuple[tuple[str, Program], ...]
 
 
 def traced(name: str, function: Callable[..., Any], *arguments: Any) -> Any:

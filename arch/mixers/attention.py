@@ -50,11 +50,15 @@ class SelfAttention(Mixer):
         stream: bool = False,
     ) -> None:
         """`scratch` is for what no layer needs to keep."""
-        self.backend, self.buffers, self.scratch, self.design = backend, Buffers(backend), scratch, design
+        self.backend = backend
+        self.buffers = Buffers(backend)
+        self.scratch = scratch
+        self.design = design
         self.causal, self.window = causal, window
         self.head_size = 2 * max(1, round(design.expansion * width / design.heads / 2))
         self.key_size = 2 * -(-design.keys(self.head_size) // 2)  # rotary positions turn pairs
-        self.output_size, self.cached = design.heads * self.head_size, window if window and stream else 0
+        self.output_size = design.heads * self.head_size
+        self.cached = window if window and stream else 0
         self.remembered = max(0, self.cached - 1)  # earlier steps that the first of a stretch can see
         self.carried = self.cached * design.heads * (self.key_size + self.head_size)
         self.projection = Dense(backend, width, design.heads * (2 * self.key_size + self.head_size), bias=bias)
@@ -71,7 +75,8 @@ class SelfAttention(Mixer):
         self.projection.initialise(rng, dense_init(init))
 
     def numbers_held(self, steps: int, batch: int) -> int:
-        keys, heads = steps + self.remembered, self.design.heads
+        keys = steps + self.remembered
+        heads = self.design.heads
         scores = 2 * max(HOST_SCORES, 3 * QUERIES_AT_ONCE * keys)
         return batch * heads * (max(self.head_size, self.key_size) * (8 * steps + 8 * keys) + 16 * keys) + scores
 
@@ -84,7 +89,8 @@ class SelfAttention(Mixer):
 
     def _view(self, layout: Layout) -> View:
         """Keys are numbered from the oldest in memory. Padding is never seen, though it has to see something."""
-        positions, reach = self.remembered + np.arange(layout.steps), self.window or layout.steps
+        positions = self.remembered + np.arange(layout.steps)
+        reach = self.window or layout.steps
         lengths = np.full(layout.batch, layout.steps) if layout.lengths is None else np.maximum(layout.lengths, 1)
         ends = self.remembered + lengths.repeat(self.design.heads)[:, None]
         stop = np.minimum(positions + (1 if self.causal else reach), ends)
@@ -100,7 +106,8 @@ class SelfAttention(Mixer):
 
     def _rotate(self, qkv: Array, back: bool) -> None:
         if self.design.positions == "rotary":
-            queries_and_keys, waves = qkv[:, : 2 * self.key_size], self.waves.rows(self.matrices, self.scratch)
+            queries_and_keys = qkv[:, : 2 * self.key_size]
+            waves = self.waves.rows(self.matrices, self.scratch)
             turn = rotate_back if back else rotate
             self.backend.map_parts(turn, (queries_and_keys, waves), (queries_and_keys,), self.key_size // 2)
 
@@ -112,7 +119,8 @@ class SelfAttention(Mixer):
             self.backend.at_position(self.waves.seek, layout.read)
         self._rotate(qkv, back=False)
         y = self.buffers.get("y", len(qkv), self.head_size)
-        q, kv = self._by_head(qkv[:, : self.key_size]), qkv[:, self.key_size :]
+        q = self._by_head(qkv[:, : self.key_size])
+        kv = qkv[:, self.key_size :]
         if self.cached and layout.steps == 1 and not layout.learning:
             self._one_step(q, kv, state.reshape(self.cached, -1), layout.read, self._by_head(y))
         else:
@@ -122,7 +130,8 @@ class SelfAttention(Mixer):
 
     def _after_cache(self, kv: Array, state: Array, layout: Layout) -> Array:
         """The earlier keys and values, followed by these, which also enter the cache."""
-        slots, cache = CacheSlots(layout.steps, self.cached, self.matrices), state.reshape(self.cached, -1)
+        slots = CacheSlots(layout.steps, self.cached, self.matrices)
+        cache = state.reshape(self.cached, -1)
         self.backend.at_position(slots.seek, layout.read)
         by_step = self.buffers.get("kv", self.remembered + layout.steps, cache.shape[1])
         rows = by_step.reshape(-1, kv.shape[1])
@@ -134,7 +143,8 @@ class SelfAttention(Mixer):
 
     def _one_step(self, q: Array, kv: Array, cache: Array, read: int, y: Array) -> None:
         """Each key carries its position, so attention can read the ring where it lies, in any order."""
-        backend, slots = self.backend, CacheSlots(1, self.cached, self.matrices)
+        backend = self.backend
+        slots = CacheSlots(1, self.cached, self.matrices)
         backend.at_position(slots.seek_one_step, read)
         backend.scatter(self.scratch.copy("kv", kv).reshape(1, -1), slots.written, cache)
         k, v = self._keys_and_values(cache.reshape(-1, kv.shape[1]))

@@ -55,7 +55,10 @@ class MatrixMixer(Mixer):
         self, backend: Backend, width: int, design: MixerDesign, equations: MatrixEquations, *, bias: bool
     ) -> None:
         """Without `bias`, only a gate that is told where to start has one."""
-        self.backend, self.buffers, self.design, self.cell = backend, Buffers(backend), design, equations
+        self.backend = backend
+        self.buffers = Buffers(backend)
+        self.design = design
+        self.cell = equations
         self.head_size = design.head_size(width)
         self.sizes = sizes = Sizes(design.heads, design.keys(self.head_size), self.head_size)
         self.output_size = sizes.heads * sizes.values
@@ -116,14 +119,16 @@ class MatrixMixer(Mixer):
         past, cell_state = pieces(state, (self.convolved.carried, self.carried - self.convolved.carried), layout.batch)
         convolved = self.convolved.forward(x, layout, past, rng)
         sources = {INPUT: x, WIDENED: self.convolved.dense.y, CONVOLVED: convolved}
-        self.layout, self.z = layout, {DIRECT: convolved}
+        self.layout = layout
+        self.z = {DIRECT: convolved}
         self.skip = convolved if self.design.up_projection else None
         for group, projection in self.projections.items():
             self.z[group] = projection.forward(sources[group.removesuffix(LOW_RANK)])
 
         self.gates = {gate: self.z[group][:, columns] for gate, (group, columns) in self.places.items()}
         for gate in self.shared:
-            one, heads = self.gates[gate], self.sizes.heads
+            one = self.gates[gate]
+            heads = self.sizes.heads
             self.gates[gate] = self.buffers.get(f"shared {gate}", len(x), heads * one.shape[1])
             self.backend.map_parts(_for_each_head(heads), (one,), (self.gates[gate],), one.shape[1])
         y = (self.buffers.get if layout.lengths is None else self.buffers.zeros)("y", len(x), self.output_size)

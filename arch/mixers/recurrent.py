@@ -14,7 +14,8 @@ from seqlab.arch.parameters import Parameter, prefixed
 
 class RecurrentMixer(Mixer):
     def __init__(self, backend: Backend, width: int, design: MixerDesign, cell: Cell) -> None:
-        self.design, self.buffers = design, Buffers(backend)
+        self.design = design
+        self.buffers = Buffers(backend)
         self.output_size = self.head_size = design.expansion * width
         self.stack = RecurrentStack(backend, cell, width, self.output_size)
         self.carried = self.stack.state_size
@@ -29,7 +30,8 @@ class RecurrentMixer(Mixer):
         return steps * batch * self.stack.numbers_per_token()
 
     def forward(self, x: Array, layout: Layout, state: Array, rng: np.random.Generator | None) -> Array:
-        self.batch, y = layout.batch, self.buffers.get("y", len(x), self.output_size)
+        self.batch = layout.batch
+        y = self.buffers.get("y", len(x), self.output_size)
         self.stack.forward(x, layout.lengths, state.reshape(1, layout.batch, -1), y)
         return y
 

@@ -23,7 +23,8 @@ MOST_ATTENTION_STEPS = 256  # shown; the weights grow with the square
 
 def cell_values(body: RecurrentBody) -> dict[str, Array]:
     """The top layer's states and gates, each (time, units), with the two directions side by side."""
-    cell, sides = body.stack.cell, []
+    cell = body.stack.cell
+    sides = []
     assert isinstance(cell, Cell)
     for direction in body.stack.layers[-1]:
         if isinstance(recurrence := direction.recurrence, StagedRecurrence):
@@ -51,7 +52,8 @@ def meanings(body: Body) -> dict[str, str]:
 
 def _readable_names(cell: TracedCell) -> dict[str, str]:
     """A derived cell's kept values have only numbers; each is named after its function and the gates that feed it."""
-    lines, feeds = cell.equations.forward.lines, list[set[str]]()
+    lines = cell.equations.forward.lines
+    feeds = list[set[str]]()
     for operation, *operands in lines:
         gates_read = {str(operands[0])[2:]} if operation == "input" and str(operands[0]).startswith("z.") else set()
         gates_read -= set(cell.reduction_names)
@@ -74,21 +76,24 @@ def matrix_values(body: ResidualBody) -> dict[str, Array]:
     mixers = [mixing.mixer for mixing in body.mixings if isinstance(mixing.mixer, MatrixMixer)]
     if not mixers:
         return {}
-    scan, shown = mixers[-1].scan, defaultdict[str, list[Array]](list)
+    scan = mixers[-1].scan
+    shown = defaultdict[str, list[Array]](list)
     assert isinstance(scan, ReferenceScan)
     kinds = dict(scan.equations.states)
     for step in scan.steps(range(body.layout.steps), np.zeros_like(scan.segments[0][1])):
         for name, line in scan.equations.step.results:
             value = step.values[int(line)]
             if kinds.get(name) == MATRIX:
-                name, value = f"{name}, the length of each row", np.linalg.norm(value, axis=-1)
+                name = f"{name}, the length of each row"
+                value = np.linalg.norm(value, axis=-1)
             shown[name].append(value.ravel())
     return {name: np.array(rows) for name, rows in shown.items()}
 
 
 def attention_weights(body: ResidualBody) -> dict[str, Array]:
     """Each layer's (queries, keys), as the mean over its heads."""
-    steps, found = body.layout.steps, {}
+    steps = body.layout.steps
+    found = {}
     for depth, mixing in enumerate(body.mixings, 1):
         if isinstance(mixer := mixing.mixer, SelfAttention) and 1 < steps <= MOST_ATTENTION_STEPS:
             weights = np.zeros((mixer.design.heads, steps, mixer.remembered + steps))

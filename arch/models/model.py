@@ -23,7 +23,8 @@ class Model(Network):
     def __init__(self, encoder: Encoder, body: Body, head: Head, readout: str, dropout: float = 0.0) -> None:
         self.encoder, self.body, self.head = encoder, body, head
         self.readout = checks.known(readout, READOUTS, "readout")
-        self.backend, self.buffers = encoder.backend, Buffers(encoder.backend)
+        self.backend = encoder.backend
+        self.buffers = Buffers(encoder.backend)
         # Dropout is for learnt features: on a task's raw inputs it would change the task.
         self.input_dropout = Dropout(self.backend, dropout if encoder.learns else 0.0)
         self.output_dropout = Dropout(self.backend, dropout)
@@ -76,10 +77,8 @@ class Model(Network):
         return {"state": self.backend.host(self._carried["learning"]), "read": np.array([self.steps_read["learning"]])}
 
     def carry(self, carried: Mapping[str, Array]) -> None:
-        self._carried["learning"], self.steps_read["learning"] = (
-            self.buffers.copy("learning", carried["state"]),
-            int(carried["read"][0]),
-        )
+        self._carried["learning"] = self.buffers.copy("learning", carried["state"])
+        self.steps_read["learning"] = int(carried["read"][0])
 
     def _learn(self, batch: Examples, rng: np.random.Generator | None, to_inputs: bool) -> tuple[Scalar, Array | None]:
         features = self._features(batch, "learning", rng)

@@ -10,7 +10,8 @@ from seqlab.arch.parts.heads import SoftmaxHead
 
 class TokenStream:
     def __init__(self, model: Model) -> None:
-        self.model, self.read = model, 0
+        self.model = model
+        self.read = 0
         self.state = model.backend.zeros(*model.body.state_shape(1))
         self.token = np.zeros((1, 1), np.intp)
         self.recording: Recording | None = None

@@ -52,9 +52,12 @@ class Muon(Adam):
 
     def _orthogonalise(self, X: Array) -> None:
         """The Newton-Schulz iteration, in place, with products along X's shorter side."""
-        backend, side, is_tall = self.backend, min(X.shape), X.shape[0] > X.shape[1]
+        backend = self.backend
+        side = min(X.shape)
+        is_tall = X.shape[0] > X.shape[1]
         gram, squared = self.buffers.get("grams", 2, side, side)
-        higher_powers, norm = self.buffers.get("higher powers", *X.shape), self.buffers.get("norm", 1, 1)
+        higher_powers = self.buffers.get("higher powers", *X.shape)
+        norm = self.buffers.get("norm", 1, 1)
         backend.norm(X, norm)
         backend.map(_unit, (X,), (X,), norm)
         for _ in range(ROUNDS):

@@ -38,8 +38,12 @@ class Optimiser(ABC):
         decay: float = 0.0,
     ) -> None:
         """`l1` and `l2` join the loss. `decay` shrinks directly (Loshchilov and Hutter, 2019). All spare the biases."""
-        self.parameters, self.backend = parameters, parameters.backend
-        self.momentum, self.l1, self.l2, self.decay = momentum, l1, l2, decay
+        self.parameters = parameters
+        self.backend = parameters.backend
+        self.momentum = momentum
+        self.l1 = l1
+        self.l2 = l2
+        self.decay = decay
         self.per_cap = 1 / clip if clip else 0.0
         self.moments = [self.backend.zeros(*parameters.values.shape) for _ in range(self.MOMENTS)]
         self.steps = 0
@@ -67,7 +71,9 @@ class Optimiser(ABC):
 
     def update(self) -> None:
         """All of a step's kernel calls, given its `factors`."""
-        w, g, penalised = self.parameters.values, self.parameters.gradients, self.parameters.penalised
+        w = self.parameters.values
+        g = self.parameters.gradients
+        penalised = self.parameters.penalised
         if self.l1 or self.l2:
             self.backend.map(_penalised, (g[:, :penalised], w[:, :penalised]), (g[:, :penalised],), self.l1, self.l2)
         self.backend.norm(g, self.norm)

@@ -16,7 +16,8 @@ from seqlab.arch.optimisers.adam import Adam, adam_direction, descend
 from seqlab.arch.optimisers.optimiser import clipped
 
 LARGEST_SIDE = 384  # a longer one, such as a vocabulary, is left as it is
-EARLY_REFRESHES, REFRESH_EVERY = (1, 2, 4, 10), 20  # the steps after which the bases are refreshed
+EARLY_REFRESHES = (1, 2, 4, 10)  # the steps after which the bases are refreshed
+REFRESH_EVERY = 20  # steps, after those
 
 
 @cache
@@ -49,7 +50,8 @@ class SOAP(Adam):
     BETA2 = 0.99
 
     def _allocate(self) -> None:
-        self.buffers, self.matrices = Buffers(self.backend), []
+        self.buffers = Buffers(self.backend)
+        self.matrices = []
         for parameter in self.parameters.matrices():
             g, m, v = (
                 self.parameters.matrix_in(flat, parameter) for flat in (self.parameters.gradients, *self.moments)
@@ -75,7 +77,8 @@ class SOAP(Adam):
 
     def _change_bases(self, G: Array, sides: list[Side], back: bool) -> None:
         """G becomes Lᵀ G R, for the bases L and R; or going back, L G Rᵀ."""
-        source, target = G, self.buffers.get("half way", *G.shape)
+        source = G
+        target = self.buffers.get("half way", *G.shape)
         for axis, _, basis in sides:
             if axis == 0:
                 self.backend.matmul(basis if back else basis.T, source, target)

@@ -31,7 +31,11 @@ class Attention:
         self.limit = HOST_SCORES if backend.on_host else GPU_SCORES
 
     def forward(self, q: Array, k: Array, v: Array, view: View, out: Array) -> None:
-        self.q, self.k, self.v, self.view, self.scale = q, k, v, view, q.shape[2] ** -0.5
+        self.q = q
+        self.k = k
+        self.v = v
+        self.view = view
+        self.scale = q.shape[2] ** -0.5
         for queries, keys, p in self.blocks():
             self.backend.matmuls(p, v[keys], out[queries])
 
@@ -48,7 +52,8 @@ class Attention:
 
     def blocks(self) -> Iterator[tuple[tuple[slice, slice], tuple[slice, slice], Array]]:
         """Each block's queries, the keys that any of them sees, and the attention weights between the two."""
-        (matrices, steps, _), (first, stop) = self.q.shape, self.view
+        matrices, steps, _ = self.q.shape
+        first, stop = self.view
         rows = -(-steps // max(1, round(steps / QUERIES_AT_ONCE)))
         together = max(2, self.limit // (rows * int((stop - first).max() + rows)) // 2 * 2)
         for start in range(0, matrices, together):

@@ -25,11 +25,14 @@ def frequency_bins(frequencies: Array, classes: int) -> list[Indices]:
 
 class ClassSoftmaxHead(Head):
     def __init__(self, backend: Backend, input_size: int, frequencies: Array, classes: int) -> None:
-        self.backend, self.buffers, self.outputs = backend, Buffers(backend), len(frequencies)
+        self.backend = backend
+        self.buffers = Buffers(backend)
+        self.outputs = len(frequencies)
         self.bins = frequency_bins(frequencies, min(classes, self.outputs))
         self.class_of, self.place = np.empty((2, self.outputs), np.intp)
         for n, words in enumerate(self.bins):
-            self.class_of[words], self.place[words] = n, np.arange(len(words))
+            self.class_of[words] = n
+            self.place[words] = np.arange(len(words))
         self.top = SoftmaxHead(backend, input_size, len(self.bins))
         self.within = {n: SoftmaxHead(backend, input_size, len(w)) for n, w in enumerate(self.bins) if len(w) > 1}
 
@@ -53,7 +56,8 @@ class ClassSoftmaxHead(Head):
     def learn(self, features: Array, targets: Array, d_features: Array, weight: float) -> Scalar:
         total = self.top.learn(features, self.class_of[targets], d_features, weight)
         order, ordered = self._by_class(features, targets)
-        d_ordered, places = self.buffers.zeros("d_ordered", *features.shape), self.place[targets[order]]
+        d_ordered = self.buffers.zeros("d_ordered", *features.shape)
+        places = self.place[targets[order]]
         for head, rows in self._second_level(targets):
             if rows.start < rows.stop:
                 total = total + head.learn(ordered[rows], places[rows], d_ordered[rows], weight)
@@ -82,7 +86,8 @@ class ClassSoftmaxHead(Head):
         return p
 
     def _by_class(self, features: Array, targets: Array) -> tuple[Indices, Array]:
-        order, ordered = np.argsort(self.class_of[targets], kind="stable"), self.buffers.get("ordered", *features.shape)
+        order = np.argsort(self.class_of[targets], kind="stable")
+        ordered = self.buffers.get("ordered", *features.shape)
         self.backend.gather(features, order, ordered)
         return order, ordered
 

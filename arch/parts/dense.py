@@ -41,9 +41,12 @@ class Dense:
             raise InputError(
                 f"tied weights need an embedding of size {input_size}, like the last layer, not {tied.shape[1]}"
             )
-        self.backend, self.buffers, self.tied = backend, Buffers(backend), tied
+        self.backend = backend
+        self.buffers = Buffers(backend)
+        self.tied = tied
         self.activation = activation and known(activation, ACTIVATIONS, "activation")
-        self.W, self.b = Parameter(input_size, output_size), Parameter(1, output_size if bias else 0, is_bias=True)
+        self.W = Parameter(input_size, output_size)
+        self.b = Parameter(1, output_size if bias else 0, is_bias=True)
 
     def parameters(self) -> dict[str, Parameter]:
         named = {} if self.tied else {"W": self.W}
@@ -68,7 +71,8 @@ class Dense:
 
     def forward(self, x: Array, out: Array | None = None) -> Array:
         """(rows, inputs) → (rows, outputs), in `out` or in a buffer of its own."""
-        self.x, self.y = x, self.buffers.get("y", len(x), self.W.shape[1]) if out is None else out
+        self.x = x
+        self.y = self.buffers.get("y", len(x), self.W.shape[1]) if out is None else out
         if self.b.size:
             self.backend.matmul_then(self.activate, x, self.weights, self.b.value, self.y)  # y = φ(x W + b)
         else:

@@ -15,7 +15,9 @@ class Dropout:
     def __init__(self, backend: Backend, rate: float) -> None:
         if not 0 <= rate < 1:
             raise InputError(f"dropout must be at least 0 and below 1, not {rate!r}")
-        self.backend, self.rate, self.buffers = backend, rate, Buffers(backend)
+        self.backend = backend
+        self.rate = rate
+        self.buffers = Buffers(backend)
         self.draws: Array | None = None
 
     def forward(self, x: Array, rng: np.random.Generator | None) -> Array:

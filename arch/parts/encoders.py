@@ -15,7 +15,9 @@ class Encoder(ABC):
 
     def __init__(self, backend: Backend, size: int) -> None:
         checks.positive(size=size)
-        self.backend, self.size, self.buffers = backend, size, Buffers(backend)
+        self.backend = backend
+        self.size = size
+        self.buffers = Buffers(backend)
 
     def parameters(self) -> dict[str, Parameter]:
         return {}

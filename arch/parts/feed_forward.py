@@ -18,7 +18,10 @@ from seqlab.arch.functions import relu, silu, silu_slope
 from seqlab.arch.parameters import Parameter, prefixed
 from seqlab.arch.parts.dense import Dense
 
-HOST_NUMBERS, GPU_NUMBERS, FEWEST_ROWS = 2**19, 2**26, 512  # of the hidden layer, at a time
+# How much of the hidden layer is worked out at a time.
+HOST_NUMBERS = 2**19
+GPU_NUMBERS = 2**26
+FEWEST_ROWS = 512
 
 
 def _swiglu(z: Parts) -> list[Parts]:
@@ -52,7 +55,9 @@ class FeedForward:
     """Either kind has as many weights as a ReLU network that is `widening` times as wide as the block."""
 
     def __init__(self, backend: Backend, width: int, scratch: Buffers, *, kind: str, widening: int, bias: bool) -> None:
-        self.backend, self.kind, self.scratch = backend, FEED_FORWARDS[kind], scratch
+        self.backend = backend
+        self.kind = FEED_FORWARDS[kind]
+        self.scratch = scratch
         self.wide = round(2 * widening * width / (self.kind.matrices + 1))
         self.widen = Dense(backend, width, self.kind.matrices * self.wide, bias=bias)
         self.narrow = Dense(backend, self.wide, width, bias=bias)
@@ -71,7 +76,8 @@ class FeedForward:
         return self.widen.forward(x, out=None if kept else self.scratch.get("z", len(x), self.widen.W.shape[1]))
 
     def forward(self, x: Array, y: Array) -> Array:
-        self.x, count = x, -(-len(x) // self.rows_at_once)
+        self.x = x
+        count = -(-len(x) // self.rows_at_once)
         self.blocks = [slice(len(x) * n // count, len(x) * (n + 1) // count) for n in range(count)]
         for rows in self.blocks:
             z = self._widened(x[rows])

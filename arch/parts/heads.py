@@ -13,7 +13,8 @@ from seqlab.arch.parts.dense import Dense
 from seqlab.errors import InputError
 
 # Outputs held at a time, so that a large vocabulary never has all its logits in memory; but enough rows to be quick.
-OUTPUTS_AT_ONCE, FEWEST_ROWS = 2**22, 256
+OUTPUTS_AT_ONCE = 2**22
+FEWEST_ROWS = 256
 
 
 class Head(ABC):
@@ -62,7 +63,9 @@ class LinearHead(Head):
     """One dense layer and a loss. With `tied`, an embedding table, the layer's weights are that table transposed."""
 
     def __init__(self, backend: Backend, input_size: int, outputs: int, tied: Parameter | None = None) -> None:
-        self.backend, self.buffers, self.outputs = backend, Buffers(backend), outputs
+        self.backend = backend
+        self.buffers = Buffers(backend)
+        self.outputs = outputs
         self.dense = Dense(backend, input_size, outputs, tied=tied)
         self.dense.W.is_hidden = False
         self.rows_at_once = max(FEWEST_ROWS, OUTPUTS_AT_ONCE // outputs)
@@ -187,7 +190,8 @@ class SquaredErrorHead(ElementwiseHead):
     def _loss(self, outputs: Array, targets: Array, scale: float) -> Array:
         if (known := ~np.isnan(targets)).all():
             return super()._loss(outputs, targets, scale)
-        losses, copy = self.buffers.get("losses", *outputs.shape), self.buffers.copy
+        losses = self.buffers.get("losses", *outputs.shape)
+        copy = self.buffers.copy
         inputs = outputs, copy("targets", np.where(known, targets, 0)), copy("known", known)
         self.backend.map(_where_known, inputs, (losses, outputs), scale)
         return losses

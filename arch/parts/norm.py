@@ -49,7 +49,10 @@ def _back(add: bool) -> Callable[..., list[Parts]]:
 
 class Norm:
     def __init__(self, backend: Backend, size: int, *, centred: bool = False, bias: bool = False) -> None:
-        self.backend, self.buffers, self.size, self.centred = backend, Buffers(backend), size, centred
+        self.backend = backend
+        self.buffers = Buffers(backend)
+        self.size = size
+        self.centred = centred
         self.gain = Parameter(1, size, is_bias=True)
         self.bias = Parameter(1, size, is_bias=True) if bias else None
 
@@ -62,7 +65,8 @@ class Norm:
     def forward(self, x: Array, y: Array, overwrite: bool = False) -> Array:
         """Write `y` and return it. With `overwrite`, x's memory keeps what the way back needs."""
         backend = self.backend
-        self.unit, self.y = x if overwrite else self.buffers.get("unit", *x.shape), y
+        self.unit = x if overwrite else self.buffers.get("unit", *x.shape)
+        self.y = y
         self.square = self.buffers.get("square", len(x), 1)
         if self.centred:
             mean = self.buffers.get("mean", len(x), 1)
@@ -83,7 +87,8 @@ class Norm:
 
     def backward(self, dy: Array, dx: Array, add: bool = False) -> None:
         """Write `dx` or add to it. It may be `dy` itself."""
-        backend, gain = self.backend, self.gain.value
+        backend = self.backend
+        gain = self.gain.value
         if self.bias:
             backend.matmul(self.buffers.ones(len(dy)), dy, self.bias.gradient)
         stretch = self.buffers.get("stretch", len(dy), 1)

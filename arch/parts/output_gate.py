@@ -27,7 +27,9 @@ class OutputGate:
     def __init__(
         self, backend: Backend, input_size: int, size: int, curve: str, *, rank: int | None, bias: bool
     ) -> None:
-        self.backend, self.buffers, self.curve = backend, Buffers(backend), curve
+        self.backend = backend
+        self.buffers = Buffers(backend)
+        self.curve = curve
         self.projection = Projection(backend, input_size, size, rank=rank, bias=bias)
 
     def parameters(self) -> dict[str, Parameter]:
@@ -40,7 +42,8 @@ class OutputGate:
         self.g = self.projection.forward(x)
 
     def forward(self, h: Array) -> Array:
-        self.h, y = h, self.buffers.get("y", *h.shape)
+        self.h = h
+        y = self.buffers.get("y", *h.shape)
         self.backend.map(_equations(self.curve)[0], (h, self.g), (y,))
         return y
 

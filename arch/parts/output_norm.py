@@ -14,7 +14,8 @@ from seqlab.arch.parts.norm import Norm
 
 class OutputNorm:
     def __init__(self, backend: Backend, kind: str, size: int, head_size: int) -> None:
-        self.kind, self.buffers = kind, Buffers(backend)
+        self.kind = kind
+        self.buffers = Buffers(backend)
         self.size = size if kind == "gated" else head_size
         count = size // head_size if kind == "group" else 1
         self.norms = [Norm(backend, self.size, centred=kind == "group") for _ in range(count)]

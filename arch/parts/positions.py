@@ -21,7 +21,8 @@ class Waves:
 
     def __init__(self, backend: Backend, steps: int, size: int, period: int | None = None) -> None:
         self.backend, self.size, self.period = backend, size, period
-        self.steps, self.frequencies = np.arange(steps)[:, None], _frequencies(-(-size // 2))
+        self.steps = np.arange(steps)[:, None]
+        self.frequencies = _frequencies(-(-size // 2))
         self.table = np.empty((steps, 2 * len(self.frequencies)), backend.dtype)
         self.cosines, self.sines = np.hsplit(self.table, 2)
 

@@ -32,7 +32,10 @@ def _back_to_input(weights: Parts, *later: Parts) -> list[Parts]:
 
 class ShortConvolution:
     def __init__(self, backend: Backend, channels: int, taps: int, bias: bool) -> None:
-        self.backend, self.buffers, self.channels, self.taps = backend, Buffers(backend), channels, taps
+        self.backend = backend
+        self.buffers = Buffers(backend)
+        self.channels = channels
+        self.taps = taps
         self.weights = Parameter(1, (taps + int(bias)) * channels, is_bias=True)  # the oldest tap first, b last
         self.state_size = (taps - 1) * channels
 
@@ -44,7 +47,9 @@ class ShortConvolution:
 
     def room(self, rows: int, batch: int) -> Array:
         """Where the caller is to write x: just after the past, so that it need not be copied."""
-        self.rows, self.batch, self.reach = rows, batch, (self.taps - 1) * batch
+        self.rows = rows
+        self.batch = batch
+        self.reach = (self.taps - 1) * batch
         self.history, self.y = (self.buffers.get(name, self.reach + rows, self.channels) for name in ("history", "y"))
         return self.history[self.reach :]
 
@@ -53,7 +58,8 @@ class ShortConvolution:
 
     def forward(self, state: Array) -> Array:
         """`state` is what came before x, flat, and moves on."""
-        past, y = state.reshape(self.reach, self.channels), self.y[: self.rows]
+        past = state.reshape(self.reach, self.channels)
+        y = self.y[: self.rows]
         self.backend.put(past, self.history[: self.reach])
         self.backend.put(self.history[self.rows :], past)
         self.backend.map_parts(_convolve, (self.weights.value, *self._slices(self.history)), (y,), self.channels)
@@ -61,7 +67,9 @@ class ShortConvolution:
 
     def backward(self, dy: Array) -> Array:
         """Return the gradient of x. None flows into the past. `dy` may lie where y did."""
-        backend, weights, dx = self.backend, self.weights.value, self.history[self.reach :]
+        backend = self.backend
+        weights = self.weights.value
+        dx = self.history[self.reach :]
         inputs = dy, weights, *self._slices(self.history)
         backend.map_and_sum(_back_through_silu, inputs, (self.y[: self.rows],), self.weights.gradient, self.channels)
         backend.clear(self.y[self.rows :])

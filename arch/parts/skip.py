@@ -18,7 +18,9 @@ def _back(dy: Parts, weight: Parts, skip: Parts) -> list[Parts]:
 
 class Skip:
     def __init__(self, backend: Backend, size: int) -> None:
-        self.backend, self.buffers, self.weight = backend, Buffers(backend), Parameter(1, size, is_bias=True)
+        self.backend = backend
+        self.buffers = Buffers(backend)
+        self.weight = Parameter(1, size, is_bias=True)
 
     def parameters(self) -> dict[str, Parameter]:
         return {"weight": self.weight}

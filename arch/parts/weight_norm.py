@@ -22,7 +22,9 @@ def _direction_back(dW: Number, V: Number, along: Number, square: Number, length
 
 class WeightNorm:
     def __init__(self, backend: Backend, V: Parameter) -> None:
-        self.backend, self.buffers, self.V = backend, Buffers(backend), V
+        self.backend = backend
+        self.buffers = Buffers(backend)
+        self.V = V
         self.length = Parameter(1, V.shape[1], is_bias=True)
 
     def initialise(self) -> None:
@@ -30,13 +32,15 @@ class WeightNorm:
         self.length.value[...] = np.linalg.norm(self.V.value, axis=0)
 
     def _column_products(self, other: Array, name: str) -> Array:
-        terms, sums = self.buffers.get("terms", *other.shape), self.buffers.get(name, *self.length.shape)
+        terms = self.buffers.get("terms", *other.shape)
+        sums = self.buffers.get(name, *self.length.shape)
         self.backend.map(product, (self.V.value, other), (terms,))
         self.backend.matmul(self.buffers.ones(len(terms)), terms, sums)
         return sums
 
     def forward(self) -> Array:
-        self.square, W = self._column_products(self.V.value, "square"), self.buffers.get("W", *self.V.shape)
+        self.square = self._column_products(self.V.value, "square")
+        W = self.buffers.get("W", *self.V.shape)
         self.backend.map(_weights, (self.V.value, self.square, self.length.value), (W,))
         return W
 

@@ -11,7 +11,8 @@ from seqlab.datasets.jobs.number_sequences import Sequences
 from seqlab.datasets.jobs.sentences import Ragged
 from seqlab.datasets.task import SPLITS, Split
 
-PIXELS, VALIDATING = 28 * 28, 3000
+PIXELS = 28 * 28
+VALIDATING = 3000
 IMAGES_HEADER, LABELS_HEADER = 16, 8  # bytes
 
 

@@ -29,7 +29,9 @@ def errands() -> Labelled:
     names = ("".join(string.ascii_lowercase[n // 26**place % 26] for place in range(6)) for n in numbers.tolist())
 
     def example() -> Example:
-        template, thing, people = str(rng.choice(list(TRANSFERS))), rng.choice(THINGS), (next(names), next(names))
+        template = str(rng.choice(list(TRANSFERS)))
+        thing = rng.choice(THINGS)
+        people = (next(names), next(names))
         sentences = [str(rng.choice(ASIDES)).format(next(names), next(names)) for _ in range(rng.integers(4))]
         sentences.insert(rng.integers(len(sentences) + 1), template.format(*people, thing=thing))
         return Example(" ".join(sentences), (f"{people[TRANSFERS[template]]} has the {thing}",))

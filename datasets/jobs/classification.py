@@ -69,7 +69,8 @@ class LabelledTask(SentenceTask):
     """One label for each example, whatever that is made of."""
 
     readout, noun = "last", "text"
-    metric, baseline_name = ACCURACY, "majority class"
+    metric = ACCURACY
+    baseline_name = "majority class"
     other_metrics: tuple[Metric, ...] = (MACRO_F1,)
 
     def number_labels(self, name: str, given: Mapping[Split, Sequence[str]]) -> list[str]:
@@ -78,11 +79,14 @@ class LabelledTask(SentenceTask):
         if not 2 <= len(labels) <= MOST_CLASSES:
             raise InputError(f"{name} has {len(labels):,} different labels; expected 2 to {MOST_CLASSES:,}")
         numbers = {label: n for n, label in enumerate(labels)}
-        self.labels = {split: np.array([numbers[label] for label in split_labels]) for split, split_labels in given.items()}
+        self.labels = {
+            split: np.array([numbers[label] for label in split_labels]) for split, split_labels in given.items()
+        }
         self.summary = f"give each {self.noun} one of {len(labels)} labels"
         self.loss, self.outputs = ("sigmoid", 1) if len(labels) == 2 else ("softmax", len(labels))
         self.prior = frequencies(np.bincount(self.labels["train"], minlength=len(labels)))
-        self.baseline, self.resolution = self.trivial_score("test"), 1 / len(self.labels["test"])
+        self.baseline = self.trivial_score("test")
+        self.resolution = 1 / len(self.labels["test"])
         return labels
 
     def block_scores(self, answers: Answers) -> list[float]:
@@ -121,7 +125,8 @@ class Classification(LabelledTask):
         return self._as_bags[weighting]
 
     def batch(self, split: Split, chosen: Array) -> Batch:
-        texts, labels = self.texts[split], self.labels[split][chosen]
+        texts = self.texts[split]
+        labels = self.labels[split][chosen]
         if self.bags:
             return Batch(self.bags[split][chosen], labels, words=int(texts.lengths[chosen].sum()))
         return self.codec.batch(texts, chosen, labels)

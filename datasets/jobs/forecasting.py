@@ -29,12 +29,17 @@ FEWEST_BLOCKS, MOST_BLOCKS = 5, 30
 
 class Forecasting(Task):
     kind, loss, readout = "forecasting", "squared", "last"
-    metric, baseline_name = MSE, "last value"
+    metric = MSE
+    baseline_name = "last value"
     codec: SeriesCodec
 
     def __init__(self, series: Series, length: int, horizon: int = 1) -> None:
-        self.name, self.length, self.horizon, self.series = series.name, length, horizon, series
-        parts, targets = series.split(horizon), [series.columns.index(name) for name in series.targets]
+        self.name = series.name
+        self.length = length
+        self.horizon = horizon
+        self.series = series
+        parts = series.split(horizon)
+        targets = [series.columns.index(name) for name in series.targets]
         layout, kept = series.as_trained_on(parts)
         whole = [np.concatenate([by_split[split] for split in SPLITS])[:, kept] for by_split in parts]
         sizes = np.array([[len(by_split[split]) for split in SPLITS] for by_split in parts])
@@ -50,7 +55,8 @@ class Forecasting(Task):
         if (empty := np.isnan(train).all(axis=0)).any():
             raise InputError(f"{series.name} has no value of {series.columns[empty.argmax()]!r} in its training rows")
         ranges = list(zip(np.nanmin(train, axis=0).tolist(), np.nanmax(train, axis=0).tolist()))
-        ahead, unscaled = list(range(1, horizon + 1)), [1.0] * len(ranges)
+        ahead = list(range(1, horizon + 1))
+        unscaled = [1.0] * len(ranges)
         self.codec = SeriesCodec(
             series.columns,
             targets,
@@ -81,7 +87,8 @@ class Forecasting(Task):
             self._means[first:] = np.ma.masked_invalid(by_split["train"][:, targets]).mean(axis=0).filled(0)
         if self._score_of(MEAN, "valid")["mse"] < self.trivial_score("valid"):  # as in a series of noise about a level
             self.baseline_name = MEAN
-        self.baseline, self.checksum = self.trivial_score("test"), series.checksum
+        self.baseline = self.trivial_score("test")
+        self.checksum = series.checksum
         rows = sizes.sum(axis=0)
         self.notes = (
             f"In time order, {rows[0]:,} rows train, {rows[1]:,} validate and {rows[2]:,} test. The mean squared error "
@@ -101,7 +108,8 @@ class Forecasting(Task):
 
     def _differences(self, lasts: Array, columns: list[int] | slice) -> Array:
         """(examples, horizon, columns), with NaN where a value is missing or belongs to a later split."""
-        rows, stops = lasts[:, None] + np.arange(1, self.horizon + 1), self.stops[lasts + 1][:, None]
+        rows = lasts[:, None] + np.arange(1, self.horizon + 1)
+        stops = self.stops[lasts + 1][:, None]
         later = np.take(self.history.values, np.minimum(rows, stops - 1), axis=0)
         return np.where((rows < stops)[..., None], later - self.history.filled[lasts][:, None], np.nan)[..., columns]
 
@@ -118,8 +126,10 @@ class Forecasting(Task):
         )
 
     def _score_of(self, baseline: str, split: Split) -> dict[str, float]:
-        lasts, targets = self.lasts[split], self.codec.targets
-        right, given = self._changes(lasts), np.zeros((len(lasts), self.outputs))
+        lasts = self.lasts[split]
+        targets = self.codec.targets
+        right = self._changes(lasts)
+        given = np.zeros((len(lasts), self.outputs))
         if baseline == MEAN:
             change = self._means[lasts] - self.history.filled[lasts][:, targets]
             given = np.tile(change / self.history.scales_at(lasts)[:, targets], self.horizon)
@@ -134,7 +144,8 @@ class Forecasting(Task):
     def likely_season(self) -> int:
         """The lag at which the training rows repeat best, and better than at the lags beside it. 1 if there is none."""
         rows = np.flatnonzero(self.splits == 0)[-ROWS_FOR_STATISTICS:]
-        targets, errors = self.codec.targets[:MOST_TARGETS_SHOWN], []
+        targets = self.codec.targets[:MOST_TARGETS_SHOWN]
+        errors = []
         values = self.history.values[:, targets] / self.history.scales[:, targets][self.history.numbers]
         for lag in range(1, min(LONGEST_SEASON, int((rows - self.history.firsts[rows]).max()) // 2) + 2):
             reachable = rows[rows - lag >= self.history.firsts[rows]]
@@ -153,7 +164,8 @@ class Forecasting(Task):
     def with_window(self, length: int) -> "Forecasting":
         """The same examples, with more or less of their past."""
         task = copy.copy(self)
-        task.length, task.codec = length, replace(self.codec, length=length)
+        task.length = length
+        task.codec = replace(self.codec, length=length)
         return task
 
     def _batch(self, lasts: Array) -> Batch:
@@ -183,7 +195,10 @@ class Forecasting(Task):
         unscaled: Any = self.codec.in_data_units(errors, self.history.scales_at(self.lasts[split]))
         scores = {"mse": float(np.mean(errors.compressed() ** 2))}
         if len(self.codec.targets) == 1:
-            return scores | {"rmse": float(np.mean(unscaled.compressed() ** 2)) ** 0.5, "mae": float(np.abs(unscaled).mean())}
+            return scores | {
+                "rmse": float(np.mean(unscaled.compressed() ** 2)) ** 0.5,
+                "mae": float(np.abs(unscaled).mean()),
+            }
         by_target = np.sqrt((unscaled**2).mean(axis=(0, 1)))
         return scores | {
             m.name: float(error) for m, error in zip(self.other_metrics, by_target) if error is not np.ma.masked
@@ -201,15 +216,19 @@ class Forecasting(Task):
     def calibrated(self, answer: Callable[[Batch], Array]) -> SeriesCodec:
         """With intervals for each series, target and step ahead, unless there are too few errors to know them."""
         train = self.lasts["train"]
-        lasts, errors = [train[:: 1 + len(train) * self.outputs // MOST_ERRORS], self.lasts["valid"]], []
+        lasts = [train[:: 1 + len(train) * self.outputs // MOST_ERRORS], self.lasts["valid"]]
+        errors = []
         for split_lasts in lasts:
             batches = map(self._batch, np.split(split_lasts, range(HELD_OUT_BATCH, len(split_lasts), HELD_OUT_BATCH)))
             flat = np.concatenate([answer(batch) - batch.targets for batch in batches])
             errors.append(flat.reshape(len(split_lasts), self.horizon, -1))
-        numbers, count = [self.history.numbers[split_lasts] for split_lasts in lasts], len(self.series.starts)
+        numbers = [self.history.numbers[split_lasts] for split_lasts in lasts]
+        count = len(self.series.starts)
         spreads = intervals.spreads(np.concatenate(errors), np.concatenate(numbers), count)
         spreads = spreads if count > 1 else np.ones_like(spreads)
-        margins = intervals.margins(*(split_errors / spreads[series, None] for split_errors, series in zip(errors, numbers)))
+        margins = intervals.margins(
+            *(split_errors / spreads[series, None] for split_errors, series in zip(errors, numbers))
+        )
         if not np.isfinite(margins).all():
             return self.codec
         each = dict(zip(self.series.starts, spreads.tolist())) if count > 1 else {}

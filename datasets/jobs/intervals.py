@@ -33,7 +33,8 @@ def margins(train: Array, valid: Array) -> Array:
     widens for how little is known.
     """
     in_train, in_valid = (np.sum(~np.isnan(errors), axis=0) for errors in (train, valid))
-    of_train, of_valid = np.maximum(_mean_square(train), TINY), _mean_square(valid)
+    of_train = np.maximum(_mean_square(train), TINY)
+    of_valid = _mean_square(valid)
     ahead = np.arange(1, valid.shape[1] + 1)[:, None]
     overlap = np.clip((of_train / of_train[0]) ** 2, 1, ahead)
 

@@ -80,7 +80,8 @@ class Corpus:
         if (size := len(given["train"])) < FEWEST_CHARACTERS:
             raise InputError(f"{name} has {size} characters; a language model needs at least {FEWEST_CHARACTERS}")
         texts = {split: text if text.endswith("\n") else text + "\n" for split, text in given.items()}
-        digest, note = hashlib.sha256(), ""
+        digest = hashlib.sha256()
+        note = ""
         for split in filter(texts.__contains__, SPLITS):
             if split != "train":  # so that moving text from one part to another makes other data
                 digest.update(f"\0{split}\0".encode())
@@ -107,7 +108,10 @@ class LanguageModelling(Task):
     codec: TextCodec
 
     def __init__(self, corpus: Corpus, length: int) -> None:
-        self.corpus, self.length, self.name, self.checksum = corpus, length, corpus.name, corpus.checksum
+        self.corpus = corpus
+        self.length = length
+        self.name = corpus.name
+        self.checksum = corpus.checksum
         self.codec = corpus.codec
         self.sentence_end = corpus.codec.line_end if corpus.codec.unit == "word" else None
         self.summary = f"predict the next {UNITS[corpus.codec.unit]}"
@@ -124,7 +128,8 @@ class LanguageModelling(Task):
         )
 
     def trivial_score(self, split: Split) -> float:
-        tokens, unigrams = self.corpus.parts[split], frequencies(self.corpus.counts)
+        tokens = self.corpus.parts[split]
+        unigrams = frequencies(self.corpus.counts)
         return self.measure(split, Answers(-np.log(unigrams[tokens]), tokens, tokens))[self.metric.name]
 
     @property
@@ -133,7 +138,8 @@ class LanguageModelling(Task):
 
     def train_batches(self, batch_size: int, seed: int) -> Iterator[Batch]:
         """The text is a ring, with readers spaced evenly round it. Each pass starts them afresh at a random place."""
-        tokens, rng = self.corpus.parts["train"], np.random.default_rng([0, seed])
+        tokens = self.corpus.parts["train"]
+        rng = np.random.default_rng([0, seed])
         places = np.arange(self.length + 1)[:, None] + np.arange(batch_size) * len(tokens) // batch_size
         for _ in itertools.count():
             start = rng.integers(len(tokens))

@@ -31,7 +31,8 @@ class Frames:
 class NextFrame(SentenceTask):
     kind, loss, readout = "frames", "sigmoid", "steps"
     summary = "predict which keys sound in each frame, from the frames before"
-    metric, baseline_name = NATS_A_FRAME, "each key at its training frequency"
+    metric = NATS_A_FRAME
+    baseline_name = "each key at its training frequency"
     predicts_its_inputs = True
 
     def __init__(self, data: Frames) -> None:

@@ -52,7 +52,8 @@ class SequenceCodec:
     kind: Literal["sequences"] = "sequences"
 
     def batch(self, sequences: Ragged, chosen: Array, targets: Array) -> Batch:
-        lengths, values = sequences.lengths[chosen], np.take(sequences.values, sequences.places(chosen)[0], axis=0)
+        lengths = sequences.lengths[chosen]
+        values = np.take(sequences.values, sequences.places(chosen)[0], axis=0)
         inputs = ((values - np.array(self.means)) * (1 / np.array(self.scales))).astype(np.float32)
         return Batch(inputs, targets, None if lengths.min() == len(inputs) else lengths)
 
@@ -62,9 +63,11 @@ class SequenceClassification(LabelledTask):
     codec: SequenceCodec
 
     def __init__(self, data: Sequences) -> None:
-        self.texts, train = dict(data.parts), data.parts["train"].values
+        self.texts = dict(data.parts)
+        train = data.parts["train"].values
         labels = self.number_labels(data.name, data.labels)
-        sample, self.features = train[:ROWS_FOR_SCALE].astype(float), train.shape[1]
+        sample = train[:ROWS_FOR_SCALE].astype(float)
+        self.features = train.shape[1]
         scales = np.where(sample.std(axis=0) > 0, sample.std(axis=0), 1)
         self.codec = SequenceCodec(labels, sample.mean(axis=0).tolist(), scales.tolist(), data.columns, data.steps)
         self.describe(data, "sequences")

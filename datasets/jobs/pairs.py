@@ -71,7 +71,8 @@ class Pairs(SentenceTask):
     codec: PairCodec
 
     def __init__(self, data: Labelled) -> None:
-        self.examples, tokenise = data.parts, TOKENISERS[data.tokeniser]
+        self.examples = data.parts
+        tokenise = TOKENISERS[data.tokeniser]
         uses = Counter(
             itertools.chain.from_iterable({*tokenise(e.text), *tokenise(e.label[0])} for e in data.parts["train"])
         )
@@ -84,16 +85,17 @@ class Pairs(SentenceTask):
         counts = np.bincount(np.concatenate(list(self.targets["train"])), minlength=self.outputs)
         counts[:2] += len(self.targets["train"]), counts[self.outputs :].sum()  # the ends, and words that it lacks
         self.prior = frequencies(counts[: self.outputs])
-        self.longest, self.trained_on = max(map(len, self.targets["train"])), set(uses)
+        self.longest = max(map(len, self.targets["train"]))
+        self.trained_on = set(uses)
 
         if data.summaries:
-            self.summary, self.metric, self.baseline_name = "summarise each text", ROUGE1, "first sentence"
+            self.summary = "summarise each text"
+            self.metric = ROUGE1
+            self.baseline_name = "first sentence"
         else:
-            self.summary, self.metric, self.baseline_name = (
-                "write each source's target",
-                EXACT_MATCH,
-                "commonest target",
-            )
+            self.summary = "write each source's target"
+            self.metric = EXACT_MATCH
+            self.baseline_name = "commonest target"
             self.resolution = 1 / len(data.parts["test"])
             if self._share_right("train", copying=True) > self._share_right("train", copying=False):
                 self.baseline_name = COPYING

@@ -20,8 +20,11 @@ from seqlab.errors import InputError
 class Regression(LabelledTask):
     """The inputs are read as for classification. A model learns the number in units of its standard deviation."""
 
-    kind, loss, outputs = "regression", "squared", 1
-    metric, baseline_name = MSE, "mean of the training examples"
+    kind = "regression"
+    loss = "squared"
+    outputs = 1
+    metric = MSE
+    baseline_name = "mean of the training examples"
     other_metrics = (RMSE, MAE)
 
     def number_labels(self, name: str, given: Mapping[Split, Sequence[str]]) -> list[str]:

@@ -18,11 +18,13 @@ def similar_lengths(lengths: Array) -> list[Array]:
     groups: list[Array] = []
     rest = np.arange(len(lengths))
     while True:
-        longest, tokens = lengths[rest].max(), lengths[rest].sum()
+        longest = lengths[rest].max()
+        tokens = lengths[rest].sum()
         if longest * len(rest) - tokens <= max(MOST_PADDING * tokens, FREE_PADDING):
             return [*groups, rest]
         long = lengths[rest] * (1 + MOST_PADDING) > longest
-        groups, rest = [*groups, rest[long]], rest[~long]
+        groups = [*groups, rest[long]]
+        rest = rest[~long]
 
 
 class Ragged(NamedTuple):
@@ -61,7 +63,9 @@ class SentenceTask(Task):
     test_groups: list[str] | None = None
 
     def describe(self, data: DataFacts, noun: str) -> None:
-        self.name, self.checksum, self.text_column = data.name, data.checksum, getattr(data, "text_column", None)
+        self.name = data.name
+        self.checksum = data.checksum
+        self.text_column = getattr(data, "text_column", None)
         self.test_groups = getattr(data, "test_groups", None)
         self.length = int(self.texts["train"].lengths.max())  # models are told it, so held-out data has no say
         train, valid, test = (len(self.texts[split].lengths) for split in SPLITS)
@@ -74,7 +78,8 @@ class SentenceTask(Task):
     def batch(self, split: Split, chosen: Array) -> Batch: ...
 
     def train_batches(self, batch_size: int, seed: int) -> Iterator[Batch]:
-        rng, count = np.random.default_rng([0, seed]), len(self.texts["train"].lengths)
+        rng = np.random.default_rng([0, seed])
+        count = len(self.texts["train"].lengths)
         while True:
             for chosen in np.array_split(rng.permutation(count), self.epoch_steps(batch_size)):
                 yield self.batch("train", chosen)

@@ -59,7 +59,9 @@ class Series:
     def as_trained_on(self, parts: list[dict[Split, Array]]) -> tuple[SeriesLayout, list[int]]:
         """The layout with only the categories that vary in the training rows, and the columns that go with it."""
         seen = np.any([np.nan_to_num(by_split["train"]).any(axis=0) for by_split in parts], axis=0)
-        kept, categories, first = list(range(len(self.columns))), {}, len(self.columns)
+        kept = list(range(len(self.columns)))
+        categories = {}
+        first = len(self.columns)
         for name, values in self.layout.categories.items():
             if len(places := [n for n in range(len(values)) if seen[first + n]]) > 1:
                 categories[name] = [values[n] for n in places]
@@ -74,7 +76,8 @@ class Series:
             raise InputError(f"{self.name} has {longest} rows in a series; forecasting needs at least {FEWEST_ROWS}")
         series = []
         for n in range(count):
-            parts, rows = {split: all_series[n] for split, all_series in self.given.items()}, len(self.given["train"][n])
+            parts = {split: all_series[n] for split, all_series in self.given.items()}
+            rows = len(self.given["train"][n])
             size = min(round(HELD_OUT_SHARE * rows), max(1, MOST_HELD_OUT // count))
             size = max(size, horizon) if 4 * horizon <= rows else size
             if "test" not in parts and "valid" in parts:
@@ -147,9 +150,13 @@ class SeriesCodec:
         return typical_changes(changes, np.zeros(len(changes), int), 1, np.array(self.scales))[0].tolist()
 
     def history(self, named: Mapping[str, Array]) -> History:
-        series, scales = list(named.values()), np.array([self._scales_of(*pair) for pair in named.items()])
-        whole, lengths, width = np.concatenate(series), list(map(len, series)), len(self.columns)
-        values, marks = whole[:, :width], np.nan_to_num(whole[:, width:])
+        series = list(named.values())
+        scales = np.array([self._scales_of(*pair) for pair in named.items()])
+        whole = np.concatenate(series)
+        lengths = list(map(len, series))
+        width = len(self.columns)
+        values = whole[:, :width]
+        marks = np.nan_to_num(whole[:, width:])
         if self.flags_missing:
             marks = np.hstack([marks, np.isnan(values)])
         filled = np.concatenate([filled_from_the_past(rows[:, :width]) for rows in series])
@@ -193,4 +200,6 @@ class SeriesCodec:
         # A falling series that has never rested at 0 may well go through it.
         least = np.array(self.ranges)[self.targets, 0]
         never_negative = (least >= 0) & ~(history.values[:, self.targets] < 0).any(axis=0)
-        return [np.where(never_negative & ((least == 0) | (values >= 0)), np.maximum(bound, 0), bound) for bound in found]
+        return [
+            np.where(never_negative & ((least == 0) | (values >= 0)), np.maximum(bound, 0), bound) for bound in found
+        ]

@@ -86,7 +86,8 @@ class Tagging(SentenceTask):
         return self._scores(split, self._in_order(split, answers))
 
     def block_scores(self, answers: Answers) -> list[float]:
-        given, texts = self._in_order("test", answers), self.texts["test"]
+        given = self._in_order("test", answers)
+        texts = self.texts["test"]
         words = [places.T[real.T] for places, real in map(texts.places, self.test_blocks())]
         return [
             self._scores_of(given[block_words], self.tags["test"][block_words], texts.lengths[block])[self.metric.name]

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
 
 class Answers(NamedTuple):
@@ -53,7 +53,8 @@ def _perplexity(answers: Answers) -> float:
 
 def macro_f1(answers: Answers) -> float:
     """The mean F1 of the classes that were either given or right."""
-    given, right = answers.given.ravel(), answers.right.ravel()
+    given = answers.given.ravel()
+    right = answers.right.ravel()
     mentions = np.bincount(np.concatenate([given, right]))
     hits = np.bincount(right[given == right], minlength=len(mentions))
     return float(np.mean(2 * hits[mentions > 0] / mentions[mentions > 0]))

@@ -28,14 +28,18 @@ def check_span_tags(name: str, tags: Iterable[tuple[int, str]]) -> None:
 
 def spans(tags: Sequence[str]) -> set[tuple[int, int, str]]:
     """(start, stop, type). An I that does not continue a span of its type starts one."""
-    found, start, kind, closed = set(), None, "", True
+    found = set()
+    start = None
+    kind = ""
+    closed = True
     for at, tag in enumerate([*tags, "O"]):
         mark, _, new_kind = tag.partition("-")
         if closed or mark in "OBSU" or new_kind != kind:
             if start is not None:
                 found.add((start, at, kind))
             start = None if mark == "O" else at
-        kind, closed = new_kind, mark in "OESLU"
+        kind = new_kind
+        closed = mark in "OESLU"
     return found
 
 

@@ -93,7 +93,8 @@ def _spaced(line: str, delimiter: str) -> bool:
 def find_table(path: Path, text: str, hints: Hints) -> Table | None:
     if text.startswith("```") and text.rstrip().endswith("\n```"):  # pasted from Markdown
         text = text[text.index("\n") : text.rindex("```")]
-    form, lines = format_of(path), _sample_lines(text)
+    form = format_of(path)
+    lines = _sample_lines(text)
     if form == "json" or all(re.fullmatch(r'\s*\{\s*".*\}\s*', line) for line in lines[:3]):
         return read_json(path.name, text)
     if form not in TABLES and 2 * sum(map(is_number, lines)) <= len(lines):
@@ -238,15 +239,19 @@ def _more_like(reading: Reading, path: Path, hints: Hints) -> Any:
 
 def _joined_series(name: str, given: Mapping[Split, Numbers], notes: list[str]) -> Series:
     """Each held-out file goes on from the one before, after whatever gap its times show."""
-    first, parts = given["train"], dict[Split, list[Array]]()
+    first = given["train"]
+    parts = dict[Split, list[Array]]()
     ends = {key: first.starts[key] for key in first.series}
     for split in filter(given.__contains__, SPLITS):
-        held_out, parts[split] = given[split], []
+        held_out = given[split]
+        parts[split] = []
         if held_out.series.keys() != first.series.keys():
             odd = min(held_out.series.keys() ^ first.series.keys())
             raise InputError(f"the {split} file must have the same series as {name}; {odd!r} is in only one of them")
         for key in first.series:
-            gap = held_out.starts[key] - ends[key] if held_out.layout.calendar == first.layout.calendar is not None else 0
+            gap = (
+                held_out.starts[key] - ends[key] if held_out.layout.calendar == first.layout.calendar is not None else 0
+            )
             if gap < 0 and first.layout.calendar and first.layout.calendar.unit != "number":
                 raise InputError(f"the {split} file starts before the part before it ends; a forecast is of later rows")
             gap = min(max(gap, 0), len(held_out.series[key]))

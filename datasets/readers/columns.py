@@ -119,14 +119,16 @@ def text_column(table: Table, given: str | None) -> int:
     words = [
         n for n, cells in enumerate(table.cells) if _type(cells) in ("words", "list") and not is_id(table.columns[n])
     ]
-    wordy, varied = [n for n in words if _is_wordy(table.cells[n])], [n for n in words if not repeats(table.cells[n])]
+    wordy = [n for n in words if _is_wordy(table.cells[n])]
+    varied = [n for n in words if not repeats(table.cells[n])]
     lists = [n for n in words if _type(table.cells[n]) == "list"]
     return _choose(table, "text", given, TEXT_NAMES, [n for n in wordy if n in varied], wordy, varied, lists[:1])
 
 
 def labelled_rows(table: Table, kind: str, hints: Hints) -> tuple[list[Example], list[str], str, list[str] | None]:
     """The examples, notes, the name of the text's column, and each example's group."""
-    text, label_given = text_column(table, hints.text_column), hints.label_column
+    text = text_column(table, hints.text_column)
+    label_given = hints.label_column
     others = [
         n
         for n, name in enumerate(table.columns)

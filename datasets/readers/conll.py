@@ -60,7 +60,8 @@ def read_conll(
     word = int(numbered) if word_column is None else column_number(word_column, names)
     tag = (3 if conllu else width - 1) if tag_column is None else column_number(tag_column, names)
 
-    sentences, skipped = [], Counter[str]()
+    sentences = []
+    skipped = Counter[str]()
     first_lines: dict[str, int] = {}
     rows: list[tuple[str, str]] = []
     for number, line in enumerate([*text.split("\n"), ""], 1):

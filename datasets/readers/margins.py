@@ -17,7 +17,10 @@ def without_margins(table: Table) -> Table:
         given = {plain(cell) for n, cell in enumerate(cells, 1) if cell != f"column {n}"} - {""}
         return bool(given & TIME_NAMES), len(given)
 
-    columns, notes, start, stop = table.columns, [], 0, len(table.lines)
+    columns = table.columns
+    notes = []
+    start = 0
+    stop = len(table.lines)
     # In a lone column, this could as well be a missing value.
     may_be_names = stop > 1 and len(columns) > 1 and not table.headless
     if (

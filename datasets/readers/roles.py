@@ -31,7 +31,9 @@ def _is_regular(times: Array) -> bool:
 
 class Roles:
     def __init__(self, table: Table, hints: Hints) -> None:
-        self.table, self.hints, self.types = table, hints, column_types(table)
+        self.table = table
+        self.hints = hints
+        self.types = column_types(table)
         self.label_given, self.id_given, self.group_given = (
             None if name is None else column_number(name, table.columns)
             for name in (hints.label_column, hints.id_column, hints.group_column)
@@ -73,7 +75,8 @@ class Roles:
         return (len(steps) == 1 and 0 not in steps) or rising
 
     def _time_parts(self, free: list[int]) -> TimeColumns:
-        table, given = self.table, self.hints.time_column
+        table = self.table
+        given = self.hints.time_column
         if given is None:
             if parts := time_columns(table, self.types, free, trusted=False):
                 return parts
@@ -196,7 +199,8 @@ class Roles:
     @cached_property
     def class_label(self) -> int | None:
         """The column of labels, if these are labelled sequences and not series to forecast."""
-        cells, asked = self.table.cells, self.hints.kind in ("sequences", "regression")
+        cells = self.table.cells
+        asked = self.hints.kind in ("sequences", "regression")
         if self.label_given is not None and (asked or self.types[self.label_given] == "words"):
             return self.label_given
         in_rows = self.in_rows

@@ -92,7 +92,9 @@ def has_ts_target(text: str) -> bool:
 
 def read_ts(name: str, text: str) -> ReadSequences:
     """After lines that begin with # or @, each is a sequence: its features, and then its label, between colons."""
-    sequences, labels, labelled = list[Array](), list[str](), True
+    sequences = list[Array]()
+    labels = list[str]()
+    labelled = True
     if not has_ts_target(text) and re.search(
         r"^@(class|target)label false", text[:100_000], re.IGNORECASE | re.MULTILINE
     ):
@@ -144,7 +146,8 @@ def sequence_rows(
         raise InputError(
             f"{table.name} has labels but no texts, and too few columns of numbers for a sequence in each row"
         )
-    values, names = np.column_stack([roles.numbers(n) for n in numeric]), [table.columns[n] for n in numeric]
+    values = np.column_stack([roles.numbers(n) for n in numeric])
+    names = [table.columns[n] for n in numeric]
     said = "" if label is None else f", with its label in {table.columns[label]!r}"
 
     def grouped(read: ReadSequences, examples: Sequence[Sequence[int]], note: str) -> tuple[ReadSequences, list[str]]:
@@ -160,13 +163,16 @@ def sequence_rows(
         note = f"Each row is a sequence of up to {len(names):,} numbers{said}."
         return grouped(ReadSequences(sequences, labels, steps=names), [[row] for row in range(len(sequences))], note)
 
-    groups, labels = roles.groups(), []
+    groups = roles.groups()
+    labels = []
     times = None if roles.time is None else roles.times(list(groups.values())).seconds
     for name, rows in groups.items():
         groups[name] = rows if times is None else roles.in_time_order(rows, times)
         if label is not None:
             if len(found_labels := {table.cells[label][row] for row in rows}) > 1:
-                raise InputError(f"{table.name}: the sequence {name!r} has {len(found_labels)} labels; each must have one")
+                raise InputError(
+                    f"{table.name}: the sequence {name!r} has {len(found_labels)} labels; each must have one"
+                )
             labels += found_labels
     sequences = [tidy(f"{table.name}, the sequence {name!r}", values[rows]) for name, rows in groups.items()]
     note = f"Each id is a sequence of {', '.join(map(repr, names))}{said}."
@@ -180,7 +186,8 @@ def sequence_rows(
 def as_examples(given: ReadSequences) -> list[Example]:
     """A sequence goes by its checksum, so that copies stay together when examples are split as texts are."""
     return [
-        Example(hashlib.sha256(sequence.tobytes()).hexdigest(), label) for sequence, label in zip(given.sequences, given.labels)
+        Example(hashlib.sha256(sequence.tobytes()).hexdigest(), label)
+        for sequence, label in zip(given.sequences, given.labels)
     ]
 
 

@@ -97,12 +97,17 @@ def _numbered(name: str, table: Table) -> int:
 
 
 def _read(roles: Roles, empty: Numbers, series: list[int]) -> tuple[Numbers, list[str]]:
-    table, layout, groups, notes = roles.table, empty.layout, roles.groups(), list[str]()
+    table = roles.table
+    layout = empty.layout
+    groups = roles.groups()
+    notes = list[str]()
     columns = [roles.numbers(n) for n in series]
     for name, choices in layout.categories.items():
         cells = np.array([cell.casefold() for cell in table.cells[_numbered(name, table)]])
         columns += [cells == choice for choice in choices]
-    values, calendar, phases = np.column_stack(columns), None, dict[str, float]()
+    values = np.column_stack(columns)
+    calendar = None
+    phases = dict[str, float]()
     places = {name: np.arange(len(rows)) for name, rows in groups.items()}
     if roles.id is not None:
         notes.append(f"There are {len(groups):,} series, by {table.columns[roles.id]!r}.")

@@ -14,7 +14,8 @@ from seqlab.datasets.readers.hints import Hints
 from seqlab.errors import InputError
 
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
-NO_DELIMITER, DELIMITED = "\x1f", ("header", "separator", "quote", "encoding")
+NO_DELIMITER = "\x1f"
+DELIMITED = ("header", "separator", "quote", "encoding")
 SAMPLE_ROWS, MOST_TITLE_ROWS = 500, 10
 QUOTED = re.compile(r'"(?:[^"]|"")*"')
 
@@ -67,7 +68,8 @@ def chosen_columns(table: Table, hints: Hints) -> Table:
 def _quoted_rows(text: str, delimiter: str, quote: str = '"') -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     quoting: dict[str, Any] = {"quoting": csv.QUOTE_NONE} if quote == "none" else {"quotechar": quote}
-    reader, line = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True, skipinitialspace=True, **quoting), 1
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True, skipinitialspace=True, **quoting)
+    line = 1
     try:
         for row in reader:
             yield line, row
@@ -172,7 +174,8 @@ def table_of_rows(name: str, rows: list[Row], header: bool | None, delimiter: st
     elif len(rows[0][1]) == width - 1 and [row[0] for _, row in rows[1:]] == list(map(str, range(1, len(rows)))):
         rows[0][1].insert(0, "row")  # as R writes its rows' names
     if width - 1 <= (last := len(rows[0][1]) - 1) <= width and last > 1 and _is_mostly_empty(rows[1:], last):
-        width, rows = last + 1, [(line, row + [""] * (len(row) == last)) for line, row in rows]
+        width = last + 1
+        rows = [(line, row + [""] * (len(row) == last)) for line, row in rows]
     for line, row in rows:
         if len(row) < width or any(row[width:]):
             hint = f"; a cell that holds {separators} needs quotes round it" if len(row) > width else ""

@@ -58,7 +58,8 @@ def _number(cell: str, part: str) -> int | None:
 
 def _holds(table: Table, column: int, part: str, trusted: bool) -> bool:
     """Without `trusted`, it must have the part's name or nearly all of its values."""
-    cells, name = set(map(str, table.cells[column])), plain(table.columns[column])
+    cells = set(map(str, table.cells[column]))
+    name = plain(table.columns[column])
     if part == "clock":
         return all(
             TIME_OF_DAY.fullmatch(cell) and (trusted or name == "time" or ":" in cell or len(cell) > 6)

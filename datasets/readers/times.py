@@ -45,7 +45,8 @@ def _readings(cells: list[str]) -> tuple[list[Array], int]:
     """Each consistent way to read all the cells as times; and a row that the best attempt could not read."""
     import pandas as pd  # slow to import, and only dates need it
 
-    readings, unread = [], 0
+    readings = []
+    unread = 0
     for group in FORMATS:
         for options in group:
             with warnings.catch_warnings(action="ignore"):
@@ -85,7 +86,8 @@ def _in_its_zone(universal: Array, zones: list[str], groups: list[Array]) -> Tim
         return (-1 if zone.startswith("-") else 1) * (int(digits[:2]) * HOUR + int(digits[2:]) * 60)
 
     offsets = {zone: offset(zone) for zone in set(zones)}
-    local, last = universal + np.array([offsets[zone] for zone in zones]), offsets[zones[universal.argmax()]]
+    local = universal + np.array([offsets[zone] for zone in zones])
+    last = offsets[zones[universal.argmax()]]
     if any(len(set(local[rows])) < len(rows) for rows in groups) or _unevenness(local) > _unevenness(universal):
         local = universal + last
     return Times(local, f"{'-' if last < 0 else '+'}{abs(last) // HOUR:02.0f}:{abs(last) % HOUR // 60:02.0f}")

@@ -16,9 +16,14 @@ class Adding(SyntheticTask):
     name = "adding"
     summary = "add the two marked numbers, one in each half of the sequence"
     shortest = 2
-    features, outputs, loss, readout = 2, 1, "squared", "last"
-    metric, threshold = MSE, 0.01
-    baseline, baseline_name = 1 / 6, "always answer 1"
+    features = 2
+    outputs = 1
+    loss = "squared"
+    readout = "last"
+    metric = MSE
+    threshold = 0.01
+    baseline = 1 / 6
+    baseline_name = "always answer 1"
     combine: np.ufunc = np.add
 
     @staticmethod
@@ -26,9 +31,11 @@ class Adding(SyntheticTask):
         return f"{step[0]:.2f} marked" if step[1] else f"{step[0]:.2f}"
 
     def sample(self, rng: np.random.Generator, batch_size: int) -> Batch:
-        half, sequences = self.length // 2, np.arange(batch_size)
+        half = self.length // 2
+        sequences = np.arange(batch_size)
         inputs = np.zeros((self.length, batch_size, 2), np.float32)
         inputs[..., 0] = values = rng.random((self.length, batch_size), np.float32)
-        first, second = rng.integers(0, half, batch_size), rng.integers(half, self.length, batch_size)
+        first = rng.integers(0, half, batch_size)
+        second = rng.integers(half, self.length, batch_size)
         inputs[first, sequences, 1] = inputs[second, sequences, 1] = 1
         return Batch(inputs, self.combine(values[first, sequences], values[second, sequences]))

@@ -11,7 +11,8 @@ from seqlab.datasets.metrics import ACCURACY, MSE, Array
 from seqlab.datasets.task import Batch, Split, Task
 from seqlab.errors import InputError
 
-STREAMS = {"train": 0, "valid": 1, "test": 2}  # seeds begin with this, so no training seed can replay a held-out set
+# Seeds begin with this, so no training seed can replay a held-out set. Weights, dropout and lengths have 3 to 5.
+STREAMS = {"train": 0, "valid": 1, "test": 6}
 HELD_OUT = {"valid": 512, "test": 1024}  # sequences
 SHORT_STEPS = 100  # up to which held-out batches are larger, so that Python takes less of their time
 POOLED_TOKENS, MOST_POOLED = 40_000, 128  # in one draw; and batches
@@ -40,7 +41,8 @@ def pooled(sample: Callable[[int], Batch], batch_size: int, steps: int, most: in
 class SyntheticTask(Task):
     """A subclass sets `vocabulary` or `features`, `outputs`, `loss`, `baseline`, `threshold` and `sample`."""
 
-    kind, shortest = "memory", 1
+    kind = "memory"
+    shortest = 1
     readout: Literal["last", "steps", "pooled"] = "last"
     summary, baseline_name = "a task of your own", "no memory"
 

@@ -42,11 +42,13 @@ def checked_task(make: type[SyntheticTask], arguments: Mapping[str, Any]) -> Syn
 
 
 def _check_answers(task: SyntheticTask, batch: Batch) -> None:
-    name, (steps, size) = type(task).__name__, np.shape(batch.inputs)[:2]
+    name = type(task).__name__
+    steps, size = np.shape(batch.inputs)[:2]
     if task.readout != "steps":
         if batch.due is not None:
             raise InputError(f'{name} marks the steps at which answers are due, so it must set readout = "steps"')
-        due, order = size, "one for each sequence"
+        due = size
+        order = "one for each sequence"
     else:
         wanted = np.arange(steps)[:, None] < (np.full(size, steps) if batch.lengths is None else batch.lengths)
         if batch.due is not None and np.shape(batch.due) != wanted.shape:

@@ -16,15 +16,21 @@ from seqlab.datasets.task import Batch
 from seqlab.errors import InputError
 
 ALPHABET = 8
-BLANK, GO = ALPHABET, ALPHABET + 1
+BLANK = ALPHABET
+GO = ALPHABET + 1
 
 
 class Copy(SyntheticTask):
     name = "copy"
     summary = "repeat the opening symbols after a long blank"
-    vocabulary, outputs, loss, readout = ALPHABET + 2, ALPHABET, "softmax", "steps"
-    metric, threshold = ACCURACY, 0.99
-    baseline, baseline_name = 1 / ALPHABET, "guess"
+    vocabulary = ALPHABET + 2
+    outputs = ALPHABET
+    loss = "softmax"
+    readout = "steps"
+    metric = ACCURACY
+    threshold = 0.99
+    baseline = 1 / ALPHABET
+    baseline_name = "guess"
     families = ("memory", "copying")
 
     def __init__(self, length: int, symbols: Annotated[int, "how many symbols to copy"] = 10) -> None:

@@ -17,9 +17,14 @@ class Induction(SyntheticTask):
     name = "induction"
     summary = "give the token that followed the cue, when the cue comes again"
     shortest = 3
-    vocabulary, outputs, loss, readout = CUE + 1, CUE, "softmax", "last"
-    metric, threshold = ACCURACY, 0.99
-    baseline, baseline_name = 1 / CUE, "guess"
+    vocabulary = CUE + 1
+    outputs = CUE
+    loss = "softmax"
+    readout = "last"
+    metric = ACCURACY
+    threshold = 0.99
+    baseline = 1 / CUE
+    baseline_name = "guess"
 
     def sample(self, rng: np.random.Generator, batch_size: int) -> Batch:
         inputs = rng.integers(0, CUE, (self.length, batch_size))

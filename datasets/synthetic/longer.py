@@ -21,7 +21,8 @@ class LongerInTest(SyntheticTask):
     """Validation is on lengths in between, so that the choice of weights knows nothing of the test's."""
 
     loss, readout = "softmax", "steps"
-    metric, baseline_name = ACCURACY, "guess"
+    metric = ACCURACY
+    baseline_name = "guess"
     families = ("memory", "longer")
     stretches = False
     lengths: dict[Split, Sequence[int]]
@@ -39,7 +40,8 @@ class LongerInTest(SyntheticTask):
         return self.sample(np.random.default_rng(0), batch_size)
 
     def train_batches(self, batch_size: int, seed: int) -> Iterator[Batch]:
-        rng, waiting = np.random.default_rng([STREAMS["train"], seed]), defaultdict[int, list[Batch]](list)
+        rng = np.random.default_rng([STREAMS["train"], seed])
+        waiting = defaultdict[int, list[Batch]](list)
 
         def batch_of(length: int) -> Batch:
             if not waiting[length]:
@@ -82,7 +84,8 @@ class ChomskyTask(LongerInTest):
         super().__init__(length)
         if longest_test <= length or test_every < 1:
             raise InputError(f"longest_test must be more than the length, {length}, and test_every at least 1")
-        test, valid = range(length + 1, longest_test + 1, test_every), np.linspace(length + 1, 3 * length, 16)
+        test = range(length + 1, longest_test + 1, test_every)
+        valid = np.linspace(length + 1, 3 * length, 16)
         self.lengths = {"valid": valid.astype(int).tolist(), "test": test}
         self.notes = (
             f"It trains on lengths up to {length}, validates on {length + 1} to {3 * length}, and is tested on "

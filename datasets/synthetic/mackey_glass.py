@@ -21,8 +21,13 @@ DECAY = np.tril(0.9 ** np.subtract.outer(np.arange(BLOCK), np.arange(BLOCK)))
 class MackeyGlass(SyntheticTask):
     name = "mackey-glass"
     summary = "forecast a chaotic series, as many steps ahead as the lag"
-    features, outputs, loss, readout = 1, 1, "squared", "last"
-    metric, threshold, baseline_name = MSE, 0.001, "the better of the last value and the mean"
+    features = 1
+    outputs = 1
+    loss = "squared"
+    readout = "last"
+    metric = MSE
+    threshold = 0.001
+    baseline_name = "the better of the last value and the mean"
     stretches = False
 
     @property

@@ -37,7 +37,8 @@ class MQAR(SyntheticTask):
     summary = "give each key's value, as the keys come up among random tokens"
     vocabulary: int
     loss, readout = "softmax", "steps"
-    metric, good_enough = ACCURACY, 0.998
+    metric = ACCURACY
+    good_enough = 0.998
     writes_its_inputs = True
 
     def __init__(
@@ -57,9 +58,11 @@ class MQAR(SyntheticTask):
         self.growth = growth
         super().__init__(length)
         self.variant = "1 pair" if pairs == 1 else f"{pairs} pairs"
-        self.baseline, self.baseline_name = 1 / pairs, "any stored value, whatever the key"
+        self.baseline = 1 / pairs
+        self.baseline_name = "any stored value, whatever the key"
         if pairs == 1:  # then keys are not needed at all
-            self.baseline, self.baseline_name = 1 / (tokens - tokens // 2), "guess"
+            self.baseline = 1 / (tokens - tokens // 2)
+            self.baseline_name = "guess"
         self.notes = (f"There are {pairs} pairs out of {tokens:,} tokens, in {length:,} steps.",)
         if growth and pairs > 2:
             self.notes += (f"Training starts with 2 pairs, and doubles them after every {growth:,} batches.",)
@@ -72,7 +75,8 @@ class MQAR(SyntheticTask):
         return self._sample(self.pairs, rng, batch_size)
 
     def _sample(self, pairs: int, rng: np.random.Generator, batch_size: int) -> Batch:
-        half, sequences = self.vocabulary // 2, np.arange(batch_size)
+        half = self.vocabulary // 2
+        sequences = np.arange(batch_size)
         inputs = rng.integers(0, self.vocabulary, (self.length, batch_size))
         keys = _different(rng, half, pairs, batch_size)
         inputs += half * (inputs[:, None] == keys).any(axis=1)

@@ -13,5 +13,7 @@ from seqlab.datasets.synthetic.adding import Adding
 class Multiplication(Adding):
     name = "multiplication"
     summary = "multiply the two marked numbers, one in each half of the sequence"
-    threshold, baseline, baseline_name = 0.003, 7 / 144, "always answer 1/4"
+    threshold = 0.003
+    baseline = 7 / 144
+    baseline_name = "always answer 1/4"
     combine = np.multiply

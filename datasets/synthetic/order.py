@@ -18,9 +18,14 @@ class Order(SyntheticTask):
     summary = "name the order of two signals hidden among distractors"
     spans: tuple[tuple[int, int], ...] = ((10, 20), (50, 60))  # where each signal falls, in per cent of the length
     shortest = 2
-    vocabulary, outputs, loss, readout = DISTRACTORS + 2, 4, "softmax", "last"
-    metric, threshold = ACCURACY, 0.99
-    baseline, baseline_name = 1 / 4, "guess"
+    vocabulary = DISTRACTORS + 2
+    outputs = 4
+    loss = "softmax"
+    readout = "last"
+    metric = ACCURACY
+    threshold = 0.99
+    baseline = 1 / 4
+    baseline_name = "guess"
 
     def sample(self, rng: np.random.Generator, batch_size: int) -> Batch:
         inputs = rng.integers(0, DISTRACTORS, (self.length, batch_size))
@@ -36,5 +41,7 @@ class Order(SyntheticTask):
 class Order3(Order):
     name = "order3"
     summary = "name the order of three signals hidden among distractors"
-    spans, shortest = ((10, 20), (33, 43), (66, 76)), 5
-    outputs, baseline = 8, 1 / 8
+    spans = ((10, 20), (33, 43), (66, 76))
+    shortest = 5
+    outputs = 8
+    baseline = 1 / 8

@@ -16,9 +16,14 @@ from seqlab.datasets.task import Batch
 class Parity(SyntheticTask):
     name = "parity"
     summary = "say whether the number of ones is odd"
-    vocabulary, outputs, loss, readout = 2, 2, "softmax", "last"
-    metric, threshold = ACCURACY, 0.99
-    baseline, baseline_name = 1 / 2, "guess"
+    vocabulary = 2
+    outputs = 2
+    loss = "softmax"
+    readout = "last"
+    metric = ACCURACY
+    threshold = 0.99
+    baseline = 1 / 2
+    baseline_name = "guess"
     notes = ("Training sequences have every length up to the lag; held-out ones have the full length.",)
 
     def sample(self, rng: np.random.Generator, batch_size: int) -> Batch:

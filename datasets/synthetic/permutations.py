@@ -29,7 +29,8 @@ def products(symbols: int) -> Array:
 
 
 class Permutations(LongerInTest):
-    name, summary = "permutations", "give the product of the permutations so far, on longer inputs than in training"
+    name = "permutations"
+    summary = "give the product of the permutations so far, on longer inputs than in training"
     baseline_name = "repeat the input"
 
     def __init__(
@@ -46,7 +47,8 @@ class Permutations(LongerInTest):
             raise InputError(
                 f"permutations needs 2 to {MOST_SYMBOLS} symbols, a test_factor from 1, and a growth from 0"
             )
-        self.products, self.variant = products(symbols), f"{symbols} things"
+        self.products = products(symbols)
+        self.variant = f"{symbols} things"
         self.growth = growth
         self.vocabulary = self.outputs = len(self.products)
         valid, test = min(3, test_factor) * length, test_factor * length

@@ -20,23 +20,33 @@ class Reber(SyntheticTask):
     name = "reber"
     summary = "after an embedded Reber string, repeat the symbol that came before it"
     shortest = 8
-    vocabulary, outputs, loss, readout = len(LETTERS), 2, "softmax", "last"
-    metric, threshold = ACCURACY, 0.99
-    baseline, baseline_name = 1 / 2, "guess"
+    vocabulary = len(LETTERS)
+    outputs = 2
+    loss = "softmax"
+    readout = "last"
+    metric = ACCURACY
+    threshold = 0.99
+    baseline = 1 / 2
+    baseline_name = "guess"
 
     @property
     def steps(self) -> int:
         return self.length + 2
 
     def sample(self, rng: np.random.Generator, batch_size: int) -> Batch:
-        answers, places = rng.integers(0, 2, batch_size), np.arange(self.steps)[:, None]
+        answers = rng.integers(0, 2, batch_size)
+        places = np.arange(self.steps)[:, None]
         closing = np.where(rng.random(batch_size) < 0.5, 3, 4)  # V V E, or V P S E
         repeats = np.minimum(rng.geometric(0.5, batch_size) - 1, self.length - 4 - closing)
         takes_P = rng.random(batch_size) < 0.5
-        start, stop = np.where(takes_P, 4, 6 + repeats), self.steps - closing  # of the loops
+        start = np.where(takes_P, 4, 6 + repeats)  # of the loops
+        stop = self.steps - closing
 
         inputs = np.where(places >= start, T, np.where(places >= start - 2, X, S))
-        inputs[0], inputs[1], inputs[2], inputs[3] = B, answers, B, np.where(takes_P, P, T)
+        inputs[0] = B
+        inputs[1] = answers
+        inputs[2] = B
+        inputs[3] = np.where(takes_P, P, T)
         widths = np.where(rng.random((self.steps, batch_size)) < 0.5, 1, 3)
         ends = start + np.cumsum(widths, axis=0)
         loop, string = np.nonzero((widths == 3) & (ends <= stop))

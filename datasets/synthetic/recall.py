@@ -19,8 +19,12 @@ KEYS = VALUES = 8  # values are ids 0 to 7, keys follow, and the filler is last
 class Recall(SyntheticTask):
     name = "recall"
     summary = "give the value that was paired with each key"
-    vocabulary, outputs, loss, readout = VALUES + KEYS + 1, VALUES, "softmax", "steps"
-    metric, threshold = ACCURACY, 0.99
+    vocabulary = VALUES + KEYS + 1
+    outputs = VALUES
+    loss = "softmax"
+    readout = "steps"
+    metric = ACCURACY
+    threshold = 0.99
     baseline_name = "any stored value, whatever the key"
     families = ("memory", "copying")
 
@@ -41,7 +45,8 @@ class Recall(SyntheticTask):
         return self.length + 3 * self.pairs
 
     def sample(self, rng: np.random.Generator, batch_size: int) -> Batch:
-        pairs, inputs = self.pairs, np.full((self.steps, batch_size), VALUES + KEYS)
+        pairs = self.pairs
+        inputs = np.full((self.steps, batch_size), VALUES + KEYS)
         inputs[: 2 * pairs : 2] = keys = VALUES + rng.random((KEYS, batch_size)).argsort(axis=0)[:pairs]
         inputs[1 : 2 * pairs : 2] = values = rng.integers(0, VALUES, (pairs, batch_size))
         asked = rng.random((pairs, batch_size)).argsort(axis=0)

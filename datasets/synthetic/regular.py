@@ -15,8 +15,11 @@ PLUS, MINUS, TIMES = range(MODULUS, MODULUS + 3)
 
 
 class ParityCheck(ChomskyTask):
-    name, summary = "parity-check", "say whether the number of ones is odd, on longer inputs than in training"
-    vocabulary, outputs, baseline = 3, 2, 1 / 2
+    name = "parity-check"
+    summary = "say whether the number of ones is odd, on longer inputs than in training"
+    vocabulary = 3
+    outputs = 2
+    baseline = 1 / 2
 
     def draw(self, rng: np.random.Generator, length: int, batch_size: int) -> tuple[Array, Array]:
         bits = rng.integers(0, 2, (length, batch_size))
@@ -25,7 +28,9 @@ class ParityCheck(ChomskyTask):
 
 class Cycle(ChomskyTask):
     name, summary = "cycle", "find the place on a ring of 5 after steps of −1, 0 and 1"
-    vocabulary, outputs, baseline = 4, RING, 1 / RING
+    vocabulary = 4
+    outputs = RING
+    baseline = 1 / RING
 
     def draw(self, rng: np.random.Generator, length: int, batch_size: int) -> tuple[Array, Array]:
         moves = rng.integers(0, 3, (length, batch_size))
@@ -34,12 +39,15 @@ class Cycle(ChomskyTask):
 
 class Modular(ChomskyTask):
     name, summary = "modular", "work out digits joined by +, − and ×, modulo 5"
-    vocabulary, outputs, baseline = TIMES + 2, MODULUS, 1 / MODULUS
+    vocabulary = TIMES + 2
+    outputs = MODULUS
+    baseline = 1 / MODULUS
 
     def draw(self, rng: np.random.Generator, length: int, batch_size: int) -> tuple[Array, Array]:
         inputs = rng.integers(0, MODULUS, (length - 1 + length % 2, batch_size))  # it ends in a digit
         inputs[1::2] = rng.integers(PLUS, TIMES + 1, inputs[1::2].shape)
-        total, term = np.zeros(batch_size, int), inputs[0]
+        total = np.zeros(batch_size, int)
+        term = inputs[0]
         for operator, digit in zip(inputs[1::2], inputs[2::2]):
             total += term * (operator != TIMES)
             term = digit * np.where(operator == TIMES, term, np.where(operator == MINUS, -1, 1)) % MODULUS

@@ -21,12 +21,14 @@ class Reversal(SyntheticTask):
     summary = "write a string of digits backwards"
     kind, loss, readout = "translation", "softmax", "steps"
     vocabulary = outputs = FIRST_DIGIT + DIGITS
-    metric, baseline_name = EXACT_MATCH, "guess"
+    metric = EXACT_MATCH
+    baseline_name = "guess"
     notes = ("Training sources have every length up to the one that is scored.",)
 
     def __init__(self, length: int) -> None:
         super().__init__(length)
-        self.baseline, self.longest = float(DIGITS) ** -length, length
+        self.baseline = float(DIGITS) ** -length
+        self.longest = length
 
     def sample(self, rng: np.random.Generator, batch_size: int) -> Batch:
         digits = FIRST_DIGIT + rng.integers(0, DIGITS, (self.length, batch_size))

@@ -14,7 +14,9 @@ from seqlab.datasets.synthetic.longer import ChomskyTask
 
 
 class Rewriting(ChomskyTask):
-    vocabulary, outputs, baseline = 3, 2, 1 / 2
+    vocabulary = 3
+    outputs = 2
+    baseline = 1 / 2
 
     @abstractmethod
     def rewrite(self, bits: Array) -> Array: ...
@@ -42,7 +44,8 @@ class Duplicate(Rewriting):
 
 
 class OddsFirst(Rewriting):
-    name, summary = "odds-first", "give the first, third, fifth bit and so on, and then the others"
+    name = "odds-first"
+    summary = "give the first, third, fifth bit and so on, and then the others"
 
     def rewrite(self, bits: Array) -> Array:
         return np.concatenate([bits[::2], bits[1::2]])

@@ -14,7 +14,9 @@ POP, PUSH_0, PUSH_1, END = 2, 3, 4, 2
 
 class Stack(ChomskyTask):
     name, summary = "stack", "give a binary stack after pushes and pops"
-    vocabulary, outputs, baseline = 6, 3, 1 / 2
+    vocabulary = 6
+    outputs = 3
+    baseline = 1 / 2
 
     def answer_steps(self, length: int) -> int:
         return length + 1
@@ -22,11 +24,9 @@ class Stack(ChomskyTask):
     def draw(self, rng: np.random.Generator, length: int, batch_size: int) -> tuple[Array, Array]:
         given = np.arange(length)[:, None] < rng.integers(1, max(length, 2), batch_size)
         inputs = np.where(given, rng.integers(0, 2, given.shape), rng.integers(POP, PUSH_1 + 1, given.shape))
-        stacks, height, sequences = (
-            np.zeros((length + 1, batch_size), int),
-            np.zeros(batch_size, int),
-            np.arange(batch_size),
-        )
+        stacks = np.zeros((length + 1, batch_size), int)
+        height = np.zeros(batch_size, int)
+        sequences = np.arange(batch_size)
         for token in inputs:
             stacks[height, sequences] = token % PUSH_0  # above the top, where a pop leaves it unread
             height = np.where(token == POP, np.maximum(height - 1, 0), height + 1)

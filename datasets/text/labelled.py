@@ -105,7 +105,8 @@ def complete_split(
     for identity in sorted(copies, key=str):
         label = min(example.label for example in copies[identity])
         strata[label if isinstance(label, str) and stratified else ""].append(sorted(copies[identity]))
-    share, rng = min(share, MOST_HELD_OUT / len(copies)), np.random.default_rng(seed)
+    share = min(share, MOST_HELD_OUT / len(copies))
+    rng = np.random.default_rng(seed)
     drawn = {split: [] for split in ("train", *missing)}
     owed = 0.5  # fractions of an example add up, so that many small classes still fill the held-out parts
     for _, texts in sorted(strata.items()):

@@ -75,7 +75,9 @@ class Canvas:
             n for n in range(len(labels) + len(USUAL_ORDER)) if n >= len(USUAL_ORDER) or USUAL_ORDER[n] not in labels
         ]
         self.places = {label: n for n, label in enumerate(USUAL_ORDER)} | dict(zip(others, free))
-        self.labels, self.math_labels, self.drawn = labels, math_labels, dict[str, Any]()
+        self.labels = labels
+        self.math_labels = math_labels
+        self.drawn = dict[str, Any]()
         across = 2 if panels == 4 else min(panels, across)
         down = math.ceil(panels / across)
         self.figure = Figure((WIDTH if across > 1 else 0.65 * WIDTH, height * down + 0.8), layout="constrained")
@@ -146,7 +148,8 @@ class Canvas:
 
         # A paper has its own caption, so the PDF is cut off below the title.
         self.figure.set_layout_engine("none")  # laid out once is enough
-        width, top = self.figure.get_figwidth(), heading.get_position()[1] * self.figure.get_figheight() - TITLE_HEIGHT
+        width = self.figure.get_figwidth()
+        top = heading.get_position()[1] * self.figure.get_figheight() - TITLE_HEIGHT
         heading.set_visible(False)
         self.figure.savefig(
             pdf, format="pdf", metadata={"CreationDate": None}, bbox_inches=Bbox.from_bounds(0, 0, width, top)

@@ -35,10 +35,12 @@ def confusion_figure(kept: KeptModel) -> Picture | None:
     if not kept.confusions:
         return None
     right, given, counts = np.array(kept.confusions).T
-    classes, wrong = len(kept.classes), counts * (right != given)
+    classes = len(kept.classes)
+    wrong = counts * (right != given)
     trouble = np.bincount(right, wrong, classes) + np.bincount(given, wrong, classes)
     shown = np.sort(np.argsort(-trouble, kind="stable")[:MOST_CLASSES])
-    matrix, inside = np.zeros((len(shown), len(shown)), int), np.isin(right, shown) & np.isin(given, shown)
+    matrix = np.zeros((len(shown), len(shown)), int)
+    inside = np.isin(right, shown) & np.isin(given, shown)
     matrix[np.searchsorted(shown, right[inside]), np.searchsorted(shown, given[inside])] = counts[inside]
     shares = matrix / np.maximum(np.bincount(right, counts, classes)[shown], 1)[:, None]
     names = [printable(shortened(kept.classes[n], LONGEST_NAME)) for n in shown]

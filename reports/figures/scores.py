@@ -19,7 +19,8 @@ def scores_by_seed(results: Results) -> Picture | None:
     height = AXES_HEIGHT + LINE_HEIGHT * max(len(results.finals(task)) for task in tasks)
     canvas = Canvas(results.labels, len(tasks), height=height, math_labels=results.math_labels)
     for panel, task in zip(canvas.panels, tasks):
-        finals, published = results.finals(task), {entry.label: entry.score for entry in task.published}
+        finals = results.finals(task)
+        published = {entry.label: entry.score for entry in task.published}
         shown = []
         for place, (label, runs) in enumerate(finals.items()):
             scores = (

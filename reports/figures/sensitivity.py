@@ -53,7 +53,10 @@ def length_generalisation(results: Results) -> Picture | None:
         }
         for label, column_runs in runs.groupby("label"):
             canvas.line(
-                panel, label, list(keys), [column_runs[key].astype(float).fillna(task.baseline) for key in keys.values()]
+                panel,
+                label,
+                list(keys),
+                [column_runs[key].astype(float).fillna(task.baseline) for key in keys.values()],
             )
         canvas.log_x(panel, list(keys))
         canvas.score_axis(panel, task)

@@ -70,7 +70,9 @@ def learning_curves(results: Results) -> Picture | None:
 def gradient_decay(results: Results) -> Picture | None:
     if not results.gradients:
         return None
-    task, canvas, inits = results.gradients[0].task, Canvas(results.labels, 2, math_labels=results.math_labels), {}
+    task = results.gradients[0].task
+    canvas = Canvas(results.labels, 2, math_labels=results.math_labels)
+    inits = {}
     for panel, tuned in zip(canvas.panels, (False, True)):
         traces = defaultdict(list)
         for trace in results.gradients:

@@ -117,7 +117,8 @@ def _drawn(text: str) -> str:
 
     with styled():
         outline = TextPath((0, 0), text, size=POINTS, prop=FontProperties(family=families_for(text)))
-    commands, last = [], np.zeros(2)
+    commands = []
+    last = np.zeros(2)
     for points, code in outline.iter_segments():
         if code == Path.CURVE3:  # PDF has only cubic curves
             control, end = points[:2], points[2:]

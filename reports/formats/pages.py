@@ -44,7 +44,8 @@ def _html_formula(formula: str) -> str:
     from matplotlib.mathtext import MathTextParser
 
     width, height, depth, *_ = MathTextParser("path").parse(formula, dpi=72)
-    figure, picture = Figure((width / 72, height / 72)), io.BytesIO()
+    figure = Figure((width / 72, height / 72))
+    picture = io.BytesIO()
     figure.text(0, depth / height, formula, size=FORMULA_POINTS, parse_math=True)
     with rc_context({"svg.hashsalt": "seqlab"}):
         figure.savefig(picture, format="svg", transparent=True, metadata={"Date": None})

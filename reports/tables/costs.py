@@ -20,7 +20,8 @@ TIMING_NOISE = 0.1  # by this much a time moves from one process to the next, ho
 
 
 def cost_rows(results: Results) -> Iterator[Row]:
-    scored, with_lags = results.one_row_a_task(results.scored_tasks), results.one_row_a_task(results.memory_tasks)
+    scored = results.one_row_a_task(results.scored_tasks)
+    with_lags = results.one_row_a_task(results.memory_tasks)
     places = {machine: f", on {machine}" if len(results.machines) > 1 else "" for machine in results.machines}
     for machine, where in places.items():
         for task in scored or with_lags[:1]:
@@ -41,7 +42,8 @@ def cost_rows(results: Results) -> Iterator[Row]:
 
 
 def _what_is_equal(timings: Mapping[str, Timing]) -> str:
-    hidden, params = {t.hidden for t in timings.values()}, [t.params for t in timings.values()]
+    hidden = {t.hidden for t in timings.values()}
+    params = [t.params for t in timings.values()]
     if len(hidden) == 1:
         return f"{hidden.pop():,} units each"
     return "equal parameters" if max(params) <= ALIKE * min(params) else "as scored"
@@ -63,7 +65,8 @@ def _speed_row(
         said = "There are not two to rank." if len(ranked) < 2 else "One seed cannot tell a difference from noise."
         return verdict_row(results, title, entries, best=[], verdict=said, group=group)
     fastest, *_, slowest = comparison.ranked
-    gap, winners = comparison.difference(fastest, slowest), comparison.winners
+    gap = comparison.difference(fastest, slowest)
+    winners = comparison.winners
     size, low, high = (figures(math.exp(min(value, 99)), 2) for value in (gap.size, gap.low, gap.high))
     ratio = f"at least {low}×" if slowest in bounded else f"{size}× ({low} to {high})"
     said = f"{verb(winners, 'is', 'are')} fastest. " if winners else "" if gap.clear else "No clear difference: "
@@ -105,7 +108,9 @@ def _solving_row(results: Results, task: TaskFacts, machine: str, where: str) ->
     if not counts:
         return None
     lag = max(counts, key=lambda lag: (min(counts[lag], len(finals) // 2 + 1), lag))
-    entries, logs, bounded = {}, {}, set()
+    entries = {}
+    logs = {}
+    bounded = set()
     timings = results.timed(task, "scored", machine, lag)
     for label, all_runs in finals.items():
         runs = all_runs[all_runs["length"] == lag]
@@ -148,7 +153,8 @@ def footprint_rows(results: Results, task: TaskFacts) -> list[Row]:
     ]
     states = {label: int(run["state_size"]) for label, run in runs.items() if pd.notna(run["state_size"])}
     if states:
-        title, (_, said) = Entry("Numbers in the state", task.name), _smallest(states, "carries", "carry", "fewest")
+        title = Entry("Numbers in the state", task.name)
+        _, said = _smallest(states, "carries", "carry", "fewest")
         carried = {label: Entry(f"{size:,}") for label, size in states.items()}
         rows.append(verdict_row(results, title, carried, best=[], verdict=said, group=FOOTPRINT))
     return rows

@@ -48,7 +48,9 @@ def lag_table(results: Results) -> Table:
             baseline = results.runs.loc[
                 (results.runs["task"] == task.name) & (results.runs["length"] == lag), "baseline"
             ].iloc[0]
-            other_baseline = "" if baseline == task.baseline else f"trivial baseline {score_text(baseline, task.metric)}"
+            other_baseline = (
+                "" if baseline == task.baseline else f"trivial baseline {score_text(baseline, task.metric)}"
+            )
             rows.append(
                 Row(
                     Entry(f"lag {lag:,}", other_baseline),
@@ -63,7 +65,8 @@ def lag_table(results: Results) -> Table:
 def _lag_entry(runs: pd.DataFrame, task: TaskFacts) -> Entry:
     if runs.empty:
         return NOT_RUN
-    passed, unsettled = int(solved(runs).sum()), improving(runs, task)
+    passed = int(solved(runs).sum())
+    unsettled = improving(runs, task)
     details = [f"{passed}/{len(runs)} solved", f"{unsettled} still improving" if unsettled else ""]
     return Entry(score_entry(runs, task).value, ", ".join(filter(None, details)), best=2 * passed > len(runs))
 
@@ -77,7 +80,9 @@ def generalisation_table(results: Results) -> Table:
                 trained_runs = {label: runs[runs["length"] == trained] for label, runs in finals.items()}
                 if any(runs[key].notna().any() for runs in trained_runs.values()):
                     entries = {
-                        k: score_entry(runs.assign(test_score=runs[key]), task) for k, runs in trained_runs.items() if len(runs)
+                        k: score_entry(runs.assign(test_score=runs[key]), task)
+                        for k, runs in trained_runs.items()
+                        if len(runs)
                     }
                     cells = [entries.get(label, NOT_RUN) for label in results.labels]
                     rows.append(
@@ -90,7 +95,8 @@ def choice_table(results: Results) -> Table:
     trials = results.runs[results.runs["role"] == "trial"]
     rows = []
     for task in results.tasks:
-        entries, horizons = {}, horizons_of(results.finals(task)) if task.threshold else {}
+        entries = {}
+        horizons = horizons_of(results.finals(task)) if task.threshold else {}
         for label, runs in results.finals(task).items():
             lag = horizons[label].last_solved if horizons else 0
             run = runs[runs["length"] == (lag or runs["length"].min())].iloc[0]
@@ -108,13 +114,14 @@ def choice_table(results: Results) -> Table:
 
 
 def _choice_entry(run: pd.Series, trials: pd.DataFrame, task: TaskFacts) -> Entry:
-    settings, rates = run["settings"], trials["learning_rate"]
+    settings = run["settings"]
+    rates = trials["learning_rate"]
     layers = settings.get("layers", 1)
     shape = [(f"{layers} × " if layers > 1 else "") + counted(settings["hidden"], "unit")]
     shape += [key for key in ("bidirectional", "tied") if settings.get(key)]
     shape += [f"{settings[key]} {key}" for key in ("ahead", "classes") if settings.get(key)]
     tuned = varied(trials) - {"init", "learning_rate", "hidden", "layers"}
-    # A run of format 1 has every setting, used or not.
+    # Without a record of the tuning, it is not known which of the settings were used.
     tunable = set() if pd.isna(run["tuning_budget"]) else settings.keys() - NOT_SHOWN
     shape += [setting_text(key, value) for key, value in settings.items() if key in tuned | tunable]
     if task.threshold:

@@ -28,7 +28,8 @@ def score_entry(runs: pd.DataFrame, task: TaskFacts) -> Entry:
     fate = " or ".join(sorted(set(lost))).replace("failed", "ran out of memory")
     if len(lost) == len(runs):
         return Entry(fate)
-    sample, details = score_sample(runs, task), []
+    sample = score_sample(runs, task)
+    details = []
     interval = sample.interval()
     if sample.blocks is not None and task.metric.name == "accuracy" and task.resolution:
         interval = _with_few_examples(interval, sample.mean, round(1 / task.resolution))
@@ -41,7 +42,8 @@ def score_entry(runs: pd.DataFrame, task: TaskFacts) -> Entry:
 
 def _with_few_examples(interval: tuple[float, float], share: float, examples: int) -> tuple[float, float]:
     """No narrower than Clopper and Pearson's. A test set that is all right has no spread, and still proves little."""
-    right, tail = share * examples, (1 - CONFIDENCE) / 2
+    right = share * examples
+    tail = (1 - CONFIDENCE) / 2
     low = betaincinv(right, examples - right + 1, tail) if right > 0 else 0
     high = betaincinv(right + 1, examples - right, 1 - tail) if right < examples else 1
     return min(interval[0], float(low)), max(interval[1], float(high))

@@ -51,23 +51,33 @@ def _tied(runs: pd.DataFrame) -> bool:
 
 def _differences(runs: pd.DataFrame, has_lags: bool) -> dict[str, list[str]]:
     """On one task. What tuning chose is no difference in treatment."""
-    networks = {label: column_runs for label, column_runs in runs.groupby("label") if column_runs["hidden"].notna().any()}
+    networks = {
+        label: column_runs for label, column_runs in runs.groupby("label") if column_runs["hidden"].notna().any()
+    }
     tuned = {
-        label: {key for _, trials in column_runs[column_runs["role"] == "trial"].groupby("length") for key in varied(trials)}
+        label: {
+            key for _, trials in column_runs[column_runs["role"] == "trial"].groupby("length") for key in varied(trials)
+        }
         for label, column_runs in networks.items()
     }
     phrases = defaultdict(list)
     for key, plain in SHARED.items():
-        if key == "steps" and all("tokens_per_parameter" in column_runs["settings"].iloc[0] for column_runs in networks.values()):
+        if key == "steps" and all(
+            "tokens_per_parameter" in column_runs["settings"].iloc[0] for column_runs in networks.values()
+        ):
             continue
         values = {
-            label: sorted({s.get(key, plain) for s in column_runs.loc[column_runs["role"] == "final", "settings"]} - {None})
+            label: sorted(
+                {s.get(key, plain) for s in column_runs.loc[column_runs["role"] == "final", "settings"]} - {None}
+            )
             for label, column_runs in networks.items()
             if key not in tuned[label]
             and not (key == "length" and has_lags)
             and not (key == "embedding" and _tied(column_runs))
         }
-        if len({tuple(seen) for seen in values.values() if seen}) > 1 or (key == "vectors" and not all(values.values())):
+        if len({tuple(seen) for seen in values.values() if seen}) > 1 or (
+            key == "vectors" and not all(values.values())
+        ):
             for label, seen in values.items():
                 if seen not in ([], [plain]) and key not in label.lower():
                     phrases[label].append(_phrase(key, seen))

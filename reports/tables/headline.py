@@ -55,7 +55,8 @@ def task_row(results: Results, task: TaskFacts) -> Row:
 
 
 def _horizon_row(results: Results, task: TaskFacts) -> Row:
-    entries, finals = {}, results.finals(task)
+    entries = {}
+    finals = results.finals(task)
     for label, horizon in horizons_of(finals).items():
         runs = finals[label]
         mark = STILL_IMPROVING if improving(runs[runs["length"] == horizon.failed_at], task) else ""
@@ -65,7 +66,8 @@ def _horizon_row(results: Results, task: TaskFacts) -> Row:
 
 def _score_row(results: Results, task: TaskFacts) -> Row:
     entries = {label: score_entry(runs, task) for label, runs in results.finals(task).items()}
-    metric, direction = task.metric, "higher" if task.higher_is_better else "lower"
+    metric = task.metric
+    direction = "higher" if task.higher_is_better else "lower"
     title = Entry(
         f"{metric.label[0].upper()}{metric.label[1:]} on {task.name}",
         f"{direction} is better; {task.baseline_name}: {score_text(task.baseline, metric)}",
@@ -74,5 +76,6 @@ def _score_row(results: Results, task: TaskFacts) -> Row:
 
 
 def _row(results: Results, task: TaskFacts, title: Entry, entries: dict[str, Entry], group: str) -> Row:
-    best, said = compare(results, task).winners, verdict(results, task)
+    best = compare(results, task).winners
+    said = verdict(results, task)
     return verdict_row(results, title, entries, best=best, verdict=said, group=group)

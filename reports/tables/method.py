@@ -19,7 +19,8 @@ def _span(values: Iterable[int]) -> Entry:
     numbers = [int(value) for value in values]
     if not numbers:
         return NOT_RUN
-    low, high = min(numbers), max(numbers)
+    low = min(numbers)
+    high = max(numbers)
     return Entry(f"{low:,}" if low == high else f"{low:,} to {high:,}")
 
 

@@ -34,7 +34,9 @@ def _mean_entry(values: pd.Series, metric: MetricFacts) -> Entry:
 
 
 def _score_table(results: Results, task: TaskFacts, others: list[MetricFacts], name: str) -> Table:
-    finals, metric, comparison = results.finals(task), task.metric, compare(results.without_mixtures(), task)
+    finals = results.finals(task)
+    metric = task.metric
+    comparison = compare(results.without_mixtures(), task)
     has_mixtures = len(finals) > len(comparison.samples)  # which are not in the test, so then nothing is bold
     quoted = {entry.label: _quoted(entry, metric) for entry in task.published}
     means = {label: seed_scores(runs, task).mean() for label, runs in finals.items()}
@@ -74,7 +76,8 @@ def _score_table(results: Results, task: TaskFacts, others: list[MetricFacts], n
 def _passes(task: TaskFacts, best: dict[str, float]) -> str:
     """Who reaches the pass mark with their best seed, here and in the paper."""
     assert task.pass_mark is not None
-    sign, mark = task.sign, score_text(task.pass_mark, task.metric)
+    sign = task.sign
+    mark = score_text(task.pass_mark, task.metric)
     ours = [label for label, score in best.items() if sign * score >= sign * task.pass_mark]
     theirs = {
         entry.label: sign * entry.score >= sign * task.pass_mark for entry in task.published if entry.label in best

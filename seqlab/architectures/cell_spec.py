@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 from seqlab.arch.cells import CELLS, MATRIX_CELLS, Cell, MatrixCell
 from seqlab.arch.compiler.matrix_checks import matrix_equations
@@ -13,7 +13,7 @@ from seqlab.options import Options, Values
 from seqlab.own.arguments import arguments_of
 from seqlab.own.files import OWN_CODE, OwnClass, register
 
-AnyCell: TypeAlias = Cell | MatrixEquations
+type AnyCell = Cell | MatrixEquations
 
 BUILT_IN: dict[str, Any] = CELLS | MATRIX_CELLS
 

@@ -1,12 +1,12 @@
 """Which mixers a residual model can have: attention, a convolution, any cell, or a PyTorch module."""
 
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from seqlab.arch import Cell, MatrixCell, MixerDesign
-from seqlab.arch.compiler.matrix_equations import MatrixEquations
 from seqlab.arch.checks import known
+from seqlab.arch.compiler.matrix_equations import MatrixEquations
 from seqlab.architectures.cell_spec import BUILT_IN, CellSpec
 from seqlab.architectures.module_spec import ModuleSpec
 from seqlab.options import Options
@@ -31,7 +31,7 @@ class LayerSpec(Options):
         return self.name
 
 
-MixerSpec: TypeAlias = Annotated[LayerSpec | CellSpec | ModuleSpec, Field(discriminator="kind")]
+type MixerSpec = Annotated[LayerSpec | CellSpec | ModuleSpec, Field(discriminator="kind")]
 
 
 def find_own(given: Any) -> CellSpec | ModuleSpec:

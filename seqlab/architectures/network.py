@@ -120,7 +120,7 @@ class NetworkArchitecture(Architecture):
     def build(self, task: TaskInterface, backend: str, seed: int) -> Model | EncoderDecoder:
         """The model, with its initial weights."""
         model = self.empty_model(task, backend)
-        rng = np.random.default_rng([3, seed])  # 0 to 2 begin the seeds of the data
+        rng = np.random.default_rng([3, seed])  # apart from the streams of the data
         model.initialise(rng, self.init, horizon=task.length, prior=task.prior)
         if self.vectors:
             found = pretrained_vectors(self.vectors, task, self.vectors_checksum)

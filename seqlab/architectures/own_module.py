@@ -48,7 +48,9 @@ class OwnModule(NetworkArchitecture):
         return {init: {} for init in self.spec.inits}
 
     def unused_on(self, task: Task) -> Reasons:
-        about_init = {} if "init" in self.spec.shared_values() else {"init": f"{self.label} initialises its own weights"}
+        about_init = (
+            {} if "init" in self.spec.shared_values() else {"init": f"{self.label} initialises its own weights"}
+        )
         return super().unused_on(task) | about_init
 
     def _with_settings(self) -> ModuleSpec:

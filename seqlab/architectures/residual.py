@@ -211,7 +211,8 @@ class ResidualArchitecture(NetworkArchitecture):
         return sum(MatrixMixer(backend, self.width, design, cell, bias=True).carried for cell, design in cells if cell)
 
     def at_width(self, hidden: int, task: Task) -> Self:
-        network, budget = self.but(hidden=hidden), self.state
+        network = self.but(hidden=hidden)
+        budget = self.state
         if not budget:
             return network
 

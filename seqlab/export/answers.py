@@ -13,7 +13,8 @@ NO_TARGETS = np.empty(0)
 
 def example_inputs(export: Exported, steps: int, batch: int, series: str | None = None) -> Array:
     """Random, and about as large as the training data were."""
-    task, rng = export.checkpoint.task, np.random.default_rng(0)
+    task = export.checkpoint.task
+    rng = np.random.default_rng(0)
     codec = task.codec
     if task.vocabulary:
         return rng.integers(0, task.vocabulary, (steps, batch))
@@ -30,11 +31,14 @@ def example_inputs(export: Exported, steps: int, batch: int, series: str | None 
 
 def seqlabs_answers(export: Exported, x: Array, series: str | None = None) -> Array:
     """Probabilities or numbers, as (time, batch, outputs); of only the last step if that alone has an answer."""
-    task, model, (steps, size) = export.checkpoint.task, export.model, x.shape[:2]
+    task = export.checkpoint.task
+    model = export.model
+    steps, size = x.shape[:2]
     codec = task.codec
     if task.kind == "forecasting":
         histories = [codec.history({series or "": x[:, n].astype(float)}) for n in range(size)]
-        lasts, forecasts = np.arange(steps), []
+        lasts = np.arange(steps)
+        forecasts = []
         for history in histories:
             answers = model.predict(Batch(codec.windows(history, lasts), NO_TARGETS))
             forecasts.append(codec.with_intervals(history, lasts, answers, [series or ""])[0].reshape(steps, -1))
@@ -52,7 +56,8 @@ def seqlabs_answers(export: Exported, x: Array, series: str | None = None) -> Ar
 
 def disagreement(export: Exported, y: Array, expected: Array) -> float:
     """The largest difference, as a share of the largest answer."""
-    task, y = export.checkpoint.task, y[-len(expected) :].astype(float)
+    task = export.checkpoint.task
+    y = y[-len(expected) :].astype(float)
     if task.loss != "squared":
         y = expit(y) if task.loss == "sigmoid" and not getattr(task.codec, "labels", None) else softmax(y, axis=2)
     return float(np.abs(y - expected).max() / max(np.abs(expected).max(), 1e-30))

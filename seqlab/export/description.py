@@ -47,7 +47,8 @@ class Description:
 
     def _forward(self, write: Writer) -> Iterator[Equation]:
         notation = write.notation
-        space, h = notation.pick(" ", r"\,"), notation.symbol("before.h")
+        space = notation.pick(" ", r"\,")
+        h = notation.symbol("before.h")
         for gate, (reads_input, reads_state) in self.gates.items():
             W, U, b = (notation.indexed(letter, notation.letter(gate)) for letter in "WUb")
             terms = [f"{W}{space}x"] * reads_input + [f"{U}{space}{h}"] * reads_state + [b]
@@ -58,7 +59,8 @@ class Description:
                 yield notation.letter(name), write(formula)
 
     def _backward(self, write: Writer) -> Iterator[Equation]:
-        notation, gradients = write.notation, dict(self.step.gradients)
+        notation = write.notation
+        gradients = dict(self.step.gradients)
         yield from ((notation.symbol(name, write.weights), write(formula)) for name, formula in self.step.backward)
         directly = gradients.pop("before.h", None)
         for name, formula in gradients.items():

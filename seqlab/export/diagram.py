@@ -32,7 +32,9 @@ class Node:
 class Graph:
     def __init__(self, step: Step, write: Writer, reading: dict[str, list[str]]) -> None:
         """`reading` says what each gate is made of."""
-        self.write, self.reading, self.nodes = write, reading, dict[object, Node]()
+        self.write = write
+        self.reading = reading
+        self.nodes = dict[object, Node]()
         self.in_detail = sum(self._operations(formula) for _, formula in step.forward) <= MOST_OPERATIONS
         for name, formula in step.forward:
             symbol = write.notation.symbol(name)
@@ -80,7 +82,8 @@ def _laid_out(nodes: list[Node]) -> list[list[Node]]:
         node.column = node.column or max((column(source) + 1 for source in node.sources), default=0)
         return node.column
 
-    last, arrows = max(map(column, nodes)), []
+    last = max(map(column, nodes))
+    arrows = []
     columns: dict[int, list[Node]] = defaultdict(list)
     bends: dict[tuple[Node, int], Node] = {}
     for node in nodes:
@@ -121,11 +124,13 @@ def diagram(title: str, step: Step, write: Writer, reading: dict[str, list[str]]
         path = ""
         for a, b in pairwise(arrow):
             (x0, y0), (x1, y1) = place(a), place(b)
-            x0, x1 = x0 + a.half_width, x1 - b.half_width
+            x0 = x0 + a.half_width
+            x1 = x1 - b.half_width
             path += f"{'' if path else f'M{x0} {y0}'}C{(x0 + x1) / 2} {y0} {(x0 + x1) / 2} {y1} {x1} {y1}"
         shapes.append(f'<path d="{path}" fill="none" stroke="#444" stroke-width="1.6" marker-end="url(#tip)"/>')
     for node in nodes:
-        (x, y), half = place(node), node.half_width
+        x, y = place(node)
+        half = node.half_width
         corner, edge = 16 if node.look == "operation" else 4, "none" if node.look in ("input", "output") else "#444"
         shapes.append(
             f'<rect x="{x - half}" y="{y - 16}" width="{2 * half}" height="32" rx="{corner}" '

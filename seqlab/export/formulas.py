@@ -66,7 +66,8 @@ class _Steps(Recorder):
                 return -self.term(name, *operands[:place], -operand, *operands[place + 1 :])
         if name == "neg" and (line := list(self.numbers)[operands[0].line])[0] == "neg":
             return Term(self, int(line[1]))
-        term, kind = super().term(name, *operands), kind_of(name, [self.kind(operand) for operand in operands])
+        term = super().term(name, *operands)
+        kind = kind_of(name, [self.kind(operand) for operand in operands])
         if name == "sum_values":
             kind = KEYS if has_keys(kind) else NUMBER
         self.kinds[term.line] = (MATRIX if has_values(kind) else KEYS) if name == "spread" else kind
@@ -107,7 +108,8 @@ def _pull_back(steps: _Steps, operation: str, d: Term, result: Term, operands: l
 
 def _gradients(steps: _Steps, results: Mapping[str, Any]) -> dict[int, Term]:
     """Of each line, by the chain rule. Where a value was repeated along an axis, its gradient is summed along it."""
-    lines, d = list(steps.numbers), dict[int, Term]()
+    lines = list(steps.numbers)
+    d = dict[int, Term]()
 
     def add(value: Any, gradient: Term | None) -> None:
         if isinstance(value, Term) and gradient is not None:
@@ -133,7 +135,9 @@ class _Naming:
     """Lines that are named stand alone; the others are written where they are used."""
 
     def __init__(self, steps: _Steps) -> None:
-        self.lines, self.kinds, self.names = list(steps.numbers), steps.kinds, dict[int, str]()
+        self.lines = list(steps.numbers)
+        self.kinds = steps.kinds
+        self.names = dict[int, str]()
         self.uses = Counter[int | str]()
 
     def count_uses(self, ends: list[int | str]) -> list[int]:
@@ -149,7 +153,8 @@ class _Naming:
     def name(self, line: int, wanted: str) -> None:
         """A name from a model's file is data: unless it is a plain identifier, another is made up."""
         is_plain = re.fullmatch(r"[A-Za-z]\w{0,30}", wanted, re.ASCII) and not keyword.iskeyword(wanted)
-        stem, taken = wanted if is_plain else "u", {*self.names.values(), *RESERVED}
+        stem = wanted if is_plain else "u"
+        taken = {*self.names.values(), *RESERVED}
         options = ([stem] if is_plain else []) + [f"{stem}{n}" for n in range(1, len(taken) + 2)]
         self.names[line] = next(name for name in options if name not in taken)
 
@@ -177,7 +182,8 @@ class _Naming:
 def step_of(cell: Cell | MatrixEquations) -> Step:
     steps = _Steps()
     named, wanted = _traced(cell, steps)
-    results, last_forward = {name: named[name] for name in wanted}, len(steps.numbers)
+    results = {name: named[name] for name in wanted}
+    last_forward = len(steps.numbers)
     d = _gradients(steps, results)
     naming = _Naming(steps)
     inputs = {
@@ -190,7 +196,8 @@ def step_of(cell: Cell | MatrixEquations) -> Step:
 
     ends = [steps.operand(value) for value in results.values()]
     for line in naming.count_uses(ends):
-        formula, sources = naming.formula(line, whole=True), naming.gate_behind(line)
+        formula = naming.formula(line, whole=True)
+        sources = naming.gate_behind(line)
         is_gate = len(sources) == 1 and min(sources).startswith("z.")
         is_squashed = is_gate and formula.operation in ("sigmoid", "tanh", "softplus") and formula.size == 2
         is_shared = naming.uses[line] > 1 and formula.size >= SMALLEST_NAMED

@@ -111,21 +111,23 @@ class Translator:
         return Layer(f"{name}({inputs}, {width}{lag})", {"W": W, "U": U, "V": V, "b": b.reshape(len(cell.biased), -1)})
 
     def _recurrent(self, body: Any) -> list[Layer]:
-        layers, stack = [], body.stack
+        layers = []
+        stack = body.stack
         self.layer = self._direction(stack.directions[0], "width", "width").code
         for directions in stack.layers:
-            first, *second = (self._direction(direction, direction.learnt[0].shape[0], stack.hidden_size) for direction in directions)
+            first, *second = (
+                self._direction(direction, direction.learnt[0].shape[0], stack.hidden_size) for direction in directions
+            )
             for back in second:
                 weights = prefixed("forwards", first.weights) | prefixed("backwards", back.weights)
-                first, self.reads_ahead = Layer(f"BothWays({first.code}, {back.code})", weights), True
+                first = Layer(f"BothWays({first.code}, {back.code})", weights)
+                self.reads_ahead = True
             layers.append(first)
         return layers + (dense(body.output) if getattr(body, "output", None) else [])
 
     def _tcn_block(self, block: tcn.Block) -> Layer:
-        first, weights = (
-            block.convolutions[0],
-            prefixed("shortcut", dense_weights(block.shortcut) if block.shortcut else {}),
-        )
+        first = block.convolutions[0]
+        weights = prefixed("shortcut", dense_weights(block.shortcut) if block.shortcut else {})
         for place, convolution in zip((1, 3), block.convolutions):
             length = {"length": convolution.weight_norm.length.value[0]} if convolution.weight_norm else {}
             weights |= prefixed(f"branch.layers.{place}", dense_weights(convolution.dense) | length)
@@ -134,7 +136,8 @@ class Translator:
         return Layer(f"TCNBlock({first.input_size}, {first.dense.W.shape[1]}, {design})", weights)
 
     def _residual(self, body: residual.ResidualBody) -> list[Layer]:
-        width, branches = body.output_size, sum(len(block.norms) for block in body.blocks)
+        width = body.output_size
+        branches = sum(len(block.norms) for block in body.blocks)
         layers = dense(body.projection) if body.projection else []
         layers += [Layer(f"Positions({width}, period={body.period})")] if body.adds_positions else []
         for block in body.blocks:
@@ -161,7 +164,8 @@ class Translator:
         changed = [
             f"    {key}={value!r},\n" for key, value in given.items() if value != usual[key] and key not in IN_THE_CLASS
         ]
-        name, code = "DESIGN", f"Design(\n{''.join(changed)})" if changed else "Design()"
+        name = "DESIGN"
+        code = f"Design(\n{''.join(changed)})" if changed else "Design()"
         while self.classes.setdefault(name, f"{name} = {code}") != f"{name} = {code}":
             name = f"DESIGN_{len(self.classes)}"
         return name
@@ -204,7 +208,8 @@ class Translator:
         )
 
     def _rule(self, mixer: MatrixMixer) -> Layer:
-        rule, columns = mixer.cell, mixer.sizes.columns(mixer.equations.weights)
+        rule = mixer.cell
+        columns = mixer.sizes.columns(mixer.equations.weights)
         sources = {gate: group for gate, (group, _) in mixer.places.items()}
         started = tuple(gate for gate in sources if gate in rule.initial or gate in rule.chrono)
         weights = prefixed("widen", dense_weights(mixer.convolved.dense))

@@ -82,12 +82,12 @@ def _forecaster(model: Any, task: TaskInterface, translator: Translator, series:
     if codec.series_scales and series not in codec.series_scales:
         some = ", ".join(map(repr, list(codec.series_scales)[:5]))
         raise InputError(f"this model has a scale for each of its series; name one with --series, such as {some}")
-    network, scales = (
-        _on_a_window(model, task, translator),
-        np.array(codec.series_scales.get(series or "", codec.scales)),
-    )
+    network = _on_a_window(model, task, translator)
+    scales = np.array(codec.series_scales.get(series or "", codec.scales))
     least, most = np.transpose(codec.ranges or [(0, 1)] * len(scales))
-    translator.loops, translator.reads_ahead, translator.memory = True, False, None  # each window is read whole
+    translator.loops = True
+    translator.reads_ahead = False
+    translator.memory = None  # each window is read whole
     buffers = {"scales": scales, "window_scales": WINDOW_SCALE / scales, "least": least, "most": most}
     buffers["keeps_sign"] = 1.0 * (least[codec.targets] == 0) * codec.keeps_sign
     arguments = {

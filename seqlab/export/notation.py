@@ -72,7 +72,8 @@ class Writer(NamedTuple):
         return first + self.notation.pick(" ", r"\,") + second, PRODUCT
 
     def _product(self, a: Formula, b: Formula) -> tuple[str, int]:
-        pick, kinds = self.notation.pick, (a.kind, b.kind)
+        pick = self.notation.pick
+        kinds = (a.kind, b.kind)
         if a == b:
             return pick(f"{self(a, ATOM)}²", f"{{{self(a, ATOM)}}}^2"), ATOM
         for first, second in ((a, b), (b, a)):
@@ -105,7 +106,8 @@ class Writer(NamedTuple):
         return self.notation.pick(f"Σ_{along}", f"\\sum_{{\\mathrm{{{along}}}}}") + f"({self(term)})", ATOM
 
     def _written(self, formula: Formula) -> tuple[str, int]:
-        (operation, operands, text, _), pick = formula, self.notation.pick
+        operation, operands, text, _ = formula
+        pick = self.notation.pick
         if operation == "number":
             digits = re.sub(r"^1e-0*(\d+)$", pick(r"1e-\1", r"10^{-\1}"), f"{float(text):g}")
             return digits.replace("-", pick("−", "-")), SUM if text.startswith("-") else ATOM

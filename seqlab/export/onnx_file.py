@@ -17,7 +17,8 @@ from seqlab.export.pytorch import Exported
 
 OPSET = 17
 TOLERANCE = 1e-3  # of the largest answer. It is for mistakes, not for rounding
-INPUTS, OUTPUTS = ["x", "state"], ["y", "next_state"]
+INPUTS = ["x", "state"]
+OUTPUTS = ["y", "next_state"]
 
 
 def torch_module(export: Exported) -> Any:
@@ -41,7 +42,8 @@ def _traced(module: Any, x: Array, any_length: bool) -> Any:
         def forward(self, x: Any, state: Any) -> Any:
             return module(x, state) if module.state_size else (module(x)[0], state + 0)
 
-    state, file = torch.zeros(x.shape[1], max(1, module.state_size)), io.BytesIO()
+    state = torch.zeros(x.shape[1], max(1, module.state_size))
+    file = io.BytesIO()
     of_sequence = {0: "time", 1: "batch"} if any_length else {1: "batch"}
     axes = dict(zip(INPUTS + OUTPUTS, [of_sequence, {0: "batch"}] * 2))
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
@@ -88,7 +90,8 @@ def _check(content: bytes, export: Exported, state_size: int, series: str | None
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
     steps = min(11, export.translator.memory or 11)
-    x, zeros = example_inputs(export, steps, batch=3, series=series), np.zeros((3, state_size), np.float32)
+    x = example_inputs(export, steps, batch=3, series=series)
+    zeros = np.zeros((3, state_size), np.float32)
     found = [session.run(None, {"x": x, "state": zeros})[0]]
     if not export.translator.reads_ahead:
         first, state = session.run(None, {"x": x[:1], "state": zeros})

@@ -59,7 +59,8 @@ class Exported(NamedTuple):
     @property
     def remarks(self) -> list[str]:
         """What its user has to know."""
-        task, translator = self.checkpoint.task, self.translator
+        task = self.checkpoint.task
+        translator = self.translator
         inputs = "token ids (time, batch)" if task.vocabulary else "numbers (time, batch, features), in their own units"
         answers = "numbers, in their own units" if task.loss == "squared" else "logits"
         said = [f"x has {inputs}. y has {answers}, as (time, batch, outputs)."]
@@ -88,7 +89,8 @@ def _names_in(source: str) -> set[str]:
 
 def _source(heading: list[str], written: list[str]) -> str:
     """With just the parts that the written code needs. Each part needs only earlier ones."""
-    needed, parts = _names_in("\n".join(written)), list[str]()
+    needed = _names_in("\n".join(written))
+    parts = list[str]()
     for name, source in reversed(list(_definitions())):
         if name in needed:
             needed |= _names_in(source)

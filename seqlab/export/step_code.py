@@ -58,7 +58,8 @@ def _tensor(formula: Formula, like: str) -> str:
 
 
 def _starts(method: str, arguments: str, starts: Mapping[str, Any]) -> list[str]:
-    draws, lines = ("uniform", "index", "lag"), []
+    draws = ("uniform", "index", "lag")
+    lines = []
     programs = dict(formulas_in(method, starts, draws))
     for name, start in starts.items():
         if name in programs:

@@ -15,7 +15,9 @@ from seqlab.learners.learner import Learner, score
 
 class CountingLearner(Learner):
     def __init__(self, model: Counted, task: Task) -> None:
-        self.model, self.task, self._fitted = model, task, False
+        self.model = model
+        self.task = task
+        self._fitted = False
 
     @property
     def size(self) -> int:
@@ -34,7 +36,8 @@ class CountingLearner(Learner):
         """If it can be fitted in several ways, validation data choose."""
         if not isinstance(self.model, Tuned):
             return self.model.fit(self.task.read("train"))
-        metric, fits = self.task.metric, []
+        metric = self.task.metric
+        fits = []
         for _ in self.model.fits(self.task.read("train")):
             scores, answers = score(self, self.task, "valid")
             error = -scores[metric.name] if metric.higher_is_better else scores[metric.name]

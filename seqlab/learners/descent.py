@@ -49,9 +49,13 @@ def _without_padding(batch: Batch) -> Batch:
 
 class NetworkLearner(Learner):
     def __init__(self, architecture: Buildable, task: Task, training: Training, seed: int) -> None:
-        self.architecture, self.task, self.training, self.seed = architecture, task, training, seed
+        self.architecture = architecture
+        self.task = task
+        self.training = training
+        self.seed = seed
         self.model = architecture.build(task, training.backend, seed)
-        self.on_host, self.buffers = self.model.backend.on_host, Buffers(self.model.backend)
+        self.on_host = self.model.backend.on_host
+        self.buffers = Buffers(self.model.backend)
         self.optimiser = OPTIMISERS[training.optimiser](
             self.model.parameters,
             momentum=training.momentum,
@@ -135,7 +139,8 @@ class NetworkLearner(Learner):
         if len(pieces := self.task.pieces(batch)) == 1:
             return model.learn(batch, self.dropout_rng)
         gradient = model.parameters.gradients
-        loss, so_far = 0.0, self.buffers.zeros("so far", *gradient.shape)
+        loss = 0.0
+        so_far = self.buffers.zeros("so far", *gradient.shape)
         answers = self.task.answers_in(batch)
         for piece in pieces:
             share = self.task.answers_in(piece) / answers

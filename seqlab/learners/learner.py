@@ -3,7 +3,6 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from seqlab.datasets import Batch, Task
 from seqlab.datasets.metrics import Answers
 from seqlab.datasets.task import Split
 
-Alignment: TypeAlias = tuple[list[str], list[str], list[list[float]]]  # source, words written, attention
+type Alignment = tuple[list[str], list[str], list[list[float]]]  # source, words written, attention
 
 
 class Learner(ABC):

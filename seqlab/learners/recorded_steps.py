@@ -48,7 +48,9 @@ class RecordedSteps:
 
         None means that no step was taken, since the first needs Python.
         """
-        model, first, shape = self.model, batches[0], shape_of(batches[0])
+        model = self.model
+        first = batches[0]
+        shape = shape_of(batches[0])
         steps, size = first.inputs.shape[:2]
         read = model.steps_read.get("learning", 0) if first.continues else 0
         wait = model.body.repeats_after(Layout(steps, size))
@@ -94,7 +96,8 @@ class RecordedSteps:
         return shape in self.seen and shape not in self.never
 
     def _record(self, shape: Hashable, batch: Batch, factors: Array) -> Array:
-        model, head = self.model, self.model.head
+        model = self.model
+        head = self.model.head
         assert isinstance(head, LinearHead)
 
         def step() -> None:

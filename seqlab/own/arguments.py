@@ -56,7 +56,8 @@ def arguments_of(make: type, after: int = 0) -> tuple[Argument, ...]:
     for parameter in parameters:
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             continue
-        annotation, description = parameter.annotation, ""
+        annotation = parameter.annotation
+        description = ""
         if get_origin(annotation) is Annotated:
             annotation, description = get_args(annotation)[0], str(get_args(annotation)[1])
         required = parameter.default is parameter.empty

@@ -37,11 +37,13 @@ def _file_checksum(path: Path, changed: tuple[int, int]) -> bytes:
 
 def behaviour_checksum(make: Callable[[], Any], input_size: int, width: int, steps: int) -> str:
     """Of a new module's outputs, in training and out of it, and of the files that it opened meanwhile."""
-    digest, opened = hashlib.sha256(), set[str]()
+    digest = hashlib.sha256()
+    opened = set[str]()
     token = _opened.set(opened)
     try:
         with seeded(0), torch.no_grad():
-            module, x = make(), torch.randn(2, steps, input_size)
+            module = make()
+            x = torch.randn(2, steps, input_size)
             for training in (False, True):
                 digest.update(call(module.train(training), x.clone(), width).double().numpy().tobytes())
     finally:

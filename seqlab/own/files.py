@@ -74,10 +74,13 @@ def execute(path: Path) -> list[ModuleType]:
     """The file's module and the helpers beside it that it imports, all read afresh, so that an edit takes effect."""
     if not path.is_file():
         raise InputError(f"there is no file {path}")
-    module, folder = ModuleType(f"_seqlab_own_{path.stem}"), path.resolve().parent
+    module = ModuleType(f"_seqlab_own_{path.stem}")
+    folder = path.resolve().parent
     module.__file__ = str(path.resolve())
-    loaded, bytecode = set(sys.modules), sys.dont_write_bytecode
-    sys.modules[module.__name__], sys.dont_write_bytecode = module, True  # cached bytecode can miss a quick edit
+    loaded = set(sys.modules)
+    bytecode = sys.dont_write_bytecode
+    sys.modules[module.__name__] = module
+    sys.dont_write_bytecode = True  # cached bytecode can miss a quick edit
     sys.path.insert(0, str(folder))
     try:
         exec(compile(path.read_bytes(), module.__file__, "exec"), vars(module))
@@ -113,7 +116,9 @@ def find_class(given: Any, fits: Callable[[type], bool], what: str) -> OwnClass:
             key for key, make in classes.items() if fits(make) and not make.__module__.startswith(("seqlab.", "torch."))
         ]
         if not name and len(defined_here) != 1:
-            raise InputError(f"{file} defines {len(defined_here)} classes that are a {what}; name one, as in {file}:MyClass")
+            raise InputError(
+                f"{file} defines {len(defined_here)} classes that are a {what}; name one, as in {file}:MyClass"
+            )
         if name and not classes:
             raise InputError(f"{file} defines no class")
         given = classes[known(name or defined_here[0], classes, "class")]

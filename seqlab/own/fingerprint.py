@@ -27,7 +27,8 @@ class Fingerprint:
     def __init__(self, make: type) -> None:
         self.modules: dict[str, ModuleType] = {}  # the user's own that it reaches
         self._home = make.__module__.partition(".")[0]
-        self._hash, self._seen = hashlib.sha256(), dict[int, Any]()
+        self._hash = hashlib.sha256()
+        self._seen = dict[int, Any]()
         self._sources: set[Path] = set()
         self._add(make)
         self.checksum = self._hash.hexdigest()[:16]

@@ -23,7 +23,8 @@ class Checks:
         if training.check_every or not settings.architecture.is_network:
             self.every = self.whole_every = training.check_every or 1
         elif task.threshold:
-            self.every, self.whole_every = SOLVED_EVERY, training.steps
+            self.every = SOLVED_EVERY
+            self.whole_every = training.steps
         else:
             trained = training.steps * task.largest_batch(training.batch).tokens
             one_check = task.validation_tokens * (1 if task.kind == "text" else FORWARD_COST)
@@ -48,7 +49,9 @@ def score_if_unsolved(learner: Learner) -> float | None:
     def error_of(score: float) -> float:
         return 1 - score if task.metric.higher_is_better else score
 
-    errors, answered, allowed = 0.0, 0, error_of(task.threshold) * task.validation_answers
+    errors = 0.0
+    answered = 0
+    allowed = error_of(task.threshold) * task.validation_answers
     for batch in task.read("valid"):
         with np.errstate(all="ignore"):
             losses, given = learner.evaluate(batch)

@@ -42,11 +42,13 @@ class Outcome(NamedTuple):
 def run(settings: Settings, test: bool = True, control: Control = UNWATCHED) -> Outcome:
     """Train, keep the weights that were best on validation data, and score those once on test data."""
     settings.bytes_needed()
-    learner, progress = settings.learner(), Progress()
+    learner = settings.learner()
+    progress = Progress()
     task = learner.task
     losses = {"valid": _train(settings, learner, progress, control)}
 
-    scores, blocks = dict[str, float](), list[float]()
+    scores = dict[str, float]()
+    blocks = list[float]()
     if test and progress.valid_score is not None:
         scores, answers = score(learner, task, "test")
         losses["test"] = answers.losses
@@ -57,7 +59,11 @@ def run(settings: Settings, test: bool = True, control: Control = UNWATCHED) -> 
             scores |= {} if math.isnan(longer) else {f"at_{length}": longer}
     final = scores.pop(task.metric.name, progress.valid_score)
     if final is None or math.isnan(final):
-        status, final, scores, progress.valid_score, progress.solved_step = "diverged", None, {}, None, None
+        status = "diverged"
+        final = None
+        scores = {}
+        progress.valid_score = None
+        progress.solved_step = None
     elif task.threshold is None:
         status = "finished"
     else:
@@ -84,7 +90,8 @@ def run(settings: Settings, test: bool = True, control: Control = UNWATCHED) -> 
 
 def failure(settings: Settings, error: MemoryError, test: bool) -> Record:
     """The record of a run that found too little memory."""
-    task, architecture = settings.load_task(), settings.architecture
+    task = settings.load_task()
+    architecture = settings.architecture
     size = architecture.empty_model(task, "numpy").size if architecture.is_network else 0
     return _record(settings, task, Progress(), test, status="failed", test_score=None, params=size, error=str(error))
 
@@ -104,7 +111,9 @@ def _record(settings: Settings, task: Task, progress: Progress, test: bool, **ou
 
 def _train(settings: Settings, learner: Learner, progress: Progress, control: Control) -> Array:
     """Leave the learner with its best weights, and return their losses on validation data."""
-    started, best, checks = time.perf_counter(), Best(), Checks(settings, learner.task)
+    started = time.perf_counter()
+    best = Best()
+    checks = Checks(settings, learner.task)
     learner.warm_up()
     progress.compile_seconds = time.perf_counter() - started
     if control.resume_file:
@@ -112,7 +121,8 @@ def _train(settings: Settings, learner: Learner, progress: Progress, control: Co
 
     branches = {share: settings.training.branch(share) for share in settings.training.branches}
     stops = [settings.training.steps, control.give_up_at or 0, *(parting for parting, _ in branches.values())]
-    saved, latest = time.monotonic(), deque[Scalar](progress.latest_losses, maxlen=LATEST_LOSSES)
+    saved = time.monotonic()
+    latest = deque[Scalar](progress.latest_losses, maxlen=LATEST_LOSSES)
     while not learner.finished:
         for share, (parting, shorter) in branches.items():
             if learner.steps == parting:
@@ -171,7 +181,9 @@ def _validate(learner: Learner, best: Best, progress: Progress, whole: bool) -> 
         progress.curve.append((learner.steps, valid))
     surer = valid == progress.valid_score and losses.sum() < best.losses.sum()  # which settles a tie
     if progress.valid_score is None or surer or task.metric.better(valid, progress.valid_score):
-        progress.valid_score, best.weights, best.losses = valid, learner.weights(), losses
+        progress.valid_score = valid
+        best.weights = learner.weights()
+        best.losses = losses
     if progress.solved_step is None and task.solved(valid):
         progress.solved_step = learner.steps
     return True

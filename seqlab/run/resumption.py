@@ -41,10 +41,12 @@ def restore_progress(path: Path, learner: Learner, best: Best, progress: Progres
     """If there is nothing to read, or it is another run's, the run starts from the beginning."""
     try:
         with safe_open(path, "np") as file:
-            facts, arrays = file.metadata() or {}, {name: np.array(file.get_tensor(name)) for name in file.keys()}  # noqa: SIM118
+            facts = file.metadata() or {}
+            arrays = {name: np.array(file.get_tensor(name)) for name in file.keys()}  # noqa: SIM118
     except (FileNotFoundError, SafetensorError):
         return
     if facts.get("file") == path.name:
         learner.restore(unprefixed("learner", arrays))
-        best.weights, best.losses = unprefixed("best", arrays), arrays["losses"]
+        best.weights = unprefixed("best", arrays)
+        best.losses = arrays["losses"]
         vars(progress).update(json.loads(facts["progress"]))

@@ -80,7 +80,9 @@ class Checkpoint(NamedTuple):
         make = BY_ORIGIN.get(self.header.origin) or type(find_architecture(self.header.settings.arch))
         with one_line_errors("the model's file is damaged: "):
             architecture = make.model_validate(self.header.architecture)
-        return architecture.with_classes(classes if isinstance(classes, list | tuple) else [] if classes is None else [classes])
+        return architecture.with_classes(
+            classes if isinstance(classes, list | tuple) else [] if classes is None else [classes]
+        )
 
     def embeddings(self) -> dict[str, Array]:
         table = self.weights.get("encoder.E", self.weights.get("encoder.W"))
@@ -105,7 +107,8 @@ def _check_comes_back(settings: Settings, learner: Learner) -> None:
     loaded = settings.architecture.empty_model(learner.task, settings.training.backend)
     loaded.load(learner.weights())
     batch = next(learner.task.read("valid"))
-    (losses, answers), (losses_again, answers_again) = learner.evaluate(batch), loaded.evaluate(batch)
+    losses, answers = learner.evaluate(batch)
+    losses_again, answers_again = loaded.evaluate(batch)
     same_words = answers.dtype != object or all(map(np.array_equal, answers, answers_again))
     if not (np.allclose(losses, losses_again, rtol=1e-4, atol=1e-6) and same_words):
         raise InputError(
@@ -115,7 +118,9 @@ def _check_comes_back(settings: Settings, learner: Learner) -> None:
 
 
 def checkpoint_bytes(settings: Settings, learner: Learner, calibrated: bool = True) -> bytes:
-    architecture, used, task = settings.architecture, settings.used(), learner.task
+    architecture = settings.architecture
+    used = settings.used()
+    task = learner.task
     if architecture.own_code():
         _check_comes_back(settings, learner)
     codec = task.calibrated(lambda batch: learner.evaluate(batch)[1]) if calibrated else task.codec

@@ -50,7 +50,8 @@ def numbers_text(values: Any) -> str:
 
 
 def _generated(checkpoint: Checkpoint, given: Any) -> Example:
-    header, settings = checkpoint.header, checkpoint.header.settings.model_dump()
+    header = checkpoint.header
+    settings = checkpoint.header.settings.model_dump()
     generator = load_task(find_task(settings)) if settings.get("task") in SYNTHETIC and not header.own_task else None
     right = ""
     if given is not None:
@@ -61,16 +62,20 @@ def _generated(checkpoint: Checkpoint, given: Any) -> Example:
         batch = next(generator.read("test"))
         steps = len(batch.inputs) if batch.due is None else 1 + np.flatnonzero(batch.due[:, 0])[-1]
         answer = 0 if batch.due is None else int(batch.due[: steps - 1].sum())
-        inputs, right = batch.inputs[:steps, :1], numbers_text(batch.targets[answer])
+        inputs = batch.inputs[:steps, :1]
+        right = numbers_text(batch.targets[answer])
     words = getattr(generator, "in_words", numbers_text)
     return Example([words(step) for step in inputs[:, 0]], inputs, right)
 
 
 def _series(checkpoint: Checkpoint, given: Any) -> Example:
     """The first series, with its last values held back to be forecast."""
-    codec, numbers = checkpoint.task.codec, prepared(checkpoint.header, given)
+    codec = checkpoint.task.codec
+    numbers = prepared(checkpoint.header, given)
     name, rows = next(iter(numbers.series.items()))
-    history, last, target = codec.history({name: rows}), len(rows) - 1 - codec.ahead[-1], codec.targets[0]
+    history = codec.history({name: rows})
+    last = len(rows) - 1 - codec.ahead[-1]
+    target = codec.targets[0]
     if last < 0 or np.isnan(history.filled[last, target]):
         raise InputError(f"the series needs more than {codec.ahead[-1]} rows, since its last are held back")
     window = np.maximum(np.arange(last + 1 - codec.length, last + 1), 0)
@@ -88,7 +93,8 @@ def _series(checkpoint: Checkpoint, given: Any) -> Example:
 
 
 def example_of(checkpoint: Checkpoint, given: Any) -> Example:
-    task, codec = checkpoint.task, checkpoint.task.codec
+    task = checkpoint.task
+    codec = checkpoint.task.codec
     if codec is None or task.reads in ("forecasting", "sequences"):
         if isinstance(given, str):
             raise InputError(

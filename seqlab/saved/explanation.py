@@ -56,7 +56,8 @@ def _by_hiding(model: Any, task: TaskInterface, inputs: Array) -> tuple[Array, A
             return np.eye(task.outputs)[model.predict(batch)[-1]]
         return (model.predict if task.loss == "squared" else model.probabilities)(batch)[-1]
 
-    whole, influence = outputs(inputs), np.zeros(len(inputs))
+    whole = outputs(inputs)
+    influence = np.zeros(len(inputs))
     for step in range(max(0, len(inputs) - MOST_HIDDEN), len(inputs)):
         hidden = inputs.copy()
         hidden[step] = task.codec.vocabulary.unknown if task.vocabulary else 0
@@ -68,10 +69,12 @@ def explain(
     path: Path, given: Any = None, unit: int | None = None, arch: Any = None, right: str | None = None
 ) -> Explanation:
     checkpoint = _, task, weights = read_checkpoint(path)
-    architecture, example = checkpoint.architecture(arch), example_of(checkpoint, given)
+    architecture = checkpoint.architecture(arch)
+    example = example_of(checkpoint, given)
     if len(example.tokens) > MOST_STEPS:
         raise InputError(f"the input has {len(example.tokens):,} steps; the limit for an explanation is {MOST_STEPS:,}")
-    title, example = f"Inside {path.name}: {architecture.name}", example._replace(right=right or example.right)
+    title = f"Inside {path.name}: {architecture.name}"
+    example = example._replace(right=right or example.right)
     if isinstance(architecture, NetworkArchitecture) and not getattr(task.codec, "bag", None):
         return _of_network(title, checkpoint, architecture, example, unit)
     if unit is not None:
@@ -85,9 +88,11 @@ def explain(
 def _of_network(
     title: str, checkpoint: Checkpoint, architecture: NetworkArchitecture, example: Example, unit: int | None
 ) -> Explanation:
-    (header, task, weights), (tokens, inputs, right) = checkpoint, example[:3]
+    header, task, weights = checkpoint
+    tokens, inputs, right = example[:3]
     whole = architecture.with_fields({"recompute_above": 2**62})  # the gates are read from the tape
-    model, untrained = whole.empty_model(task, "numpy"), whole.build(task, "numpy", header.settings.seed)
+    model = whole.empty_model(task, "numpy")
+    untrained = whole.build(task, "numpy", header.settings.seed)
     model.load(weights)
 
     asked: Examples
@@ -95,12 +100,14 @@ def _of_network(
         asked = Batch(inputs, model.predict(Batch(inputs, NO_TARGETS)))
         (written,) = asked.targets
         words = task.codec.words(written, example.text) if task.codec else list(map(str, written))
-        answer, looks = " ".join(words), model.alignment(asked, written)
+        answer = " ".join(words)
+        looks = model.alignment(asked, written)
         attention = {} if looks is None or not len(looks) else {"the decoder": (words, looks)}
     else:
         asked, last = _last_answer(model, task, inputs)
         found = attention_weights(model.body) if isinstance(model.body, ResidualBody) else {}
-        answer, attention = _in_words(last, task, example), {name: (tokens, matrix) for name, matrix in found.items()}
+        answer = _in_words(last, task, example)
+        attention = {name: (tokens, matrix) for name, matrix in found.items()}
     before, influence = _influence(untrained, asked), _influence(model, asked)
 
     values = cell_values(model.body) if isinstance(model.body, RecurrentBody) else {}

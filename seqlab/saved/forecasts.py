@@ -14,17 +14,22 @@ SERIES_AT_ONCE = 256
 
 
 def forecast(model: Any, codec: SeriesCodec, numbers: Numbers) -> list[dict[str, Any]]:
-    history, lengths = codec.history(numbers.series), list(map(len, numbers.series.values()))
-    lasts, names = np.cumsum(lengths) - 1, [codec.columns[n] for n in codec.targets]
+    history = codec.history(numbers.series)
+    lengths = list(map(len, numbers.series.values()))
+    lasts = np.cumsum(lengths) - 1
+    names = [codec.columns[n] for n in codec.targets]
     if (unknown := np.isnan(history.filled[lasts][:, codec.targets])).any():
         raise InputError(f"a series has no value of {names[unknown.any(axis=0).argmax()]!r} to go on from")
     groups = np.split(lasts, range(SERIES_AT_ONCE, len(lasts), SERIES_AT_ONCE))
-    answers = np.concatenate([model.predict(Batch(codec.windows(history, lasts_of_group), np.empty(0))) for lasts_of_group in groups])
+    answers = np.concatenate(
+        [model.predict(Batch(codec.windows(history, lasts_of_group), np.empty(0))) for lasts_of_group in groups]
+    )
     if not np.isfinite(
         found := np.stack(codec.with_intervals(history, lasts, answers, list(numbers.series)), -1)
     ).all():
         raise InputError("the forecast is not finite: the series is far outside the range that the model learnt from")
-    rows, layout = [], numbers.layout
+    rows = []
+    layout = numbers.layout
     taken = {*codec.columns, layout.id_column, layout.time_column}
     keys = [[name, *(_unused(f"{name}_{end}", taken) for end in ("low", "high"))] for name in names]
     for (series, start), length, forecast in zip(numbers.starts.items(), lengths, found):

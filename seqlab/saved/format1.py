@@ -1,12 +1,14 @@
 """Read what format 1 stored as format 2. In format 1, every run had every setting, whether it used it or not."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from seqlab.arch.backends import Array
 from seqlab.architectures import ARCHITECTURES
 from seqlab.datasets import metrics
 from seqlab.settings.task import TaskSettings
+from seqlab.system.folder import relative_path
 
 METRICS = {metric.name: metric for metric in vars(metrics).values() if isinstance(metric, metrics.Metric)}
 OTHER_METRICS = ("accuracy", "macro_f1", "rmse", "rouge2", "rougeL", "unseen_copied")
@@ -23,7 +25,7 @@ def _settings(old: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
-def run(old: dict[str, Any]) -> dict[str, Any]:
+def run(old: dict[str, Any], _: Path) -> dict[str, Any]:
     record, settings = old["record"], old["record"]["settings"]
     return old | {"key": None, "record": record | {"settings": _settings(settings), "length": settings["length"]}}
 
@@ -32,7 +34,15 @@ def _metric(name: str) -> dict[str, Any]:
     return {key: value for key, value in asdict(METRICS[name]).items() if key != "score"}
 
 
-def manifest(old: dict[str, Any]) -> dict[str, Any]:
+def _source(old: dict[str, Any], folder: Path) -> tuple[str, str] | None:
+    """Of a study on a data file, format 1 kept the path as it was given, and no checksum."""
+    data = old["study"]["tasks"][0]["settings"].get("data")
+    if not data or Path(data).name != old["name"]:
+        return None
+    return relative_path(Path(data), folder), ""
+
+
+def manifest(old: dict[str, Any], path: Path) -> dict[str, Any]:
     tasks = []
     for task in old["tasks"]:
         metric = {"name": task["metric"], "label": task["metric_label"], "higher_is_better": task["higher_is_better"]}
@@ -40,7 +50,7 @@ def manifest(old: dict[str, Any]) -> dict[str, Any]:
         tasks.append(
             task | {"task": task["name"], "metric": metric, "other_metrics": [_metric(name) for name in OTHER_METRICS]}
         )
-    return old | {"tasks": tasks, "source": None}
+    return old | {"tasks": tasks, "source": _source(old, path.parent)}
 
 
 def model(old: dict[str, Any], weights: dict[str, Array]) -> tuple[dict[str, Any], dict[str, Array]]:

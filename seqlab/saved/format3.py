@@ -39,7 +39,9 @@ RENAMED = {
 
 
 def model(old: Fields, weights: dict[str, Array]) -> tuple[Fields, dict[str, Array]]:
-    origin, name, fields = old["origin"], old["settings"]["arch"], dict(old["architecture"])
+    origin = old["origin"]
+    name = old["settings"]["arch"]
+    fields = dict(old["architecture"])
     if origin == "module":
         fields["spec"] = _module(fields)
         weights = weights | {"statistics..seed": np.zeros((1, 1), np.int64)}

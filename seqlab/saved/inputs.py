@@ -41,7 +41,8 @@ def read_inputs(header: Header, path: Path, given: Values) -> Any:
 
 
 def _read(header: Header, path: Path, hints: Hints) -> tuple[Any, tuple[str, ...]]:
-    kind, form = header.reads, format_of(path)
+    kind = header.reads
+    form = format_of(path)
     if form not in FRAMES:
         text = read_text(path, hints.encoding)
         if kind == "sequences" and is_ts(text):

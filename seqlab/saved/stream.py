@@ -19,7 +19,8 @@ class _CountedStream:
     """An n-gram model keeps its context itself, so each stream has a shallow copy."""
 
     def __init__(self, model: Any) -> None:
-        self.model, self.read = copy.copy(model), 0
+        self.model = copy.copy(model)
+        self.read = 0
 
     def step(self, token: int) -> Array:
         self.read += 1
@@ -30,7 +31,9 @@ class Stream:
     """`tokens` lists the vocabulary, in the order of the ids and of the probabilities."""
 
     def __init__(self, model: Any, codec: TextCodec, turns: Turns) -> None:
-        self.tokens, self._vocabulary, self._turns = codec.tokens, codec.vocabulary, turns
+        self.tokens = codec.tokens
+        self._vocabulary = codec.vocabulary
+        self._turns = turns
         self._stream = TokenStream(model) if isinstance(model, Model) else _CountedStream(model)
 
     def step(self, token: str | int) -> Array:

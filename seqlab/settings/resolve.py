@@ -65,7 +65,8 @@ def resolve(layers: Sequence[Values], alone: bool = False) -> Settings:
     given = overlay(*layers)
     if "arch" not in given:
         raise InputError("give an architecture; see `seqlab list`")
-    architecture, task_settings = find_architecture(given["arch"]).with_arguments(given), find_task(given)
+    architecture = find_architecture(given["arch"]).with_arguments(given)
+    task_settings = find_task(given)
     task = load_task(task_settings)
     architecture.check_job(task)
 
@@ -164,7 +165,9 @@ def all_settings() -> dict[str, str]:
     described = {"arch": "an architecture, or file.py:Class", "seed": "fixes the initial weights, batches and dropout"}
     described |= TaskSettings.descriptions()
     for key in dict.fromkeys(key for arguments in TASK_ARGUMENTS.values() for key in arguments):
-        described[key] = "; ".join(dict.fromkeys(arguments[key] for arguments in TASK_ARGUMENTS.values() if key in arguments))
+        described[key] = "; ".join(
+            dict.fromkeys(arguments[key] for arguments in TASK_ARGUMENTS.values() if key in arguments)
+        )
     for architecture in ARCHITECTURES.values():
         described |= without(architecture.setting_descriptions(), described)
     return described | Training.descriptions()

@@ -57,7 +57,8 @@ def find_task(given: Values) -> TaskSettings:
         settings = TaskSettings()
     elif is_own(source):
         found = find_class(source, lambda value: issubclass(value, SyntheticTask), "subclass of SyntheticTask")
-        make, settings = found.make, TaskSettings(task=found.make.name, code=register(found))
+        make = found.make
+        settings = TaskSettings(task=found.make.name, code=register(found))
     else:
         settings = TaskSettings(task=known(str(source).lower(), TASKS, "task"))
         make = SYNTHETIC.get(str(settings.task))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import loky
 import numpy as np
@@ -20,8 +20,8 @@ from seqlab.settings.resolve import complete
 from seqlab.settings.resolved import Settings
 from seqlab.system.folder import write_atomically
 
-Work: TypeAlias = Callable[[], Mapping[str, Any]]  # does the work once, and returns arrays by which to check it
-Variants: TypeAlias = dict[str, Work]  # a library's ways to do one case; its fastest counts
+type Work = Callable[[], Mapping[str, Any]]  # does the work once, and returns arrays by which to check it
+type Variants = dict[str, Work]  # a library's ways to do one case; its fastest counts
 
 ADAM = {"optimiser": "adam", "schedule": "constant", "warmup": 0}  # as the peers train
 
@@ -65,7 +65,9 @@ def recurrent_weights(settings: Settings) -> tuple[dict[str, Array], Array, Arra
 class LayerCase(Case):
     """Through the public layer, giving the gradients of the input and of every weight."""
 
-    kind, title, axes = "layer", "Forward and backward through a layer", "time, batch, input, hidden"
+    kind = "layer"
+    title = "Forward and backward through a layer"
+    axes = "time, batch, input, hidden"
     products = 3  # for each weight: forwards, and for two gradients
 
     def arrays(self) -> tuple[dict[str, Array], Array, Array]:
@@ -77,7 +79,8 @@ class LayerCase(Case):
         return {name: array.astype(np.float32) for name, array in weights.items()}, x, dy
 
     def flops(self) -> int:
-        (steps, batch, features, hidden), cell = self.shape, CELLS[self.arch]
+        steps, batch, features, hidden = self.shape
+        cell = CELLS[self.arch]
         return (
             2
             * self.products
@@ -89,7 +92,9 @@ class LayerCase(Case):
 
 
 class ForwardCase(LayerCase):
-    kind, title, products = "forward", "Forward through a layer", 1
+    kind = "forward"
+    title = "Forward through a layer"
+    products = 1
     peers = ("torch", "jax", "onnxruntime")
 
 
@@ -100,7 +105,9 @@ class InferenceCase(ForwardCase):
 class RaggedCase(LayerCase):
     """One sequence of the full length among short ones. The control has as many tokens, in equal sequences."""
 
-    kind, title, peers = "ragged", "Very unequal lengths, beside equal ones with as many tokens", ("control",)
+    kind = "ragged"
+    title = "Very unequal lengths, beside equal ones with as many tokens"
+    peers = ("control",)
 
     def lengths(self) -> Array:
         steps, batch = self.shape[:2]
@@ -113,30 +120,41 @@ class RaggedCase(LayerCase):
 class VanishingCase(LayerCase):
     """A gradient at the last step only, which dies away. The control has one at every step."""
 
-    kind, title, peers = "vanishing", "Gradients that vanish, beside ones that do not", ("control",)
+    kind = "vanishing"
+    title = "Gradients that vanish, beside ones that do not"
+    peers = ("control",)
 
 
 class BusyCase(LayerCase):
     """The control has one thread, as in the next two."""
 
-    kind, title, peers = "busy", "With another process busy, beside seqlab on one thread", ("control",)
+    kind = "busy"
+    title = "With another process busy, beside seqlab on one thread"
+    peers = ("control",)
     busy = True
 
 
 class WorkqueueCase(LayerCase):
-    kind, title, peers = "workqueue", "Under Numba's workqueue layer, beside seqlab on one thread", ("control",)
+    kind = "workqueue"
+    title = "Under Numba's workqueue layer, beside seqlab on one thread"
+    peers = ("control",)
     environment = {"NUMBA_THREADING_LAYER": "workqueue"}
 
 
 class CrowdedCase(LayerCase):
-    kind, title, peers = "crowded", "With eight threads asked for a core, beside seqlab on one thread", ("control",)
+    kind = "crowded"
+    title = "With eight threads asked for a core, beside seqlab on one thread"
+    peers = ("control",)
     environment = {"NUMBA_NUM_THREADS": str(8 * loky.cpu_count())}
 
 
 class StepCase(Case):
     """A new batch of the adding task, the loss, its gradient, clipping and Adam."""
 
-    kind, title, axes, weighed = "step", "A whole training step on the adding task", "lag, batch, hidden", True
+    kind = "step"
+    title = "A whole training step on the adding task"
+    axes = "lag, batch, hidden"
+    weighed = True
 
     def settings(self) -> Settings:
         sizes = dict(zip(("length", "batch", "hidden"), self.shape))
@@ -156,11 +174,16 @@ class StepCase(Case):
 class FfnnCase(Case):
     """Two tanh layers, a softmax, clipping and Adam. `arch` is "dense", or "sparse" for a bag of words."""
 
-    kind, title, axes, weighed = "ffnn", "A whole training step of an FFNN", "batch, input, hidden", True
+    kind = "ffnn"
+    title = "A whole training step of an FFNN"
+    axes = "batch, input, hidden"
+    weighed = True
     CLASSES, WORDS, RATE = 10, 60, 0.001
 
     def model(self, backend: str) -> Model:
-        (_, inputs, hidden), chosen, sparse = self.shape, get_backend(backend), self.arch == "sparse"
+        _, inputs, hidden = self.shape
+        chosen = get_backend(backend)
+        sparse = self.arch == "sparse"
         encoder = arch.Bag(chosen, inputs, hidden, "tanh") if sparse else arch.Features(chosen, inputs)
         body = arch.WindowBody(chosen, encoder.size, hidden, 1, 2 - sparse)
         model = Model(encoder, body, arch.SoftmaxHead(chosen, hidden, self.CLASSES), "last")
@@ -174,7 +197,8 @@ class FfnnCase(Case):
     def batch(self) -> Batch:
         from scipy.sparse import csr_array
 
-        (size, inputs, _), rng = self.shape, np.random.default_rng(0)
+        size, inputs, _ = self.shape
+        rng = np.random.default_rng(0)
         targets = rng.integers(0, self.CLASSES, size)
         if self.arch == "dense":
             return Batch(rng.standard_normal((1, size, inputs), np.float32), targets)
@@ -185,7 +209,10 @@ class FfnnCase(Case):
 class EpochCase(Case):
     """With the settings of `seqlab train`."""
 
-    kind, title, axes, peers = "epoch", "Ten steps of an epoch", "data", ("torch",)
+    kind = "epoch"
+    title = "Ten steps of an epoch"
+    axes = "data"
+    peers = ("torch",)
     STEPS = 10
 
     def settings(self) -> Settings:
@@ -197,7 +224,9 @@ class EpochCase(Case):
 class ModelCase(EpochCase):
     """The shape is a task and a length; the other settings are those of `seqlab train`, without dropout."""
 
-    kind, title, axes = "models", "Ten training steps of what came after the LSTM", "task, length"
+    kind = "models"
+    title = "Ten training steps of what came after the LSTM"
+    axes = "task, length"
 
     def settings(self) -> Settings:
         given = dict(zip(("task", "length"), self.shape)) | {"embedding": 32, "dropout": 0} | ADAM
@@ -207,8 +236,11 @@ class ModelCase(EpochCase):
 class LongTextCase(EpochCase):
     """The control has as many tokens and texts, all of one length."""
 
-    kind, title = "long_text", "An epoch with one long text among short ones, beside texts of one length"
-    axes, peers, weighed = "longest, others, texts", ("control",), True
+    kind = "long_text"
+    title = "An epoch with one long text among short ones, beside texts of one length"
+    axes = "longest, others, texts"
+    peers = ("control",)
+    weighed = True
     STEPS = 32
 
     def settings(self) -> Settings:

@@ -49,8 +49,11 @@ class ScanCase(Case):
 
     def arrays(self) -> tuple[dict[str, Array], Array, Array]:
         """The gates and dy, each (time, batch, heads, size); and the weights as one row."""
-        rng, sizes, equations = np.random.default_rng(0), self.sizes, self.equations
-        starts, shape = matrix_cell_values(equations, sizes, rng, "uniform", None), (*self.shape[:2], sizes.heads)
+        rng = np.random.default_rng(0)
+        sizes = self.sizes
+        equations = self.equations
+        starts = matrix_cell_values(equations, sizes, rng, "uniform", None)
+        shape = (*self.shape[:2], sizes.heads)
         gates = {}
         for name, kind in equations.gates:
             gates[name] = rng.standard_normal((*shape, sizes.of_head(kind)), np.float32)
@@ -69,7 +72,10 @@ class ScanCase(Case):
 class BlocksCase(Case):
     """Two blocks on the copy task: a new batch, the loss, its gradient, clipping and Adam."""
 
-    kind, title, axes, weighed = "blocks", "A whole training step of a matrix-state model", "time, batch, hidden", True
+    kind = "blocks"
+    title = "A whole training step of a matrix-state model"
+    axes = "time, batch, hidden"
+    weighed = True
     ANSWERS = 10
 
     def settings(self) -> Settings:

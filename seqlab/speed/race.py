@@ -124,9 +124,13 @@ def _race_case(case: Case, all_pools: Mapping[str, Executor]) -> dict[str, Any]:
                 for variant, taken in pool.submit(_time_round, case.busy).result().items():
                     rounds[library][variant].append(taken)
     typical = statistics.mean if case.busy else min
-    best = {library: min((typical(times), name) for name, times in by_variant.items()) for library, by_variant in rounds.items()}
+    best = {
+        library: min((typical(times), name) for name, times in by_variant.items())
+        for library, by_variant in rounds.items()
+    }
     seconds = {library: taken for library, (taken, _) in best.items()}
-    peers, flops = [taken for library, taken in seconds.items() if library != "seqlab"], case.flops()
+    peers = [taken for library, taken in seconds.items() if library != "seqlab"]
+    flops = case.flops()
     weighing = {
         library: pool.submit(_weigh, library, case, best[library][1]) for library, pool in pools.items() if case.weighed
     }
@@ -145,7 +149,10 @@ def _summary(rows: list[dict[str, Any]], by_size: bool) -> dict[str, dict[str, f
         sizes = [f"hidden {'≤' if row['shape'][-1] <= SMALL else '>'} {SMALL}"] if by_size else []
         for group in ("all", row["arch"], *sizes) if row["ratio"] else ():
             ratios[row["kind"]][group].append(row["ratio"])
-    return {kind: {group: statistics.geometric_mean(r) for group, r in by_group.items()} for kind, by_group in ratios.items()}
+    return {
+        kind: {group: statistics.geometric_mean(r) for group, r in by_group.items()}
+        for kind, by_group in ratios.items()
+    }
 
 
 def _with(env: Mapping[str, str], more: Mapping[str, str]) -> dict[str, str]:
@@ -162,20 +169,24 @@ def race(
     seed: int | None = None,
 ) -> dict[str, Any]:
     """A case's ratio is the faster peer's time over ours. Each summary is a geometric mean of ratios."""
-    cases, held_back = race_cases(kinds, quick, backend, drawn, seed), os.environ.get("NUMBA_CPU_NAME") == "haswell"
+    cases = race_cases(kinds, quick, backend, drawn, seed)
+    held_back = os.environ.get("NUMBA_CPU_NAME") == "haswell"
     gpu = timeable_backend(backend).device_name
     peers = [peer for peer in PEERS[: 1 if gpu else None] if find_spec(peer)]
     if not find_spec("onnx"):  # which builds the graphs for ONNX Runtime
         peers = [peer for peer in peers if peer != "onnxruntime"]
     if not peers:
         print('Neither PyTorch nor JAX is installed; in the checkout, pip install ".[peers]"', file=sys.stderr)
-    rows, peak, env = [], None, {"KINETO_LOG_LEVEL": "10"} | (AVX2 if held_back else {})  # PyTorch's profiler is chatty
+    rows = []
+    peak = None
+    env = {"KINETO_LOG_LEVEL": "10"} | (AVX2 if held_back else {})  # PyTorch's profiler is chatty
     with ExitStack() as stack:
 
         @cache
         def pools(**variables: str) -> dict[str, Executor]:
             return {
-                name: stack.enter_context(local_pool(1, _with(env, variables))) for name in ("seqlab", "control", *peers)
+                name: stack.enter_context(local_pool(1, _with(env, variables)))
+                for name in ("seqlab", "control", *peers)
             }
 
         bar = stack.enter_context(Bar("speed", len(cases), "cases"))

@@ -12,8 +12,11 @@ from seqlab.system.pool import ONE_THREAD
 class RunsCase(Case):
     """Several seeds, as in a study, with Adam and clipping. Only seqlab builds its models and draws its batches."""
 
-    kind, title, axes = "runs", "Whole training runs on the adding task, on one core", "lag, batch, hidden"
-    peers, one_core = ("jax",), True
+    kind = "runs"
+    title = "Whole training runs on the adding task, on one core"
+    axes = "lag, batch, hidden"
+    peers = ("jax",)
+    one_core = True
     environment = ONE_THREAD | {"XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false"}
     SEEDS, COMPARED = 4, 10  # the first losses of each run are compared; later ones drift apart by rounding
     STEPS_TIMES_LAG, FEWEST_STEPS = 6000, 10

@@ -10,12 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax.nn import sigmoid
 
-from seqlab.speed.peers.jax_forms import JAX, JAX_LAYERS
-from seqlab.speed.peers.matrix_blocks import BlocksPeer
-from seqlab.speed.peers.matrix_forms import chunk_sizes, recurrence
 from seqlab.speed import cases
 from seqlab.speed.cases import Variants, Work
 from seqlab.speed.matrix_cases import BlocksCase, ScanCase, weights_and_mixer
+from seqlab.speed.peers.jax_forms import JAX, JAX_LAYERS
+from seqlab.speed.peers.matrix_blocks import BlocksPeer
+from seqlab.speed.peers.matrix_forms import chunk_sizes, recurrence
 from seqlab.speed.run_cases import RunsCase
 
 UNROLLS = (1, 4)
@@ -26,7 +26,8 @@ def _rnn(from_input: Any, from_state: Any, h: Any) -> Any:
 
 
 def _gru(from_input: Any, from_state: Any, h: Any) -> Any:
-    (xr, xu, xn), (hr, hu, hn) = jnp.split(from_input, 3, axis=1), jnp.split(from_state, 3, axis=1)
+    xr, xu, xn = jnp.split(from_input, 3, axis=1)
+    hr, hu, hn = jnp.split(from_state, 3, axis=1)
     u = sigmoid(xu + hu)
     return (u * h + (1 - u) * jnp.tanh(xn + sigmoid(xr + hr) * hn),)
 
@@ -43,7 +44,8 @@ CELLS: dict[str, tuple[Any, int]] = {"rnn": (_rnn, 1), "gru": (_gru, 1), "lstm":
 def _scan(arch: str, unroll: int, weights: Any, x: Any, start: Any = None) -> tuple[Any, Any]:
     """The final state, and every step's output."""
     cell, states = CELLS[arch]
-    U, bias = weights["weight_hh_l0"].T, weights["bias_ih_l0"]
+    U = weights["weight_hh_l0"].T
+    bias = weights["bias_ih_l0"]
     apart = arch == "gru"  # the others add both biases outside the loop
 
     def advance(state: Any, from_input: Any) -> Any:
@@ -74,7 +76,8 @@ def forward(case: cases.ForwardCase) -> Variants:
 
 def inference(case: cases.InferenceCase) -> Variants:
     weights, x, _ = case.arrays()
-    steps, start = jax.device_put(list(x[:, None])), (jnp.zeros((x.shape[1], case.shape[3])),) * CELLS[case.arch][1]
+    steps = jax.device_put(list(x[:, None]))
+    start = (jnp.zeros((x.shape[1], case.shape[3])),) * CELLS[case.arch][1]
     advance = jax.jit(lambda state, step: _scan(case.arch, 1, weights, step, state)[0])  # the weights are constants
 
     def work() -> dict[str, Any]:
@@ -105,7 +108,8 @@ def _first_state(initial: Any) -> Any:
 
 def _training(loss_of: Callable[..., Any], initial: Any, rate: float, batches: Iterator[tuple[Any, ...]]) -> Work:
     """A step under one `jit`."""
-    learn, state = jax.jit(partial(_learn, loss_of, rate), donate_argnums=0), _first_state(initial)
+    learn = jax.jit(partial(_learn, loss_of, rate), donate_argnums=0)
+    state = _first_state(initial)
 
     def work() -> dict[str, Any]:
         nonlocal state
@@ -132,7 +136,8 @@ def _blocks_loss(peer: BlocksPeer, w: Any, x: Any, targets: Any) -> Any:
 def runs(case: RunsCase) -> Variants:
     """Each run's whole loop is one `scan`. The seeds are mapped by `vmap`, or taken in turn if that is faster."""
     all_settings = [case.settings(seed) for seed in range(case.SEEDS)]
-    training, task = all_settings[0].training, all_settings[0].load_task()
+    training = all_settings[0].training
+    task = all_settings[0].load_task()
     initial: list[Any]
     if case.arch in CELLS:
         initial = list(map(cases.recurrent_weights, all_settings))
@@ -147,7 +152,9 @@ def runs(case: RunsCase) -> Variants:
         return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
 
     streams = (islice(task.train_batches(training.batch, settings.seed), training.steps) for settings in all_settings)
-    given = jax.device_put((stacked(initial), stacked([stacked([batch[:2] for batch in stream]) for stream in streams])))
+    given = jax.device_put(
+        (stacked(initial), stacked([stacked([batch[:2] for batch in stream]) for stream in streams]))
+    )
 
     def make_work(loss_of: Callable[..., Any], mapped: bool) -> Work:
         def train(one: Any) -> Any:
@@ -160,7 +167,8 @@ def runs(case: RunsCase) -> Variants:
 
 
 def step(case: cases.StepCase) -> Variants:
-    settings, initial = case.settings(), cases.recurrent_weights(case.settings())
+    settings = case.settings()
+    initial = cases.recurrent_weights(case.settings())
 
     def batches() -> Iterator[tuple[Any, ...]]:
         return (batch[:2] for batch in settings.load_task().train_batches(settings.training.batch, settings.seed))
@@ -186,7 +194,8 @@ def scan(case: ScanCase) -> Variants:
 
 
 def blocks(case: BlocksCase) -> Variants:
-    settings, (weights, mixer) = case.settings(), weights_and_mixer(case.settings())
+    settings = case.settings()
+    weights, mixer = weights_and_mixer(case.settings())
 
     def make_work(chunk: int) -> Work:
         def loss_of(w: Any, inputs: Any, targets: Any) -> Any:

@@ -77,8 +77,10 @@ def forward(case: cases.ForwardCase) -> Variants:
 
 
 def inference(case: cases.InferenceCase) -> Variants:
-    x, names = case.arrays()[1], _states(case.arch)
-    start, wanted = np.zeros((1, x.shape[1], case.shape[3]), np.float32), [f"next_{name}" for name in names]
+    x = case.arrays()[1]
+    names = _states(case.arch)
+    start = np.zeros((1, x.shape[1], case.shape[3]), np.float32)
+    wanted = [f"next_{name}" for name in names]
 
     def make_work(session: Any) -> Work:
         def work() -> dict[str, Any]:
@@ -93,7 +95,8 @@ def inference(case: cases.InferenceCase) -> Variants:
 
 
 def token(case: TokenCase) -> Variants:
-    (layer, W, b), names = cases.recurrent_weights(case.settings()), _states(case.arch)
+    layer, W, b = cases.recurrent_weights(case.settings())
+    names = _states(case.arch)
     node, constants = _layer(case.arch, layer, carried=True)
     nodes = [
         helper.make_node("Gather", ["E", "token"], ["x"]),

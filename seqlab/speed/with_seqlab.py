@@ -83,26 +83,34 @@ def runs(case: RunsCase) -> Variants:
     all_settings = [case.settings(seed) for seed in range(case.SEEDS)]
 
     def losses_of(settings: Settings) -> list[float]:
-        learner, losses = settings.learner(), list[float]()
+        learner = settings.learner()
+        losses = list[float]()
         while not learner.finished:
             losses += learner.advance(settings.training.steps - learner.steps)
         return losses
 
-    return {"default": lambda: {"losses": np.array([losses_of(settings)[: case.COMPARED] for settings in all_settings])}}
+    return {
+        "default": lambda: {"losses": np.array([losses_of(settings)[: case.COMPARED] for settings in all_settings])}
+    }
 
 
 def token(case: TokenCase) -> Variants:
-    learner, tokens = case.settings().learner(), case.tokens()
+    learner = case.settings().learner()
+    tokens = case.tokens()
     assert isinstance(learner, NetworkLearner)
     stream = Stream(learner.model, learner.task.codec, Turns())
     return {"default": lambda: {"p": [stream.step(token) for token in tokens][-1]}}
 
 
 def scan(case: ScanCase) -> Variants:
-    backend, (gates, dy, weights), (steps, batch) = get_backend(case.backend), case.arrays(), case.shape[:2]
-    buffers, recurrence = Buffers(backend), backend.scan(case.equations, case.sizes, reverse=False)
+    backend = get_backend(case.backend)
+    gates, dy, weights = case.arrays()
+    steps, batch = case.shape[:2]
+    buffers = Buffers(backend)
+    recurrence = backend.scan(case.equations, case.sizes, reverse=False)
     z = [buffers.copy(name, gate.reshape(steps * batch, -1)) for name, gate in gates.items()]
-    dy, weights = buffers.copy("dy", dy.reshape(steps * batch, -1)), buffers.copy("weights", weights)
+    dy = buffers.copy("dy", dy.reshape(steps * batch, -1))
+    weights = buffers.copy("weights", weights)
     y, d_weights, *dz = (backend.empty(*array.shape) for array in (dy, weights, *z))
     state = backend.empty(batch, case.sizes.total(case.equations.states))
 
@@ -122,7 +130,8 @@ def scan(case: ScanCase) -> Variants:
 
 
 def ffnn(case: cases.FfnnCase) -> Variants:
-    model, batch = case.model(case.backend), case.batch()
+    model = case.model(case.backend)
+    batch = case.batch()
     optimiser = Adam(model.parameters, clip=1.0)
 
     def work() -> dict[str, Any]:
@@ -135,7 +144,8 @@ def ffnn(case: cases.FfnnCase) -> Variants:
 
 def epoch(case: cases.EpochCase) -> Variants:
     settings = case.settings()
-    task, learner = settings.load_task(), settings.learner()
+    task = settings.load_task()
+    learner = settings.learner()
     assert isinstance(learner, NetworkLearner)
     # Without dropout, so that peers can match it.
     loss = float(learner.model.learn(next(learner.batches))) if "torch" in case.peers else 0.0
@@ -153,7 +163,8 @@ models = long_text = epoch
 
 
 def sgemm(case: cases.ProductCase) -> Variants:
-    backend, a = get_backend("cpu"), case.matrix()
+    backend = get_backend("cpu")
+    a = case.matrix()
     out = np.empty_like(a)
 
     def work() -> dict[str, Any]:

@@ -11,16 +11,16 @@ from torch.nn import functional
 
 from seqlab.arch import Model
 from seqlab.arch.backends import Array
+from seqlab.run.record import UsedSettings
+from seqlab.speed import cases
+from seqlab.speed.cases import Variants, Work
+from seqlab.speed.matrix_cases import BlocksCase, ScanCase, weights_and_mixer
 from seqlab.speed.peers.matrix_blocks import BlocksPeer
 from seqlab.speed.peers.matrix_forms import chunk_sizes, recurrence
 from seqlab.speed.peers.torch_forms import TORCH, TORCH_LAYERS
 from seqlab.speed.peers.torch_jobs import LAYERS, BagClassifier, RecurrentModel
 from seqlab.speed.peers.torch_models import PEERS
 from seqlab.speed.peers.torch_streams import stream_of
-from seqlab.run.record import UsedSettings
-from seqlab.speed import cases
-from seqlab.speed.cases import Variants, Work
-from seqlab.speed.matrix_cases import BlocksCase, ScanCase, weights_and_mixer
 from seqlab.speed.run_cases import TokenCase
 
 THREADS = sorted({1, max(1, torch.get_num_threads() // 2), torch.get_num_threads()})
@@ -60,10 +60,8 @@ def layer(case: cases.LayerCase) -> Variants:
     weights, *arrays = case.arrays()
 
     def make_work() -> Work:
-        network, (x, dy) = (
-            _network(case.arch, weights, case.backend),
-            (torch.from_numpy(array).to(case.backend) for array in arrays),
-        )
+        network = _network(case.arch, weights, case.backend)
+        x, dy = (torch.from_numpy(array).to(case.backend) for array in arrays)
         wanted = [x.requires_grad_(), *network.parameters()]
 
         def work() -> dict[str, Any]:
@@ -79,13 +77,12 @@ def layer(case: cases.LayerCase) -> Variants:
 
 
 def step(case: cases.StepCase) -> Variants:
-    settings, (weights, *head) = case.settings(), cases.recurrent_weights(case.settings())
+    settings = case.settings()
+    weights, *head = cases.recurrent_weights(case.settings())
 
     def make_work() -> Work:
-        network, (W, b) = (
-            _network(case.arch, weights, case.backend),
-            (torch.tensor(array, device=case.backend, requires_grad=True) for array in head),
-        )
+        network = _network(case.arch, weights, case.backend)
+        W, b = (torch.tensor(array, device=case.backend, requires_grad=True) for array in head)
         parameters = [*network.parameters(), W, b]
         optimiser = torch.optim.Adam(parameters, settings.training.learning_rate, fused=True)
         batches = settings.load_task().train_batches(settings.training.batch, settings.seed)
@@ -105,11 +102,10 @@ def step(case: cases.StepCase) -> Variants:
 
 def epoch(case: cases.EpochCase) -> Variants:
     settings = case.settings()
-    task, used = settings.load_task(), UsedSettings(**settings.used())
-    ours, first = (
-        cases.reference_model(settings),
-        next(task.train_batches(settings.training.batch, settings.seed)),
-    )
+    task = settings.load_task()
+    used = UsedSettings(**settings.used())
+    ours = cases.reference_model(settings)
+    first = next(task.train_batches(settings.training.batch, settings.seed))
 
     def make_work(packed: bool) -> Work:
         if used.arch in PEERS:
@@ -157,14 +153,13 @@ def scan(case: ScanCase) -> Variants:
 
 
 def blocks(case: BlocksCase) -> Variants:
-    settings, (weights, mixer) = case.settings(), weights_and_mixer(case.settings())
+    settings = case.settings()
+    weights, mixer = weights_and_mixer(case.settings())
 
     def make_work(chunk: int) -> Work:
         w = {name: torch.tensor(array, requires_grad=array.size > 0) for name, array in weights.items()}
-        peer, parameters = (
-            BlocksPeer(TORCH, TORCH_LAYERS, mixer, partial(recurrence, TORCH, case.arch, chunk)),
-            list(w.values()),
-        )
+        peer = BlocksPeer(TORCH, TORCH_LAYERS, mixer, partial(recurrence, TORCH, case.arch, chunk))
+        parameters = list(w.values())
         optimiser = torch.optim.Adam(parameters, settings.training.learning_rate, fused=True)
         batches = settings.load_task().train_batches(settings.training.batch, settings.seed)
 
@@ -203,7 +198,8 @@ def inference(case: cases.InferenceCase) -> Variants:
 
 def token(case: TokenCase) -> Variants:
     def make_work() -> Work:
-        step, tokens = stream_of(case), case.tokens()
+        step = stream_of(case)
+        tokens = case.tokens()
         return torch.inference_mode()(lambda: {"p": [step(token) for token in tokens][-1]})
 
     return _on_each_thread_count(make_work)
@@ -214,7 +210,8 @@ def ffnn(case: cases.FfnnCase) -> Variants:
 
     def make_work() -> Work:
         parameters = W1, b1, W2, b2, W3, b3 = [torch.tensor(array, requires_grad=True) for array in case.weights()]
-        optimiser, right = torch.optim.Adam(parameters, case.RATE, fused=True), torch.from_numpy(targets)
+        optimiser = torch.optim.Adam(parameters, case.RATE, fused=True)
+        right = torch.from_numpy(targets)
         sparse = case.arch == "sparse"
         x = [
             torch.from_numpy(part) for part in ((inputs.indices, inputs.indptr[:-1], inputs.data) if sparse else inputs)

@@ -46,12 +46,14 @@ def _own_classes(tables: list[dict[str, Any]], key: str) -> list[str]:
 def earlier_run(folder: Path, row: int, given: Values) -> Earlier:
     for key in given.keys() - set(MOVABLE):
         raise InputError(f"{key} cannot be changed in a run that is trained again; train it by itself instead")
-    runs, manifest = load_results([folder]).distinct_runs("final"), read_manifest(folder)
+    runs = load_results([folder]).distinct_runs("final")
+    manifest = read_manifest(folder)
     if not 1 <= row <= len(runs):
         raise InputError(
             f"{folder / 'results.csv'} has rows 1 to {len(runs):,}, not counting its header; there is no row {row}"
         )
-    run, study = runs.iloc[row - 1], manifest.study
+    run = runs.iloc[row - 1]
+    study = manifest.study
     if study.get("pilot"):
         raise InputError(
             f"{folder} holds a pilot, which has no test score to repeat; run the study without --pilot first"

@@ -7,39 +7,28 @@ from pathlib import Path
 
 from seqlab.errors import InputError
 from seqlab.reports import KEPT_FILE, REPORT_FILES, REPORT_FOLDERS
-from seqlab.study.file import StudyOrigin, Study
+from seqlab.study.file import Study, StudyOrigin
 from seqlab.study.source_copy import FOLDER, STUDY_FILE
 from seqlab.study.store import MANIFEST, Manifest, read_stored
-from seqlab.system.folder import OutputFolder
+from seqlab.system.folder import OutputFolder, relative_path
 
 
 def source_in(out: Path, study: Study) -> StudyOrigin | None:
-    """As the folder stores it: with a relative path, which still holds when a whole project is moved."""
+    """Where the study came from, as the folder `out` stores it."""
     source = study.source
-    if source and source.path:
-        with suppress(ValueError):  # on Windows, there is none between two drives
-            return source._replace(path=Path(os.path.relpath(Path(source.path).resolve(), out.resolve())).as_posix())
-    return source
+    return source._replace(path=relative_path(Path(source.path), out)) if source and source.path else source
 
 
 def _other_study(out: Path, study: Study) -> str | None:
     """Which other study the folder holds, if it holds one."""
     if not (out / MANIFEST).is_file():
         return None
-    manifest, ours = read_stored(out / MANIFEST, Manifest), source_in(out, study)
+    manifest = read_stored(out / MANIFEST, Manifest)
+    ours = source_in(out, study)
     if manifest.name != study.name:
         return repr(manifest.name)
     if STUDY_FILE in (source.path for source in (ours, manifest.source) if source):  # the folder's own copy
         return None
-    if manifest.format == 1:  # it kept only a data file's path, as that was given
-        data = manifest.study["tasks"][0]["settings"].get("data")
-        if (
-            study.source
-            and data
-            and Path(data).name == study.name
-            and Path(data).resolve() != Path(study.source.path).resolve()
-        ):
-            return data
     if manifest.source and ours and manifest.source.path != ours.path and manifest.source.checksum != ours.checksum:
         return os.path.normpath(out / manifest.source.path) if manifest.source.path else f"the built-in {study.name!r}"
     return None

@@ -44,7 +44,8 @@ def run_study(study: Study, out: Path, *, workers: int | None, address: str | No
         positive(workers=workers)
         if address:
             raise InputError("workers would do nothing: the cluster has its own")
-    entries, folder = plan(study), OutputFolder(out)
+    entries = plan(study)
+    folder = OutputFolder(out)
     largest = [settings for entry in entries for settings in entry.lags[-1].settings]
     for name, notes in {e.first.task.data: e.first.load_task().notes for e in entries if e.first.task.data}.items():
         tell(f"{name}:", *notes)
@@ -82,7 +83,8 @@ def asv_folder(folder: Path) -> Path | None:
 def report_asv(folder: Path, out: Path | None) -> tuple[list[Table], Path]:
     from seqlab.reports.asv import asv_document
 
-    document, target = asv_document(folder), out or Path("results", "asv")
+    document = asv_document(folder)
+    target = out or Path("results", "asv")
     check_unclaimed(target)
     write_document(document, target, {})
     return [table for section in document.sections for table in section.tables], target

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from seqlab.architectures import find_architecture
 from seqlab.architectures.base import Architecture
@@ -21,8 +21,9 @@ from seqlab.system.data_files import changed_file
 
 DEFAULT_TRIALS, DEFAULT_TRIALS_WITH_LAG = 5, 8  # the budget for tuning, in full runs
 COLUMN = 2  # the place of an architecture's table among the layers: study, task, architecture, --set
+NOWHERE = -1  # the place of a key that no layer has
 
-Layers: TypeAlias = list[dict[str, Any]]
+type Layers = list[dict[str, Any]]
 
 
 class Choices(NamedTuple):
@@ -180,15 +181,13 @@ class TaskPlanner:
     def _choices(self, layers: Layers) -> Choices:
         given = overlay(*layers)
         if search := given.get("search"):
-            level = _level(layers, "search")
-            trials = [self._resolve([*layers[:level], layers[level] | trial, *layers[level + 1 :]]) for trial in search]
+            at = _highest_with(layers, "search")
+            trials = [self._resolve([*layers[:at], layers[at] | trial, *layers[at + 1 :]]) for trial in search]
             distinct = list(dict.fromkeys(trials))
             return Choices(distinct, listed=True, rate_is_open=False, trials=len(distinct) if len(distinct) > 1 else 0)
 
-        untuned, budget = (
-            self._resolve(layers),
-            given.get("trials", DEFAULT_TRIALS_WITH_LAG if self.task.threshold else DEFAULT_TRIALS),
-        )
+        untuned = self._resolve(layers)
+        budget = given.get("trials", DEFAULT_TRIALS_WITH_LAG if self.task.threshold else DEFAULT_TRIALS)
         if budget == 1 or not untuned.architecture.is_network:
             return Choices([untuned], listed=False, rate_is_open=False, trials=0)
         inits = [] if "init" in given or "init" in untuned.unused else untuned.architecture.distinct_initialisations()
@@ -201,30 +200,33 @@ class TaskPlanner:
     def _with_budget(self, column: Column, point: Values, lag: Values) -> Layers:
         """With `size_of`, `hidden` is the width of that architecture alone, and sets everyone's `params`."""
         layers = self._at(column, point)
-        shared = [{} if level == COLUMN else layer for level, layer in enumerate(layers)]
+        shared = [{} if place == COLUMN else layer for place, layer in enumerate(layers)]
         if not (name := overlay(*shared).get("size_of")):
             return [*layers, dict(lag)]
-        for level, scope in enumerate(self.scopes(column)):
-            if level != COLUMN and level == _level(layers, "search") and {"hidden", "params"} & set(scope.searched):
-                raise InputError("a search over the size and size_of contradict each other; give one")
+        search_layer = _highest_with(layers, "search")
+        if search_layer not in (NOWHERE, COLUMN) and {"hidden", "params"} & set(
+            self.scopes(column)[search_layer].searched
+        ):
+            raise InputError("a search over the size and size_of contradict each other; give one")
 
-        level = _level(shared, "size_of")
+        size_of_layer = _highest_with(shared, "size_of")
         sizes = set()
         for reference in self._references(name):
-            reference_layers = self._at(reference, point)
-            reference_layers = [without(layer, ["params"]) if n < level else layer for n, layer in enumerate(reference_layers)]
-            settings = self._resolve([*reference_layers, dict(lag)])
+            given = self._at(reference, point)
+            overruled = [without(layer, ["params"]) for layer in given[:size_of_layer]]
+            settings = self._resolve([*overruled, *given[size_of_layer:], dict(lag)])
             if not settings.architecture.is_network:
                 raise InputError(f"size_of needs a network, and {name} is fitted by counting")
             sizes.add(settings.architecture.empty_model(settings.load_task(), "numpy").size)
         if len(sizes) > 1:
             raise InputError(f"the study has {name} in several sizes; give size_of the label of one")
 
-        level = max(level, _level(shared, "hidden"))
+        budget_layer = max(size_of_layer, _highest_with(shared, "hidden"))
         layers = [
-            without(layer, ["size_of"] if n == COLUMN else ["size_of", "hidden"]) for n, layer in enumerate(layers)
+            without(layer, ["size_of"] if place == COLUMN else ["size_of", "hidden"])
+            for place, layer in enumerate(layers)
         ]
-        layers[level]["params"] = sizes.pop()
+        layers[budget_layer]["params"] = sizes.pop()
         return [*layers, dict(lag)]
 
     def _references(self, name: str) -> list[Column]:
@@ -235,9 +237,9 @@ class TaskPlanner:
         return named or [Column(ArchitectureTable(), find_architecture(name))]
 
 
-def _level(layers: Layers, key: str) -> int:
-    """The highest layer that has it."""
-    return max((level for level, layer in enumerate(layers) if key in layer), default=-1)
+def _highest_with(layers: Layers, key: str) -> int:
+    """The place of the highest layer that has the key."""
+    return max((place for place, layer in enumerate(layers) if key in layer), default=NOWHERE)
 
 
 def reason_unused(key: str, entries: list[Entry], other_keys: list[str]) -> str | None:

@@ -42,7 +42,9 @@ class Estimate:
 
 
 def _seconds(settings: Settings, tokens_per_second: float, tokens_per_step: float, first: Settings) -> float:
-    task, timed_task, steps = settings.load_task(), first.load_task(), settings.training.steps
+    task = settings.load_task()
+    timed_task = first.load_task()
+    steps = settings.training.steps
     stretch = task.batch_shapes(1)[0][0] / timed_task.batch_shapes(1)[0][0]
     held_out = sum(batch.tokens for batch in timed_task.read("valid"))
     checks = math.ceil(steps / Checks(settings, task).whole_every) + 1
@@ -52,7 +54,9 @@ def _seconds(settings: Settings, tokens_per_second: float, tokens_per_step: floa
 def _stored(entry: Entry, study: Study, store: RunStore) -> tuple[int, float]:
     """Follow the entry as far as stored runs go: how many those are, and how many full runs' work is left at most."""
     work = most_scored_runs(entry, study) + most_lags(entry, study) * entry.lags[0].trials
-    chain, count, steps = run_entry(entry, study), 0, 0
+    chain = run_entry(entry, study)
+    count = 0
+    steps = 0
     try:
         jobs = next(chain)
         while True:
@@ -66,7 +70,8 @@ def _stored(entry: Entry, study: Study, store: RunStore) -> tuple[int, float]:
 
 
 def estimate(study: Study, out: Path, workers: int | None, published: bool = False) -> Estimate:
-    entries, store = plan(study), RunStore(out)
+    entries = plan(study)
+    store = RunStore(out)
     if published:
         recorded, _ = recorded_entries(study, entries)
         if not (entries := [entry for entry in entries if (entry.label, entry.row) not in recorded]):
@@ -81,7 +86,8 @@ def estimate(study: Study, out: Path, workers: int | None, published: bool = Fal
             runs, work_left = _stored(entry, study, store)
             stored += runs
             for timing in result_of(future):
-                rate, lags = max(timing.tokens_per_second), entry.lags[-most_lags(entry, study) :]
+                rate = max(timing.tokens_per_second)
+                lags = entry.lags[-most_lags(entry, study) :]
                 each = [_seconds(lag.settings[0], rate, timing.tokens_per_step, entry.first) for lag in lags]
                 seconds += work_left * sum(each) / len(each)
     scored_runs = sum(most_scored_runs(entry, study) for entry in entries)

@@ -231,7 +231,8 @@ class Study(RowScope):
             either |= {"rounds": self.rounds} if keys.keys() & SEED_KEYS == {"extra"} else {}
             study = Study.model_validate(dict(self) | either | keys)
             study._overrides = RowScope.model_validate(overlay(self._overrides.as_given(), without(given, keys)))
-        study._replaced, study._source = (*self._replaced, *keys), self._source
+        study._replaced = (*self._replaced, *keys)
+        study._source = self._source
         return study
 
 

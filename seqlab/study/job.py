@@ -2,7 +2,7 @@
 
 from collections.abc import Generator
 from pathlib import Path
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple
 
 from seqlab.arch import get_backend
 from seqlab.arch.backends import Array
@@ -43,7 +43,8 @@ class Job(NamedTuple):
             if learner and self.scored and settings.task.data and record.valid_score is not None:
                 record = record.model_copy(update=serving_costs(settings, learner))
         except MemoryError as error:
-            record, losses = failure(settings, error, self.test), {}
+            record = failure(settings, error, self.test)
+            losses = {}
         record = record.model_copy(update={"settings": UsedSettings(**self.settings.used())})
         return Finished(record, losses, machine_of(settings))
 
@@ -53,7 +54,6 @@ def machine_of(settings: Settings) -> dict[str, str]:
     return describe_machine(backend.device_name if backend else None)
 
 
-Result = TypeVar("Result")
 # Work that goes in order. It yields the jobs that it needs next and is sent their records, so it knows nothing of
 # processes or files.
-Jobs: TypeAlias = Generator[list[Job], list[Record], Result]
+type Jobs[Result] = Generator[list[Job], list[Record], Result]

@@ -24,7 +24,8 @@ PANELS, ROWS_DRAWN = 4, 240
 def keep(settings: Settings, label: str, row: str) -> tuple[KeptModel, bytes | None]:
     """Runs keep no weights, so this one is trained again, which gives the same."""
     learner = run(settings, test=False).learner
-    task, (scores, answers) = learner.task, score(learner, learner.task, "test")
+    task = learner.task
+    scores, answers = score(learner, learner.task, "test")
     review: dict[str, Any] = {}
     if isinstance(task, LabelledTask | Tagging) and task.loss != "squared":
         pairs = Counter(zip(answers.right.tolist(), answers.given.ravel().tolist()))
@@ -42,7 +43,8 @@ def keep(settings: Settings, label: str, row: str) -> tuple[KeptModel, bytes | N
 
 
 def _surest_mistakes(learner: Any, task: LabelledTask, answers: Answers) -> list[Mistake]:
-    given, numbers = answers.given.ravel(), np.concatenate(task.reading_order("test"))
+    given = answers.given.ravel()
+    numbers = np.concatenate(task.reading_order("test"))
 
     def example(number: int) -> str:
         if isinstance(task, Classification):
@@ -58,7 +60,8 @@ def _surest_mistakes(learner: Any, task: LabelledTask, answers: Answers) -> list
             for n in np.argsort(-np.abs(given - right), kind="stable")[:MISTAKES]
         ]
     sureness = np.concatenate([learner.model.probabilities(batch).max(axis=1) for batch in task.read("test")])
-    wrong, labels = np.flatnonzero(given != answers.right), task.codec.labels
+    wrong = np.flatnonzero(given != answers.right)
+    labels = task.codec.labels
     return [
         Mistake(example(numbers[n]), labels[answers.right[n]], labels[given[n]], float(sureness[n]))
         for n in wrong[np.argsort(-sureness[wrong], kind="stable")[:MISTAKES]]
@@ -67,7 +70,8 @@ def _surest_mistakes(learner: Any, task: LabelledTask, answers: Answers) -> list
 
 def _coverage(learner: Any, task: Forecasting, answers: Answers) -> list[float]:
     """At each step ahead, the share of the test values that its interval held."""
-    codec, lasts = task.calibrated(lambda batch: learner.evaluate(batch)[1]), task.lasts["test"]
+    codec = task.calibrated(lambda batch: learner.evaluate(batch)[1])
+    lasts = task.lasts["test"]
     if not codec.margins:
         return []
     _, low, high = codec.with_intervals(task.history, lasts, answers.given, list(task.series.starts))
@@ -78,7 +82,10 @@ def _coverage(learner: Any, task: Forecasting, answers: Answers) -> list[float]:
 
 
 def _forecast_review(task: Forecasting, answers: Answers) -> dict[str, Any]:
-    codec, history, lasts, series = task.codec, task.history, task.lasts["test"], task.series
+    codec = task.codec
+    history = task.history
+    lasts = task.lasts["test"]
+    series = task.series
     predicted, actual = (codec.forecasts(history, lasts, values) for values in (answers.given, answers.right))
     ids = dict(zip(np.unique(history.firsts).tolist(), series.starts))
 

@@ -12,7 +12,8 @@ FEWEST_SECONDS = 1.0  # between two drawings, unless a row has just been complet
 
 class LiveTable:
     def __init__(self) -> None:
-        self.drawn_at, self.complete = 0.0, set[str]()
+        self.drawn_at = 0.0
+        self.complete = set[str]()
 
     def __call__(self, runner: Runner) -> None:
         # Imported here, so that the first runs do not wait for pandas.
@@ -37,4 +38,5 @@ class LiveTable:
             lines.append(f"{row.title.value}: {cells}. {row.verdict}")
         runner.bar.show(Grid(table), lines)
         # Drawing takes longer as a study grows, and may have only a small share of the time.
-        self.complete, self.drawn_at = complete, time.monotonic() + 10 * (time.monotonic() - started)
+        self.complete = complete
+        self.drawn_at = time.monotonic() + 10 * (time.monotonic() - started)

@@ -54,14 +54,12 @@ def _row(run: RunEntry, stored: StoredRun) -> dict[str, Any]:
     return {"label": run.label} | record.row() | facts | more
 
 
-def _check_no_copies(store: RunStore, manifest: Manifest) -> None:
-    """A run of format 1 does not hold its own key. But no two runs take exactly the same time."""
-    owners: dict[bytes, str] = {}
-    for run in manifest.runs:
-        if (other := owners.setdefault(store.path(run.key).read_bytes(), run.key)) != run.key:
-            raise InputError(
-                f"{store.path(run.key)} and {store.path(other)} hold one run; one was copied over the other"
-            )
+def _check_no_copies(files: list[Path]) -> None:
+    """For runs that do not hold their own key. No two runs take exactly the same time."""
+    first_with: dict[bytes, Path] = {}
+    for file in files:
+        if (other := first_with.setdefault(file.read_bytes(), file)) != file:
+            raise InputError(f"{file} and {other} hold one run; one was copied over the other")
 
 
 def load_results(folders: Sequence[Path]) -> Results:
@@ -71,7 +69,9 @@ def load_results(folders: Sequence[Path]) -> Results:
 def merged(studies: Sequence[tuple[Path, Manifest]]) -> Results:
     """A name that means something else in an earlier folder gets its own folder's name added, so nothing is mixed."""
     results = Results(title="", labels=[], tasks=[], runs=pd.DataFrame(), timings=[], gradients=[], sources=[])
-    rows, titles, names = [], [], [folder.resolve().name for folder, _ in studies]
+    rows = []
+    titles = []
+    names = [folder.resolve().name for folder, _ in studies]
     seen: dict[tuple[str, str], set[str]] = {}
     for number, (folder, manifest) in enumerate(studies, 1):
         store = RunStore(folder)
@@ -82,12 +82,16 @@ def merged(studies: Sequence[tuple[Path, Manifest]]) -> Results:
         clashing = {label for (label, task), run_keys in keys.items() if seen.get((label, task), run_keys) != run_keys}
         labels = {label: label + suffix if label in clashing else label for label in manifest.labels}
 
+        without_keys = []
         for run in manifest.runs:
-            label, task = labels[run.label], tasks[run.task].name
+            label = labels[run.label]
+            task = tasks[run.task].name
             if (label, task) not in seen:
-                rows.append(_row(run, store.read(run.key)) | {"label": label, "task": task})
-        if manifest.format == 1:
-            _check_no_copies(store, manifest)
+                stored = store.read(run.key)
+                rows.append(_row(run, stored) | {"label": label, "task": task})
+                if stored.key is None:
+                    without_keys.append(store.path(run.key))
+        _check_no_copies(without_keys)
         seen |= {(labels[label], task): run_keys for (label, task), run_keys in keys.items()}
 
         results.labels.extend(label for label in labels.values() if label not in results.labels)
@@ -96,7 +100,8 @@ def merged(studies: Sequence[tuple[Path, Manifest]]) -> Results:
         results.gradients.extend(replace(g, label=labels[g.label], task=tasks[g.task].name) for g in manifest.gradients)
         results.sources.append({"study": manifest.name} | manifest.machine)
         titles.append(manifest.title)
-    runs, math_labels = pd.DataFrame(rows), tuple(label for _, manifest in studies for label in manifest.math_labels)
+    runs = pd.DataFrame(rows)
+    math_labels = tuple(label for _, manifest in studies for label in manifest.math_labels)
     runs = runs.assign(**{key: None for key in ALWAYS_THERE if key not in runs})
     kept = studies[0][1].kept if len(studies) == 1 else None
     notes = tuple(dict.fromkeys(note for _, manifest in studies for note in manifest.study.get("notes", ())))

@@ -27,9 +27,12 @@ def member_jobs(mixture: Mixture, chosen: Mapping[str, Settings], seed: int) -> 
 
 def mix(mixture: Mixture, jobs: list[Job], store: RunStore) -> str:
     """Store the record of the mixture of these finished jobs, and return its key."""
-    keys, settings = [job_key(job) for job in jobs], jobs[0].settings
-    members, task = [store.read(key).record for key in keys], settings.load_task()
-    scores, recipe = dict.fromkeys(("valid", "test")), None
+    keys = [job_key(job) for job in jobs]
+    settings = jobs[0].settings
+    members = [store.read(key).record for key in keys]
+    task = settings.load_task()
+    scores = dict.fromkeys(("valid", "test"))
+    recipe = None
     if all(member.test_score is not None for member in members):
         stored = [store.losses(key) for key in keys]
         weights = mixture_weights(np.stack([by_split["valid"] for by_split in stored]))

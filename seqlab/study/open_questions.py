@@ -16,8 +16,10 @@ Place = tuple[str, str]  # a label and a row
 
 def _open_pairs(results: Results, task: TaskFacts) -> Iterator[tuple[str, str]]:
     """The columns not yet told from the reference or the leader, which the rounds that are left could settle."""
-    comparison, finals = compare(results, task), results.finals(task)
-    horizons, anchor = horizons_of(finals) if task.threshold is not None else {}, comparison.anchor
+    comparison = compare(results, task)
+    finals = results.finals(task)
+    horizons = horizons_of(finals) if task.threshold is not None else {}
+    anchor = comparison.anchor
     for label in comparison.others:
         both_solve_all = horizons and not (horizons[label].failed_at or horizons[anchor].failed_at)
         gap = comparison.difference(label, anchor)
@@ -42,7 +44,9 @@ def _flops_to_reach(round: int, runs: pd.DataFrame, has_lag: bool) -> float:
 
 def open_places(results: Results, round: int, extra: float | None) -> set[Place]:
     """`results` have validation scores. Where `extra` limits the work, cheap questions go first."""
-    runs, questions, costs = results.runs, [], {}
+    runs = results.runs
+    questions = []
+    costs = {}
     groups = runs.groupby(["label", "task"])
     for task in results.tasks:
         for pair in _open_pairs(results, task):
@@ -54,5 +58,6 @@ def open_places(results: Results, round: int, extra: float | None) -> set[Place]
     chosen: set[Place] = set()
     for places in sorted(questions, key=lambda places: sum(costs[place] for place in places)):
         if (cost := sum(costs[place] for place in places - chosen)) <= left:
-            chosen, left = chosen | places, left - cost
+            chosen = chosen | places
+            left = left - cost
     return chosen

@@ -16,7 +16,8 @@ def _check_used(scope: Scope, entries: list[Entry], lenient: bool) -> None:
     """With `lenient`, a setting that nothing owns is let pass, but not a name that is no setting."""
     keys = list(type(scope).model_fields if isinstance(scope, ArchitectureTable | TaskTable) else Study.model_fields)
     reasons = {key: reason_unused(key, entries, keys) for key in (*scope.settings, *scope.searched, *scope.sweep)}
-    given, tasks = scope.layer(), [entry.first.load_task() for entry in entries]
+    given = scope.layer()
+    tasks = [entry.first.load_task() for entry in entries]
     if "lengths" in given and not any(task.threshold for task in tasks):
         reasons["lengths"] = f"{tasks[0].name} has no lag to vary; to vary its length, use sweep = {{ length = [...] }}"
     if not any(entry.first.architecture.is_network for entry in entries):

@@ -48,7 +48,8 @@ class TimedGroup(NamedTuple):
 
 def _training_rate(learner: NetworkLearner) -> float:
     learner.model.backend.synchronise()
-    tokens, started = learner.tokens, time.perf_counter()
+    tokens = learner.tokens
+    started = time.perf_counter()
     while time.perf_counter() - started < ROUND_SECONDS or learner.tokens == tokens:
         learner.advance(max(1, int(learner.steps_at_once * ROUND_SECONDS / SECONDS_AT_ONCE)))
     learner.model.backend.synchronise()
@@ -56,7 +57,8 @@ def _training_rate(learner: NetworkLearner) -> float:
 
 
 def _streaming_rate(stream: Stream) -> float:
-    tokens, started = 0, time.perf_counter()
+    tokens = 0
+    started = time.perf_counter()
     while time.perf_counter() - started < ROUND_SECONDS:
         stream.step(tokens % len(stream.tokens))
         tokens += 1
@@ -114,7 +116,8 @@ def time_steps(networks: Mapping[str, Settings], row: str, purpose: str) -> list
 def _gradient_norms(settings: Settings, seed: int) -> list[float]:
     """How strongly the last answer's loss depends on each earlier input, before training, in float64."""
     probe = settings.but(length=GRADIENT_LAG, dropout=0.0)
-    task, architecture = probe.load_task(), probe.architecture
+    task = probe.load_task()
+    architecture = probe.architecture
     assert isinstance(architecture, NetworkArchitecture)
     if isinstance(task, SyntheticTask):
         batch = task.sample(np.random.default_rng(seed), 4)
@@ -173,7 +176,8 @@ def _timed_groups(scored: list[Scored], study: Study) -> Iterator[TimedGroup]:
     def all_with(**changes: int) -> dict[str, Settings]:
         return {label: settings.but(**changes) for label, settings in networks.items()}
 
-    used, task = [settings.used() for settings in networks.values()], next(iter(networks.values())).load_task()
+    used = [settings.used() for settings in networks.values()]
+    task = next(iter(networks.values())).load_task()
     widths = {values["hidden"] for values in used}
     if len(widths) > 1 and not any(values.get("tied") and values.get("vectors") for values in used):
         yield TimedGroup(all_with(hidden=min(widths)), row, "equal-hidden")

@@ -35,7 +35,8 @@ def run_entry(entry: Entry, study: Study, round: int = 1) -> Jobs[None]:
     """A horizon hangs on the luck of its tuning, which more seeds would only share. So each round is tuned afresh."""
     seeds = seeds_of(entry, study, round)
     tuning_seeds = study.tuning_seeds(seeds[0] if entry.has_lag else study.first_seeds[0])
-    earlier, solved = list[Candidate](), dict[int, bool]()
+    earlier = list[Candidate]()
+    solved = dict[int, bool]()
     while (lag := next_lag(study.ladder, len(entry.lags), solved)) is not None:
         best, ranked = yield from tune(entry.lags[lag].with_seeds(*tuning_seeds), earlier)
         jobs = [Job(_with_branches(best).but(seed=seed), scored=True, pilot=study.pilot) for seed in seeds]

@@ -44,7 +44,8 @@ class StudyRecord(BaseModel):
 
     @classmethod
     def of_folder(cls, folder: Path, commit: str) -> "StudyRecord":
-        manifest, store = read_stored(folder / MANIFEST, Manifest), RunStore(folder)
+        manifest = read_stored(folder / MANIFEST, Manifest)
+        store = RunStore(folder)
         return cls(commit=commit, manifest=manifest, runs={run.key: store.read(run.key) for run in manifest.runs})
 
     @classmethod

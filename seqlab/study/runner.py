@@ -44,8 +44,12 @@ class Runner:
         on_scores: Callable[["Runner"], None],
         published: bool = False,
     ) -> None:
-        self.study, self.entries, self.out, self.on_scores = study, entries, out, on_scores
-        self.started, self.store = time.perf_counter(), RunStore(out)
+        self.study = study
+        self.entries = entries
+        self.out = out
+        self.on_scores = on_scores
+        self.started = time.perf_counter()
+        self.store = RunStore(out)
         self.tasks = list({entry.row: _facts(entry, study.pilot) for entry in entries}.values())
         self.recorded, self.notes = recorded_entries(study, entries) if published else ({}, [])
         self.chains: dict[Chain, Part] = {}
@@ -72,7 +76,8 @@ class Runner:
     def score(self, pool: Workers) -> Scheduler:
         """Run every entry, and then more rounds of those whose questions are open."""
         self.scheduler = Scheduler(pool, self.store, self._on_progress)
-        rows, wanted = [task.name for task in self.tasks], self.entries
+        rows = [task.name for task in self.tasks]
+        wanted = self.entries
         self._take_recorded()
         for round in range(1, self.study.most_rounds + 1):
             wanted = self._open_entries(round) if round > 1 else wanted
@@ -80,14 +85,16 @@ class Runner:
                 break
             done = {(part.entry.label, part.entry.row): part.round for part in self.chains.values()}
             chains = {
-                Chain(f"{entry.label} on {entry.row}", run_entry(entry, self.study, next_round), rows.index(entry.row)): Part(
-                    entry, next_round
-                )
+                Chain(
+                    f"{entry.label} on {entry.row}", run_entry(entry, self.study, next_round), rows.index(entry.row)
+                ): Part(entry, next_round)
                 for entry in wanted
                 for next_round in range(done.get((entry.label, entry.row), 0) + 1, round + 1)
             }
             self.chains |= chains
-            self.bar.lengthen(sum(most_scored_runs(entry, self.study, its_round) for entry, its_round in chains.values()))
+            self.bar.lengthen(
+                sum(most_scored_runs(entry, self.study, its_round) for entry, its_round in chains.values())
+            )
             self.scheduler.run(list(chains))
         return self.scheduler
 
@@ -100,7 +107,8 @@ class Runner:
                 chain = Chain(entry.label, _at_once([]), finished=True)
                 for _, job, run in replayed:
                     key = f"recorded-{run.key}"
-                    chain.done[key], self.scheduler.records[key] = job, run.record
+                    chain.done[key] = job
+                    self.scheduler.records[key] = run.record
                     if not self.store.path(key).exists():
                         self.store.save(key, Finished(run.record, {}, run.machine))
                 self.chains[chain] = Part(entry, round)

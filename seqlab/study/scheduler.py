@@ -35,7 +35,8 @@ class Scheduler:
         self.ended: SimpleQueue[tuple[str, Future[Finished]]] = SimpleQueue()
         self.waiting: dict[str, list[Chain]] = defaultdict(list)  # for each job that is queued or running
         self.queue: list[tuple[int, int, str, Job]] = []
-        self.running, self.arrivals = 0, itertools.count()
+        self.running = 0
+        self.arrivals = itertools.count()
 
     def run(self, chains: list[Chain]) -> None:
         for chain in chains:
@@ -69,7 +70,8 @@ class Scheduler:
             try:
                 jobs = chain.jobs.send(records) if records else next(chain.jobs)
             except StopIteration:
-                jobs, chain.finished = [], True
+                jobs = []
+                chain.finished = True
             chain.wanted = [(self._ask_for(job, chain), job) for job in jobs]
             if records:
                 self._submit()

@@ -57,10 +57,12 @@ class SourceCopy:
             file, name = given.rsplit(":", 1) if ".py:" in given else (given, "")
             main, *helpers = execute(Path(file))
         else:
-            home, name = inspect.getmodule(given), given.__name__
+            home = inspect.getmodule(given)
+            name = given.__name__
             if home is None or not _file_of(home).is_file():  # as in a notebook
                 return f"{name}.py:{name}"
-            main, helpers = home, list(Fingerprint(given).modules.values())
+            main = home
+            helpers = list(Fingerprint(given).modules.values())
         root = _file_of(main).parent
         place = self._places.setdefault(root, f"code-{len(self._places) + 1}/" if self._places else "")
         for path in map(_file_of, (main, *helpers)):

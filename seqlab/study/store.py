@@ -4,7 +4,7 @@ import hashlib
 import json
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
@@ -33,11 +33,11 @@ Losses = dict[str, Array]  # of a language model: each validation and test token
 
 class Stored(BaseModel):
     format: int = FORMAT
-    from_format1: ClassVar[Any]  # the function that brings a stored one up to date
+    upgrade: ClassVar[Any]  # the function that brings an older one up to date
 
 
 class StoredRun(Stored):
-    from_format1 = staticmethod(format1.run)
+    upgrade = staticmethod(format1.run)
 
     key: str | None  # which is also the file's name, unless the file has been copied over another
     machine: dict[str, str]
@@ -54,7 +54,7 @@ class RunEntry(BaseModel):
 
 
 class Manifest(Stored):
-    from_format1 = staticmethod(format1.manifest)
+    upgrade = staticmethod(format1.manifest)
 
     name: str
     title: str
@@ -72,15 +72,12 @@ class Manifest(Stored):
     kept: KeptModel | None = None
 
 
-Kind = TypeVar("Kind", bound=Stored)
-
-
-def read_stored(path: Path, kind: type[Kind]) -> Kind:
+def read_stored[Kind: Stored](path: Path, kind: type[Kind]) -> Kind:
     try:
         text = path.read_bytes()
         if (version := Stored.model_validate_json(text).format) > FORMAT:
             raise OSError(f"{path} has format {version}, from a newer seqlab; this one reads up to {FORMAT}")
-        return kind.model_validate_json(json.dumps(kind.from_format1(json.loads(text))) if version == 1 else text)
+        return kind.model_validate_json(json.dumps(kind.upgrade(json.loads(text), path)) if version < FORMAT else text)
     except (ValidationError, KeyError, TypeError):
         raise InputError(f"{path} is damaged or was not written by seqlab; `seqlab compare` makes it again") from None
 

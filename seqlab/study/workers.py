@@ -8,7 +8,7 @@ from concurrent.futures import Executor, Future, wait
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 
@@ -20,8 +20,6 @@ from seqlab.study.store import code_checksum
 from seqlab.system import data_files
 from seqlab.system.folder import write_atomically
 from seqlab.system.pool import local_pool, worker_count
-
-Result = TypeVar("Result")
 
 CONNECT_SECONDS = 15
 WAIT_SECONDS = 0.2  # at a time: on Windows, Ctrl-C does not end a wait
@@ -60,7 +58,9 @@ class Workers:
         self, executor: Executor, trials: Iterable[Settings], capacity: float, files: dict[str, str] | None = None
     ) -> None:
         """`capacity` is how many jobs to hand over at a time. On a cluster, `files` has each file's checksum."""
-        self.executor, self.local, self.files = executor, files is None, files or {}
+        self.executor = executor
+        self.local = files is None
+        self.files = files or {}
         self.capacity = capacity
         codes = {code for trial in trials for code in (trial.task.code, *trial.architecture.own_code())}
         self.own_code = {code: OWN_CODE[code].pickled() for code in codes if code}
@@ -71,7 +71,7 @@ class Workers:
         )
 
 
-def result_of(future: Future[Result]) -> Result:
+def result_of[Result](future: Future[Result]) -> Result:
     while not wait([future], timeout=WAIT_SECONDS).done:
         pass
     return future.result()

@@ -111,7 +111,8 @@ class OutputFolder:
     ) -> None:
         """Write `files`, and remove earlier ones of ours in the subfolders `replacing`."""
         self.check_free(name for name in files if name not in ours_already)
-        ledger, new = self._ledger(), {name: [_checksum(content)] for name, content in files.items()}
+        ledger = self._ledger()
+        new = {name: [_checksum(content)] for name, content in files.items()}
         # Both versions count as ours until the writing is over, in case it is cut short.
         self._keep(ledger | {name: ledger.get(name, []) + new[name] for name in new})
         for name, content in files.items():
@@ -125,3 +126,11 @@ class OutputFolder:
 
     def _keep(self, ledger: Mapping[str, list[str]]) -> None:
         write_atomically(self.path / LEDGER, json.dumps(ledger, indent=1).encode())
+
+
+def relative_path(path: Path, folder: Path) -> str:
+    """The path as a folder stores it, which still holds when a whole project is moved."""
+    try:
+        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    except ValueError:  # on Windows, there is no way from one drive to another
+        return str(path)

@@ -28,7 +28,10 @@ class _ProgressBelow(Progress):
 
 class Bar:
     def __init__(self, title: str, total: int, unit: str) -> None:
-        self.title, self.total, self.unit, self.done = printable(title), total, unit, 0
+        self.title = printable(title)
+        self.total = total
+        self.unit = unit
+        self.done = 0
         self.console = Console(stderr=True, force_jupyter=False)
         name, note = (TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[note]}"))
         columns = name, BarColumn(24), MofNCompleteColumn(), TextColumn(unit), TimeElapsedColumn(), note

@@ -109,7 +109,9 @@ def _check_one_step(errors: Mapping[str, Array], parts: Sequence[str]) -> None:
             "On one step, only the output gate is right. The other three come from dc: look at how dh reaches it."
         )
     named = " and ".join(f"the {part}" for part in wrong)
-    advice = "its slope, and at what it multiplies" if len(parts) > 1 else "its slope, and at which state that is taken from"
+    advice = (
+        "its slope, and at what it multiplies" if len(parts) > 1 else "its slope, and at which state that is taken from"
+    )
     require(not wrong, f"Even on one step, the gradient of {named} is wrong. Look at {advice}.")
     require(not errors["dW"].any(), "On one step, db is right and dW is not. What does W multiply?")
     require(not errors["dU"].any(), "On one step, db is right and dU is not. Which step's state does U multiply?")

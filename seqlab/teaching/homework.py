@@ -13,12 +13,13 @@ from seqlab.arch.checks import known
 from seqlab.arch.functions import sigmoid
 from seqlab.arch.plain import attention, lstm
 from seqlab.teaching import project
-from seqlab.teaching.project import require_cell, require_solves
 from seqlab.teaching.gradient_check import agree, check_bptt, finite_differences, named_results, require
+from seqlab.teaching.project import require_cell, require_solves
 
 
 def _yes_or_no(loss_and_gradient: Any, rng: np.random.Generator) -> None:
-    z, yes = rng.normal(size=6), np.array([1.0, 0, 0, 1, 1, 0])
+    z = rng.normal(size=6)
+    yes = np.array([1.0, 0, 0, 1, 1, 0])
     found = named_results(loss_and_gradient(z.copy(), yes), {"the loss": (), "its gradient": z.shape})
     losses = -np.log(np.where(yes, sigmoid(z), 1 - sigmoid(z)))
     require(not agree(found["the loss"], losses.sum()), "The loss should be the mean over the examples, not their sum.")
@@ -52,7 +53,8 @@ def _tfidf(tfidf: Any, rng: np.random.Generator) -> None:
     from sklearn.feature_extraction.text import TfidfTransformer
 
     counts = rng.integers(0, 4, (5, 7)) * (rng.random((5, 7)) < 0.6) + np.eye(5, 7)
-    found, right = np.asarray(tfidf(counts.copy())), TfidfTransformer().fit_transform(counts).toarray()
+    found = np.asarray(tfidf(counts.copy()))
+    right = TfidfTransformer().fit_transform(counts).toarray()
     require(found.shape == counts.shape, "Return a row for each text and a column for each word.")
     require(agree(np.linalg.norm(found, axis=1), np.ones(5)), "The rows do not have length 1.")
     require(agree(found, right), "The words' weights are wrong. Count the texts that have a word, not its uses.")
@@ -84,14 +86,17 @@ def _clipping(clip: Any, rng: np.random.Generator) -> None:
 
 
 def _lasting_gradient(make_U: Any, rng: np.random.Generator) -> None:
-    U, layer = np.asarray(make_U(16, rng)), RNN(1, 16, backend="numpy")
+    U = np.asarray(make_U(16, rng))
+    layer = RNN(1, 16, backend="numpy")
     require(U.shape == (16, 16), "Return a matrix of shape (size, size).")
     require(np.mean(np.abs(U) > 1e-3) > 0.9, "Most of its entries are zero, so most units do not hear each other.")
     layer.load_state_dict({name: 0 * array for name, array in layer.state_dict().items()} | {"weight_hh_l0": U})
     y, _ = layer.forward(np.zeros((100, 16, 1)))
     layer.backward(np.zeros_like(y), d_state=np.eye(16)[None])
     stretches = np.linalg.svd(U, compute_uv=False)
-    one_step = f"One step makes a gradient {stretches.min():.2f} to {stretches.max():.2f} times as long, by its direction."
+    one_step = (
+        f"One step makes a gradient {stretches.min():.2f} to {stretches.max():.2f} times as long, by its direction."
+    )
     require(np.isfinite(layer.state_grad()).all(), f"The gradient explodes. {one_step}")
     factors = np.linalg.svd(layer.state_grad()[0], compute_uv=False)
     require(factors.max() < 2, f"In some direction, the gradient grows too much. {one_step}")
@@ -119,7 +124,8 @@ def _window(sliding: Any, rng: np.random.Generator) -> None:
 
 def _heads(multi_head: Any, rng: np.random.Generator) -> None:
     Q, K, V = rng.normal(size=(3, 6, 8))
-    found, changed = multi_head(Q, K, V, 2), V.copy()
+    found = multi_head(Q, K, V, 2)
+    changed = V.copy()
     changed[1:] += 1
     require(np.shape(found) == V.shape, "Return an array of the shape of V.")
     require(agree(multi_head(Q, K, changed, 2)[0], found[0]), "The first step's output depends on later steps.")
@@ -130,7 +136,8 @@ def _heads(multi_head: Any, rng: np.random.Generator) -> None:
 def _no_arrays(gates: Any, rng: np.random.Generator) -> None:
     z, c = rng.normal(size=(4, 200, 100)), rng.normal(size=(200, 100))
     right_c = lstm.sigmoid(z[1]) * c + lstm.sigmoid(z[0]) * np.tanh(z[2])
-    right_h, h = lstm.sigmoid(z[3]) * np.tanh(right_c), np.zeros_like(c)
+    right_h = lstm.sigmoid(z[3]) * np.tanh(right_c)
+    h = np.zeros_like(c)
     gates(z.copy(), c.copy(), h.copy())  # so that a compiler's memory does not count
     tracemalloc.start()
     try:
@@ -169,7 +176,8 @@ def _parallel_form(at_once: Any, rng: np.random.Generator) -> None:
     Q, K, V = rng.normal(size=(3, 7, 4))
 
     def step_by_step(decay: float) -> list[np.ndarray]:
-        S, outputs = np.zeros((4, 4)), []
+        S = np.zeros((4, 4))
+        outputs = []
         for q, k, v in zip(Q, K, V):
             S = decay * S + np.outer(k, v)
             outputs.append(q @ S)
@@ -192,7 +200,8 @@ def _linear_parity(transition: Any, rng: np.random.Generator) -> None:
     steps = [named_results(transition(bit), {"a": (), "b": ()}) for bit in (0, 1)]
     state, ones = 0.0, 0
     for length, bit in enumerate([1, 0, 1, *rng.integers(0, 2, 10_000)], 1):
-        state, ones = float(steps[bit]["a"] * state + steps[bit]["b"]), ones + bit
+        state = float(steps[bit]["a"] * state + steps[bit]["b"])
+        ones = ones + bit
         hint = (
             " With no negative a, each input moves the state only one way."
             if min(step["a"] for step in steps) >= 0
@@ -225,7 +234,8 @@ class _Run(NamedTuple):
 
 def _fair(compare: Any, _: np.random.Generator) -> None:
     """The runs are made up, so that each way to be unfair gives itself away."""
-    rates, calls = [0.001, 0.01, 0.1], []
+    rates = [0.001, 0.01, 0.1]
+    calls = []
     best = {"rnn": 0.001, "lstm": 0.1}
 
     def train(arch: str, rate: float, seed: int) -> _Run:
@@ -241,7 +251,8 @@ def _fair(compare: Any, _: np.random.Generator) -> None:
     )
     for arch, scores in found.items():
         require(
-            {rate for name, rate, _ in calls if name == arch} == set(rates), f"The {arch} did not get to try every rate."
+            {rate for name, rate, _ in calls if name == arch} == set(rates),
+            f"The {arch} did not get to try every rate.",
         )
         require(
             np.ndim(scores) == 1 and len(scores) >= 3, "Give each architecture a list of at least three test scores."
@@ -264,7 +275,9 @@ def _forget_bias(bias_for: Any, _: np.random.Generator) -> None:
         bias = bias_for(steps)
         require(not agree(bias**steps if abs(bias) < 1 else 0, 0.5), "That is the gate. Which bias gives it?")
         left = sigmoid(bias) ** steps
-        require(agree(left, 0.5, 1e-3), f"After {steps:,} steps, {left:.0%} is left. Each step keeps σ(b) of the state.")
+        require(
+            agree(left, 0.5, 1e-3), f"After {steps:,} steps, {left:.0%} is left. Each step keeps σ(b) of the state."
+        )
 
 
 def _equalised(equalised: Any, rng: np.random.Generator) -> None:

@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from seqlab.errors import InputError
 from seqlab.system.folder import write_atomically
 
-Cell: TypeAlias = dict[str, Any]
+type Cell = dict[str, Any]
 
 CODE = re.compile(r"^```python\n(.*?)\n```$", re.DOTALL | re.MULTILINE)
 SOLUTION = re.compile(r"^( *)### BEGIN SOLUTION\n.*?### END SOLUTION$", re.DOTALL | re.MULTILINE)
@@ -35,7 +35,8 @@ def _checksum(cell: Cell) -> str:
 
 def _code_cell(number: int, source: str, solutions: bool) -> Cell:
     cell: Cell = {"cell_type": "code", "source": source, "metadata": {}, "execution_count": None, "outputs": []}
-    is_answer, checked = bool(SOLUTION.search(source)), CHECK.match(source)
+    is_answer = bool(SOLUTION.search(source))
+    checked = CHECK.match(source)
     if not (is_answer or checked):
         return cell
     marks = cell["metadata"]["nbgrader"] = {

@@ -39,7 +39,10 @@ def require_cell(make: Any, most_gates: int) -> None:
 
 def require_solves(make: type[Cell], task: str, lag: int) -> None:
     for seed in range(3):
-        if seqlab.train(make, task, length=lag, hidden=16, steps=1000, learning_rate=0.02, seed=seed).status == "solved":
+        if (
+            seqlab.train(make, task, length=lag, hidden=16, steps=1000, learning_rate=0.02, seed=seed).status
+            == "solved"
+        ):
             return
     require(make().forget_gate, "It did not learn. Name its `forget_gate`, so that the gate starts out open.")
     raise AssertionError("It did not learn. Is there a way from one state to the next with no matrix and no squashing?")
@@ -59,7 +62,9 @@ def check_study(study_of: Any) -> None:
     labels = {entry.label for entry in entries}
     require("Sample" in labels, "The cell that the function was given is not among the architectures.")
     require(study.reference in labels - {"Sample"}, "Give `reference` the label of the built-in model to beat.")
-    require(len({entry.row for entry in entries}) > 1, "One task cannot show where the idea stops working. Add another.")
+    require(
+        len({entry.row for entry in entries}) > 1, "One task cannot show where the idea stops working. Add another."
+    )
     seeds = given.get("seeds", FEWEST_SEEDS)
     require((seeds if isinstance(seeds, int) else len(seeds)) >= FEWEST_SEEDS, "So few seeds cannot show the spread.")
     for row in {entry.row for entry in entries}:

@@ -26,7 +26,8 @@ PRODUCT_WORK, STACK_WORK, LOOP_WORK = 400_000, 50_000, 20_000
 
 
 class CpuBackend(Launcher):
-    name, records = "cpu", True
+    name = "cpu"
+    records = True
     dtype = np.dtype(np.float32)
 
     def __init__(self, threads: int | None = None) -> None:
@@ -60,7 +61,8 @@ class CpuBackend(Launcher):
             # What is not float32 was worked out on the host from the batch's shape, and so is the same next time.
             source = np.broadcast_to(np.asarray(values, self.dtype), out.shape)
             if source.flags.c_contiguous and out.flags.c_contiguous:
-                source, out = source.reshape(-1), out.reshape(-1)
+                source = source.reshape(-1)
+                out = out.reshape(-1)
             three_axes = (np.newaxis,) * (3 - out.ndim)
             self.recording.add(row_kernels.copy, (source[three_axes], out[three_axes]))
 
@@ -77,24 +79,28 @@ class CpuBackend(Launcher):
         return CpuScan(self, equations, sizes, reverse)
 
     def repeat(self, steps: range, calls: Sequence[StepCall]) -> None:
-        table, rows, numbers = CallTable(), 0, 0
+        table = CallTable()
+        rows = 0
+        numbers = 0
         operands: Sequence[Array]
         for call in calls:
             if isinstance(call, Matmul):
-                address, operands, width = ADDED_PRODUCT if call.add else PRODUCT, call[:3], call.out.shape[-1]
+                address = ADDED_PRODUCT if call.add else PRODUCT
+                operands = call[:3]
+                width = call.out.shape[-1]
             elif isinstance(call, MapParts):
-                operands, width = (*call.inputs, *call.outputs), call.width
+                operands = (*call.inputs, *call.outputs)
+                width = call.width
                 address = _parts_loop(call.equations, at_step(call.inputs, 0), width).address
             else:
-                operands, width = (
-                    (*call.inputs, *call.outputs),
-                    (call.inputs if call.row_sums else call.outputs)[0].shape[-1],
-                )
+                operands = (*call.inputs, *call.outputs)
+                width = (call.inputs if call.row_sums else call.outputs)[0].shape[-1]
                 address = _compile(
                     call.equation, lone_columns(at_step(call.inputs, 0), width), 0, call.row_sums
                 ).address
             table.add(address, width, operands)
-            rows, numbers = operands[-1].shape[-2], numbers + sum(operand.shape[-1] for operand in operands)
+            rows = operands[-1].shape[-2]
+            numbers = numbers + sum(operand.shape[-1] for operand in operands)
         table.run(self, steps, rows, self._threads_for(min(rows, len(steps) * rows * numbers // LOOP_WORK)))
 
     def matmul(self, a: Array, b: Array, out: Array, add: bool = False) -> None:
@@ -132,10 +138,12 @@ class CpuBackend(Launcher):
     def map_and_sum(
         self, equations: Callable[..., Any], inputs: Sequence[Array], outputs: Sequence[Array], sums: Array, width: int
     ) -> None:
-        rows, threads = len(outputs[0]), self._threads_for(outputs[0].size // LOOP_WORK)
+        rows = len(outputs[0])
+        threads = self._threads_for(outputs[0].size // LOOP_WORK)
         partial = sums if threads == 1 else self.empty(threads, sums.shape[1] + CACHE_LINE)[:, : sums.shape[1]]
         self.clear(partial)
-        loop, table = _parts_loop(_adding_last(equations), (*inputs, partial), width), CallTable()
+        loop = _parts_loop(_adding_last(equations), (*inputs, partial), width)
+        table = CallTable()
         table.add(loop.address, width, (*inputs, partial, *outputs, partial), per_thread=partial)
         table.run(self, range(1), rows, threads)
         if threads > 1:

@@ -5,8 +5,6 @@ is still in the cache. Either each thread runs a group of sequences of its own, 
 group and a `team` of threads shares each product.
 """
 
-from typing import TypeAlias
-
 from numba import types
 
 from seqlab.arch.backends import Array, Indices
@@ -18,7 +16,7 @@ from seqlab.arch.backends.cpu.rows import add_row, copy_row, gather, scatter
 from seqlab.arch.backends.cpu.schedule import Starts
 from seqlab.arch.backends.cpu.threads import in_shares, share_of
 
-Arrays: TypeAlias = tuple[Array, ...]
+type Arrays = tuple[Array, ...]
 
 Weights = types.UniTuple(Matrix, 3)  # W, U, b
 Partials = types.UniTuple(Stack, 3)  # the gradients of the groups after the first
@@ -59,13 +57,18 @@ def forward_group(
 ) -> None:  # fmt: skip
     mode = flush_denormals()
     W, U, b = weights
-    xs, from_input, from_state = scratch[0][group], scratch[1][group], scratch[2][group]
-    starts, hidden = all_starts[group], len(U)
+    xs = scratch[0][group]
+    from_input = scratch[1][group]
+    from_state = scratch[2][group]
+    starts = all_starts[group]
+    hidden = len(U)
     gather(state, places[starts[0] : starts[1]], tape[starts[0] :])
 
-    t, steps = 1, len(starts) - 1  # step t has the rows from starts[t] to starts[t + 1]
+    t = 1
+    steps = len(starts) - 1  # step t has the rows from starts[t] to starts[t + 1]
     while t < steps and starts[t] < starts[-1]:
-        first, stop = starts[t], t
+        first = starts[t]
+        stop = t
         while stop < steps and starts[stop + 1] - first <= len(xs):
             stop += 1
         chunk = places[first : starts[stop]]
@@ -74,7 +77,8 @@ def forward_group(
 
         for step in range(t, stop):
             rows = starts[step + 1] - starts[step]
-            before, now = tape[starts[step - 1] :][:rows], tape[starts[step] :][:rows]
+            before = tape[starts[step - 1] :][:rows]
+            now = tape[starts[step] :][:rows]
             if len(panels):
                 soon = tape[starts[step + 1] :][:rows]
                 _packed_product(before[:, :hidden], panels, from_state[:rows], False, team, step, soon)
@@ -100,16 +104,16 @@ def backward_group(
 ) -> None:  # fmt: skip
     mode = flush_denormals()
     (W, U, _), (dW, dU, db) = weights, gradients
-    xs, hs, dz, d_output, carry = (
-        scratch[0][group],
-        scratch[1][group],
-        scratch[2][group],
-        scratch[3][group],
-        scratch[4][group],
-    )
-    ones, dz_state = scratch[5][0], scratch[6][group]  # dz_state is the columns of dz that U feeds
+    xs = scratch[0][group]
+    hs = scratch[1][group]
+    dz = scratch[2][group]
+    d_output = scratch[3][group]
+    carry = scratch[4][group]
+    ones = scratch[5][0]
+    dz_state = scratch[6][group]  # the columns of dz that U feeds
     dx_transposed = scratch[7][group]  # few features would leave most of each vector empty, so their dx is transposed
-    starts, hidden = all_starts[group], len(U)
+    starts = all_starts[group]
+    hidden = len(U)
     members = places[starts[0] : starts[1]]
     gather(d_state, members, carry)  # a sequence's row is untouched until the loop reaches its last step
     if not len(dy):
@@ -117,7 +121,8 @@ def backward_group(
         for unit in range(hidden):
             d_output[0, unit] = 0
 
-    stop, add = len(starts) - 1, False
+    stop = len(starts) - 1
+    add = False
     while stop > 1 or not add:
         t = stop
         while t > 1 and starts[stop] - starts[t - 1] <= len(xs):
@@ -125,7 +130,8 @@ def backward_group(
         first = starts[t]
         for step in range(stop - 1, t - 1, -1):
             at, rows = starts[step] - first, starts[step + 1] - starts[step]
-            before, now = tape[starts[step - 1] :][:rows], tape[starts[step] :][:rows]
+            before = tape[starts[step - 1] :][:rows]
+            now = tape[starts[step] :][:rows]
             for row in range(rows):
                 copy_row(before[:, :hidden], row, hs, at + row)
                 if len(dy):
@@ -150,7 +156,8 @@ def backward_group(
         elif len(dx):
             _product(dz_input, W.T, xs[:rows], False, team)
             scatter(xs, chunk, dx, add_dx)
-        stop, add = t, True
+        stop = t
+        add = True
 
     scatter(carry, members, d_state, False)
     restore_mode(mode)
@@ -184,7 +191,9 @@ def _backward_groups(
     group: int, groups: int,
 ) -> None:  # fmt: skip
     totals = gradients if group == 0 else (partials[0][group - 1], partials[1][group - 1], partials[2][group - 1])
-    _backward_group(backpropagate, weights, panels, x, dy, d_state, dx, add_dx, tape, starts, places, scratch, totals, group, 1)
+    _backward_group(
+        backpropagate, weights, panels, x, dy, d_state, dx, add_dx, tape, starts, places, scratch, totals, group, 1
+    )
 
 
 @in_shares
@@ -205,6 +214,20 @@ def backward_groups(
     """The first group writes `gradients`; the others write `partials`, which are then added in a fixed order."""
     groups = len(starts)
     _backward_groups(
-        backpropagate, weights, panels, x, dy, d_state, dx, add_dx, tape, starts, places, scratch, gradients, partials, groups
+        backpropagate,
+        weights,
+        panels,
+        x,
+        dy,
+        d_state,
+        dx,
+        add_dx,
+        tape,
+        starts,
+        places,
+        scratch,
+        gradients,
+        partials,
+        groups,
     )
     _add_partials(gradients, partials, groups)

@@ -50,7 +50,8 @@ class CallTable:
 @intrinsic
 def _matrix_at(typing: Any, address: Any, stride: Any, rows: Any, columns: Any) -> Any:
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Value:
-        array, item = context.make_array(Matrix)(context, builder), INT64(FLOAT_BYTES)
+        array = context.make_array(Matrix)(context, builder)
+        item = INT64(FLOAT_BYTES)
         data = builder.inttoptr(arguments[0], FLOAT.as_pointer())
         populate_array(array, data=data, shape=arguments[2:], strides=[arguments[1], item], itemsize=item, meminfo=None)
         return array._getvalue()
@@ -64,10 +65,14 @@ def _run_share(
     calls: Indices, operands: Indices, room: Indices, start: int, stop: int, stride: int, rows: int,
     share: int, shares: int,
 ) -> None:  # fmt: skip
-    (top, bottom), table = share_of(rows, 1, share, shares), room[share]
+    top, bottom = share_of(rows, 1, share, shares)
+    table = room[share]
     for step in range(start, stop, stride):
         for n in range(len(calls)):
-            address, width, first, end = calls[n, 0], calls[n, 1], calls[n, 2], calls[n, 3]
+            address = calls[n, 0]
+            width = calls[n, 1]
+            first = calls[n, 2]
+            end = calls[n, 3]
             for at in range(first, end):
                 table[2 * (at - first)] = operands[at, 0] + step * operands[at, 2] + share * operands[at, 3]
                 table[2 * (at - first) + 1] = operands[at, 1]

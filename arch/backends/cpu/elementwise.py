@@ -65,7 +65,10 @@ class Loop:
         columns: Sequence[bool] = (),
         summing: bool = False,
     ) -> None:
-        self.equations, self.parts, self.scalars, self.summing = equations, parts, scalars, summing
+        self.equations = equations
+        self.parts = parts
+        self.scalars = scalars
+        self.summing = summing
         self.columns = columns or [False] * len(parts)
         self.address = compile_function(LOOP, self._write)
 
@@ -73,8 +76,10 @@ class Loop:
         table, width, first_row, stop_row, first_column, stop_column = function.args
         entry, start = function.append_basic_block(), function.append_basic_block()
         builder, preamble = ir.IRBuilder(start), ir.IRBuilder(entry)
-        entries, part_bytes = preamble.inttoptr(table, INT64.as_pointer()), preamble.mul(width, INT64(FLOAT_BYTES))
-        first_output, zero = len(self.parts) + bool(self.scalars), constant(builder, 0)
+        entries = preamble.inttoptr(table, INT64.as_pointer())
+        part_bytes = preamble.mul(width, INT64(FLOAT_BYTES))
+        first_output = len(self.parts) + bool(self.scalars)
+        zero = constant(builder, 0)
         sums: dict[int, Value] = {}
 
         def row_of(operand: int, row: Value) -> Pointer:

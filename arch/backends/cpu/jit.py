@@ -75,7 +75,8 @@ def kernel(*arguments: Any, returns: Any = types.none) -> Callable[[Any], Any]:
     """Compile a function for exactly these argument types, or load it from the cache."""
 
     def compile_now(function: Callable[..., Any]) -> Any:
-        users_folder, config.CACHE_DIR = config.CACHE_DIR, _CACHE_FOLDER
+        users_folder = config.CACHE_DIR
+        config.CACHE_DIR = _CACHE_FOLDER
         try:
             with event.install_listener("numba:compile", _Announcer()):
                 # No fastmath, which would hide NaN. Kernels allocate nothing, so they count no references.
@@ -96,7 +97,8 @@ def unchecked(compiled: Any) -> Any:
 def call_kernel(compiled: Any) -> Callable[[Any, Any, Sequence[Any], Sequence[Any]], None]:
     """What writes a call to a kernel, by its address, with some values and their types."""
     (result,) = compiled.overloads.values()
-    symbol, wanted = f"seqlab_{compiled.__name__}", result.signature.args
+    symbol = f"seqlab_{compiled.__name__}"
+    wanted = result.signature.args
     binding.add_symbol(symbol, result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
 
     def write(context: Any, builder: Any, values: Sequence[Any], given: Sequence[Any]) -> None:

@@ -67,10 +67,12 @@ def multiply_columns(a: Array, b: Array, c: Array, add: bool, packed: bool, star
     """
     rows, depth = a.shape
     tiles = (rows + TILE_ROWS - 1) // TILE_ROWS
-    ahead, pace = types.intp(c.ctypes.data), 0
+    ahead = types.intp(c.ctypes.data)
+    pace = 0
     if len(soon):
         sum_steps = max(1, tiles * depth * ((stop - start + PANEL - 1) // PANEL))
-        ahead, pace = types.intp(soon.ctypes.data), min(CACHE_LINE, len(soon) * soon.strides[0] // sum_steps + 1)
+        ahead = types.intp(soon.ctypes.data)
+        pace = min(CACHE_LINE, len(soon) * soon.strides[0] // sum_steps + 1)
     scratch = panel_on_stack()
     spread = b.strides[0] % CACHE_LINE == 0 and (
         b.strides[0] % CROWDING_STRIDE != 0 or b.strides[0] == PANEL * FLOAT_BYTES

@@ -41,7 +41,8 @@ def _argument(builder: ir.IRBuilder, kind: Any, words: Iterator[Value]) -> Value
     """The reverse of `_words`, as code."""
     context = cpu_target.target_context
     if isinstance(kind, types.Array):
-        array, item = context.make_array(kind)(context, builder), context.get_data_type(kind.dtype)
+        array = context.make_array(kind)(context, builder)
+        item = context.get_data_type(kind.dtype)
         data = builder.inttoptr(next(words), item.as_pointer())
         shape, strides = ([next(words) for _ in range(kind.ndim)] for _ in range(2))
         size = INT64(context.get_abi_sizeof(item))
@@ -57,7 +58,8 @@ def _argument(builder: ir.IRBuilder, kind: Any, words: Iterator[Value]) -> Value
 @cache
 def _caller(compiled: Any) -> int:
     """The address of a function that calls the kernel with the arguments in a list of words."""
-    kinds, call = compiled.signatures[0], call_kernel(compiled)
+    kinds = compiled.signatures[0]
+    call = call_kernel(compiled)
 
     def write(function: ir.Function) -> None:
         builder = ir.IRBuilder(function.append_basic_block())

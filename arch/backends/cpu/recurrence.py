@@ -37,7 +37,10 @@ class Plan(NamedTuple):
 
 class CpuRecurrence:
     def __init__(self, backend: Launcher, cell: Cell, reverse: bool) -> None:
-        self.backend, self.threads, self.cell, self.reverse = backend, backend.threads, cell, reverse
+        self.backend = backend
+        self.threads = backend.threads
+        self.cell = cell
+        self.reverse = reverse
         self.buffers = Buffers(backend)
         self.advance, self.backpropagate = _compile(cell)
         self.forward_scratch: bptt.Arrays
@@ -65,7 +68,8 @@ class CpuRecurrence:
 
     def backward(self, gradients: CellWeights, dy: Array | None, d_state: Array, dx: Array | None) -> None:
         (starts, places, _), groups, team, _, _ = self.plan
-        dy, dx = ABSENT if dy is None else dy, ABSENT if dx is None else dx
+        dy = ABSENT if dy is None else dy
+        dx = ABSENT if dx is None else dx
         panels = self._packed(self.weights.state.T)
         arguments = (
             *(self.backpropagate.address, self.weights[:3], panels, self.x, dy, d_state, dx),
@@ -81,7 +85,8 @@ class CpuRecurrence:
         W, U, b, _ = weights
         self.plan = self._plan(weights, np.full(batch, steps, np.intp) if lengths is None else lengths)
         schedule, groups, _, members, chunk = self.plan
-        hidden, gates_end = len(U), len(self.cell.gates) * len(U)
+        hidden = len(U)
+        gates_end = len(self.cell.gates) * len(U)
         self.tape = self.forward_scratch = self.backward_scratch = ()  # so that growing a buffer frees the old one
         self.tape = self._rows("tape", 1, len(schedule.places), len(self.cell.kept) * hidden)[0]
         xs, z = self._rows("x", groups, chunk, len(W)), self._rows("z", groups, chunk, b.shape[1])
@@ -101,7 +106,8 @@ class CpuRecurrence:
 
     def _plan(self, weights: CellWeights, lengths: Indices) -> Plan:
         W, U, b, _ = weights
-        batch, tokens = len(lengths), int(lengths.sum())
+        batch = len(lengths)
+        tokens = int(lengths.sum())
         work = tokens * (W.size + U.size + GATE_WORK * b.size)
         groups = max(1, min(self.threads, (batch + 1) // 2, work // GROUP_WORK))
         team = max(1, min(self.threads, max(batch, FEWEST_ROWS) * U.size // TEAM_WORK))

@@ -38,7 +38,8 @@ def _row_update(update: Callable[[Vector, Callable[[], Vector], Vector], Vector]
         def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
             source, (_, columns), (source_stride, _) = unpack_array(context, builder, Matrix, arguments[0])
             target, _, (target_stride, _) = unpack_array(context, builder, Matrix, arguments[2])
-            source, target = source.offset(source_stride, arguments[1]), target.offset(target_stride, arguments[3])
+            source = source.offset(source_stride, arguments[1])
+            target = target.offset(target_stride, arguments[3])
             scalar = broadcast(builder, arguments[4])
 
             def updated(column: Value, mask: Value | None) -> list[tuple[Pointer, Vector]]:
@@ -61,7 +62,8 @@ def _row_fold(
     def apply(typing: Any, matrix: Any, i: Any, scalar: Any) -> Any:
         def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Value:
             matrix, (_, columns), (stride, _) = unpack_array(context, builder, Matrix, arguments[0])
-            row, scalar = matrix.offset(stride, arguments[1]), broadcast(builder, arguments[2])
+            row = matrix.offset(stride, arguments[1])
+            scalar = broadcast(builder, arguments[2])
             neutral = constant(builder, start).value
             slot = cgutils.alloca_once_value(builder, neutral)
 

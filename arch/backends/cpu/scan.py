@@ -31,8 +31,11 @@ def _compiled(loops: ScanLoops, backwards: bool) -> int:
 class CpuScan:
     def __init__(self, backend: Launcher, equations: MatrixEquations, sizes: Sizes, reverse: bool) -> None:
         self.arguments = backend, equations, sizes, reverse
-        self.backend, self.sizes, self.buffers = backend, sizes, Buffers(backend)
-        self.weights, self.loops = PreparedWeights(backend, equations, sizes), _loops(equations, sizes, reverse)
+        self.backend = backend
+        self.sizes = sizes
+        self.buffers = Buffers(backend)
+        self.weights = PreparedWeights(backend, equations, sizes)
+        self.loops = _loops(equations, sizes, reverse)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CpuScan, self.arguments  # compiled code stays behind
@@ -41,7 +44,9 @@ class CpuScan:
         self, gates: Sequence[Array], weights: Array, lengths: Indices | None, state: Array, y: Array, learning: bool
     ) -> None:
         batch = len(state)
-        self.steps, self.gates, self.prepared = len(y) // batch, gates, self.weights.forward(weights)
+        self.steps = len(y) // batch
+        self.gates = gates
+        self.prepared = self.weights.forward(weights)
         self.lengths = np.full((1, batch), self.steps, np.int64) if lengths is None else lengths[None].astype(np.int64)
         segments = -(-self.steps // self.loops.span) if learning else 1  # with one row, each overwrites the last
         self.saved = self.buffers.get("saved", segments, batch * self.sizes.heads * self.loops.saved_size)
@@ -54,7 +59,8 @@ class CpuScan:
 
     def _run(self, address: int, operands: list[Array]) -> None:
         """The loop's rows are the heads of all sequences."""
-        batch, table = self.lengths.shape[1], CallTable()
+        batch = self.lengths.shape[1]
+        table = CallTable()
         heads = batch * self.sizes.heads
         threads = max(1, min(self.backend.threads, heads, self.steps * operands[0].size // THREAD_WORK))
         scratch = self.buffers.get("scratch", threads, self.loops.scratch_size)

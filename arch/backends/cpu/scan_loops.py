@@ -126,9 +126,14 @@ class Head:
         segment: Value,
         number: Value,
     ) -> None:
-        self.loops, self.builder, self.words, self.batch = loops, builder, words, batch
-        equations, heads = loops.equations, INT64(loops.sizes.heads)
-        self.sequence, self.head = builder.sdiv(number, heads), builder.srem(number, heads)
+        self.loops = loops
+        self.builder = builder
+        self.words = words
+        self.batch = batch
+        equations = loops.equations
+        heads = INT64(loops.sizes.heads)
+        self.sequence = builder.sdiv(number, heads)
+        self.head = builder.srem(number, heads)
         self.length = builder.load(
             builder.gep(builder.inttoptr(words[2 * LENGTHS], INT64.as_pointer()), [self.sequence])
         )
@@ -197,7 +202,10 @@ class Runner:
     """Writes the steps of the shared part, or of one strip of columns."""
 
     def __init__(self, head: Head, part: Part, lanes: Keys | Columns, name: str, saved: Pointer) -> None:
-        self.head, self.part, self.lanes, self.name = head, part, lanes, name
+        self.head = head
+        self.part = part
+        self.lanes = lanes
+        self.name = name
         self.slots: Slots = getattr(head.loops, name)
         self.saved, self.d_prepared = self.slots.at(saved), self.slots.at(head.area("d prepared"))
 
@@ -311,7 +319,8 @@ class Runner:
 
     def _sum_over_lanes(self, rows: Pointer, target: Pointer) -> None:
         with _counting(self.head.builder, INT64(self.head.loops.key_vectors), False) as n:
-            square, place = rows.offset(LANES * VECTOR_BYTES, n), target.offset(VECTOR_BYTES, n)
+            square = rows.offset(LANES * VECTOR_BYTES, n)
+            place = target.offset(VECTOR_BYTES, n)
             place.store(place.load() + lane_sums([square.offset(VECTOR_BYTES, row).load() for row in range(LANES)]))
 
     def _clear_unreached(self, reached: dict[str, int | str], t: Value) -> None:

@@ -40,7 +40,9 @@ class Slots:
     """The layout of what one step of a part gives, states first. `flat` and `along` are sizes in vectors."""
 
     def __init__(self, part: Part, flat: int, along: int) -> None:
-        self.offsets, self.bytes, self.state_bytes = dict[str, int](), 0, 0
+        self.offsets = dict[str, int]()
+        self.bytes = 0
+        self.state_bytes = 0
         for name in dict.fromkeys([*part.states, *dict(part.again.results)]):
             self.offsets[name] = self.bytes
             self.bytes += VECTOR_BYTES * (along if part.varies(name) else flat)
@@ -48,7 +50,8 @@ class Slots:
                 self.state_bytes = self.bytes
         # The gradients of the prepared weights lie in an area of their own.
         results = [name.partition(".") for name, _ in part.backward.results]
-        self.prepared, self.prepared_bytes = [name for group, _, name in results if group == "prepared"], 0
+        self.prepared = [name for group, _, name in results if group == "prepared"]
+        self.prepared_bytes = 0
         for name in self.prepared:
             self.offsets[name] = self.prepared_bytes
             self.prepared_bytes += VECTOR_BYTES * (along if part.varies(name) else flat)
@@ -59,7 +62,8 @@ class Slots:
 
 class Sum:
     def __init__(self, builder: ir.IRBuilder) -> None:
-        self.builder, self.slot = builder, cgutils.alloca_once_value(builder, constant(builder, 0).value)
+        self.builder = builder
+        self.slot = cgutils.alloca_once_value(builder, constant(builder, 0).value)
 
     def value(self) -> Vector:
         return Vector(self.builder, self.builder.load(self.slot))
@@ -96,7 +100,8 @@ class Keys(KeyLoops):
         return [address.offset(offset).load(None if places.packed else mask)]
 
     def store(self, places: Places, name: str, key: Key, numbers: Numbers) -> None:
-        address, (vector,) = places.address(name), numbers
+        address = places.address(name)
+        (vector,) = numbers
         if key is not None:
             address.offset(key[0]).store(vector, None if places.packed else key[1])
         elif places.packed:
@@ -124,7 +129,8 @@ class Columns(KeyLoops):
         return [vector.masked(mask, constant(self.builder, 0)) for vector, mask in zip(numbers, self.masks)]
 
     def over_keys(self, body: Callable[[Key], list[Numbers]], sums: int) -> list[Numbers]:
-        builder, keys = self.builder, self.sizes.keys
+        builder = self.builder
+        keys = self.sizes.keys
         together = max(1, min(keys, CHAINS // self.width))
         totals = [[[Sum(builder) for _ in range(together)] for _ in range(self.width)] for _ in range(sums)]
 

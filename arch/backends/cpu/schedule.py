@@ -30,7 +30,8 @@ def make_schedule(lengths: Indices, groups: int, reverse: bool) -> Schedule:
         places=np.empty(batch + int(lengths.sum()), np.intp),
         ends=np.empty(batch, np.intp),
     )
-    order, owners = np.argsort(-lengths, kind="stable"), np.empty(batch, np.intp)
+    order = np.argsort(-lengths, kind="stable")
+    owners = np.empty(batch, np.intp)
     _deal(lengths, order, np.zeros(groups), owners)
     _fill(lengths, order[owners.argsort(kind="stable")], np.bincount(owners, minlength=groups), reverse, *schedule)
     return schedule
@@ -52,7 +53,8 @@ def _deal(lengths: Indices, order: Indices, loads: Array, owners: Indices) -> No
 def _fill(
     lengths: Indices, dealt: Indices, sizes: Indices, reverse: bool, starts: Indices, places: Indices, ends: Indices
 ) -> None:
-    batch, row = len(dealt), 0
+    batch = len(dealt)
+    row = 0
     for group, size in enumerate(sizes):
         members, dealt = dealt[:size], dealt[size:]
         for t in range(-1, starts.shape[1] - 1):

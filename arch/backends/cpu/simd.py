@@ -1,7 +1,7 @@
 """A float32 SIMD value. Arithmetic on it writes LLVM instructions, so running an equation compiles it."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils
@@ -10,9 +10,11 @@ from seqlab.arch.backends.cpu.jit import LANES
 from seqlab.arch.functions import NO_BRANCHES
 from seqlab.errors import InputError
 
-Value: TypeAlias = Any  # an llvmlite value
+type Value = Any  # an llvmlite value
 
-FLOAT, INT32, INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
+FLOAT = ir.FloatType()
+INT32 = ir.IntType(32)
+INT64 = ir.IntType(64)
 FLOATS, INTS = ir.VectorType(FLOAT, LANES), ir.VectorType(INT32, LANES)
 FLOAT_BYTES = 4
 VECTOR_BYTES = FLOAT_BYTES * LANES
@@ -40,7 +42,10 @@ class Vector:
     __sub__, __rsub__ = _arithmetic("fsub"), _arithmetic("fsub", reflected=True)
     __mul__, __rmul__ = _arithmetic("fmul"), _arithmetic("fmul", reflected=True)
     __truediv__, __rtruediv__ = _arithmetic("fdiv"), _arithmetic("fdiv", reflected=True)
-    __gt__, __ge__, __lt__, __le__ = _comparison(">"), _comparison(">="), _comparison("<"), _comparison("<=")
+    __gt__ = _comparison(">")
+    __ge__ = _comparison(">=")
+    __lt__ = _comparison("<")
+    __le__ = _comparison("<=")
 
     def __neg__(self) -> "Vector":
         return Vector(self.builder, self.builder.fneg(self.value))
@@ -123,7 +128,8 @@ class Pointer:
 
     def __init__(self, builder: ir.IRBuilder, address: Value) -> None:
         cast = builder.inttoptr if isinstance(address.type, ir.IntType) else builder.bitcast
-        self.builder, self.address = builder, cast(address, cgutils.voidptr_t)
+        self.builder = builder
+        self.address = cast(address, cgutils.voidptr_t)
 
     def offset(self, stride: Value | int, times: Value | int = 1) -> "Pointer":
         factors = (INT64(factor) if isinstance(factor, int) else factor for factor in (stride, times))

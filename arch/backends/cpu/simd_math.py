@@ -101,7 +101,8 @@ def _sine_of_any(x: Vector, half_turns: float, library_name: str) -> Vector:
     is_huge = builder.fcmp_ordered(">", abs(x).across(Vector.at_least), FLOAT(LARGEST_ANGLE))
     usual_block = builder.block
     with builder.if_then(is_huge, likely=False):
-        slow, slow_block = x.call(library_name).value, builder.block
+        slow = x.call(library_name).value
+        slow_block = builder.block
     result = builder.phi(FLOATS)
     result.add_incoming(quick, usual_block)
     result.add_incoming(slow, slow_block)
@@ -119,7 +120,8 @@ def log(x: Vector) -> Vector:
     shifted = builder.sub(builder.bitcast(x.value, INTS), _integers(ROOT_HALF_BITS))
     exponent = builder.ashr(shifted, _integers(MANTISSA_BITS))
     mantissa = builder.add(builder.and_(shifted, _integers(2**MANTISSA_BITS - 1)), _integers(ROOT_HALF_BITS))
-    n, m = Vector(builder, builder.sitofp(exponent, FLOATS)), Vector(builder, builder.bitcast(mantissa, FLOATS))
+    n = Vector(builder, builder.sitofp(exponent, FLOATS))
+    m = Vector(builder, builder.bitcast(mantissa, FLOATS))
     s = (m - 1) / (m + 1)
     finite = n * math.log(2) + s * _polynomial(s * s, 2 / 9, 2 / 7, 2 / 5, 2 / 3, 2)
     return x.choose(">", 0.0, x.choose("<", math.inf, finite, x), x.choose("==", 0.0, -math.inf, math.nan))

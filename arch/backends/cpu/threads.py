@@ -66,7 +66,8 @@ def _on_a_word(operation: Callable[..., Any]) -> Any:
     @intrinsic
     def apply(typing: Any, *given: Any) -> Any:
         def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
-            module, (offset, *numbers) = builder.module, cgutils.unpack_tuple(builder, arguments[0])
+            module = builder.module
+            offset, *numbers = cgutils.unpack_tuple(builder, arguments[0])
             mailboxes = module.globals.get("seqlab_mailboxes") or ir.GlobalVariable(module, INT64, "seqlab_mailboxes")
             word = builder.inttoptr(builder.add(builder.ptrtoint(mailboxes, INT64), offset), INT64.as_pointer())
             return operation(builder, word, *numbers)

@@ -23,7 +23,8 @@ from seqlab.arch.backends.cpu.simd import (
 )
 
 # The largest tile whose sums, one row of b and one number of a all fit in registers.
-TILE_ROWS, TILE_VECTORS = 6, REGISTERS // 8
+TILE_ROWS = 6
+TILE_VECTORS = REGISTERS // 8
 PANEL = TILE_VECTORS * LANES  # columns of a tile
 DEPTH = 256  # rows of a panel of b that stay in the nearest caches while every tile passes over them
 
@@ -41,7 +42,8 @@ def multiply_tile(typing: Any, a: Any, b: Any, c: Any, row: Any, rows: Any, add:
         b, _, (b_step, _) = unpack_array(context, builder, Matrix, arguments[1])
         c, (_, columns), (c_row, _) = unpack_array(context, builder, Matrix, arguments[2])
         row, rows, add, ahead, pace = arguments[3:]
-        a, c = a.offset(a_row, row), c.offset(c_row, row)
+        a = a.offset(a_row, row)
+        c = c.offset(c_row, row)
 
         def write_tile(height: int, width: int) -> None:
             places = [[c.offset(c_row, r).offset(VECTOR_BYTES, v) for v in range(width)] for r in range(height)]
@@ -125,7 +127,8 @@ def panel_on_stack(typing: Any) -> Any:
         data = cgutils.alloca_once(builder, FLOAT, size=DEPTH * PANEL)
         data.align = 64
         array = context.make_array(Matrix)(context, builder)
-        shape, strides = [INT64(DEPTH), INT64(PANEL)], [INT64(PANEL * FLOAT_BYTES), INT64(FLOAT_BYTES)]
+        shape = [INT64(DEPTH), INT64(PANEL)]
+        strides = [INT64(PANEL * FLOAT_BYTES), INT64(FLOAT_BYTES)]
         populate_array(array, data=data, shape=shape, strides=strides, itemsize=INT64(FLOAT_BYTES), meminfo=None)
         return array._getvalue()
 

@@ -13,7 +13,6 @@ from seqlab.arch.backends.cuda.elementwise import elementwise_kernel, parts_kern
 from seqlab.arch.backends.cuda.kernel import MOST_BLOCKS, THREADS, get_device, pitch, with_pitches
 from seqlab.arch.backends.cuda.recurrence import CudaRecurrence
 from seqlab.arch.backends.cuda.scan import CudaScan
-from seqlab.arch.backends.peak import Built
 from seqlab.arch.cells import Cell
 from seqlab.arch.compiler.matrix_equations import MatrixEquations
 from seqlab.arch.compiler.matrix_parts import Sizes
@@ -23,12 +22,14 @@ NUMBERS_A_THREAD = 8  # in a sum; fewer would leave more to add up afterwards
 
 
 class CudaBackend(Backend):
-    name, on_host = "cuda", False
+    name = "cuda"
+    on_host = False
     dtype = np.dtype(np.float32)
 
     def __init__(self, persistent: bool = True) -> None:
         """Without `persistent`, even small layers take a product and a gate kernel a step."""
-        self.device, self.persistent = get_device(), persistent
+        self.device = get_device()
+        self.persistent = persistent
         self.device_name = self.device.name
         self._one = self.device.upload(np.ones((1, 1), np.float32))
 
@@ -59,7 +60,7 @@ class CudaBackend(Backend):
     def synchronise(self) -> None:
         self.device.synchronise()
 
-    def peak_bytes(self, build: Callable[[], Built], use: Callable[[Built], object]) -> int:
+    def peak_bytes[Built](self, build: Callable[[], Built], use: Callable[[Built], object]) -> int:
         return self.device.peak_bytes(lambda: use(build()))
 
     def indices(self, values: Indices) -> Any:
@@ -118,9 +119,11 @@ class CudaBackend(Backend):
         order = np.argsort(rows.astype(np.min_scalar_type(len(out))), kind="stable")  # small integers sort by radix
         starts = np.flatnonzero(np.diff(rows[order], prepend=-1, append=-1))
         parts = rows[order[starts[:-1]]], starts, order, columns[order]
-        sent, stops = self.indices(np.concatenate(parts)), np.cumsum([0, *map(len, parts)]).tolist()
+        sent = self.indices(np.concatenate(parts))
+        stops = np.cumsum([0, *map(len, parts)]).tolist()
         pieces = [sent[start:stop] for start, stop in pairwise(stops)]
-        count, width = len(parts[0]), out.shape[1]
+        count = len(parts[0])
+        width = out.shape[1]
         matrices = entries, int(entries.size > 1), b, pitch(b), out, pitch(out)
         row_kernels.sparse_matmul.over(count * width, *pieces, *matrices, count, width)
 

@@ -35,7 +35,8 @@ class Device(Protocol):
 
 def _as_blas_sees(matrix: Any) -> tuple[bool, int]:
     """Whether its columns rather than its rows are contiguous, and how many numbers lie from one to the next."""
-    (rows, columns), (down, across) = matrix.shape, (stride // 4 for stride in matrix.strides)
+    rows, columns = matrix.shape
+    down, across = (stride // 4 for stride in matrix.strides)
     if columns == 1 or across == 1:
         return False, down if rows > 1 else columns
     assert rows == 1 or down == 1, "cuBLAS needs contiguous rows or columns"
@@ -46,5 +47,6 @@ def sgemm_arguments(a: Any, b: Any, out: Any, address: Callable[[Any], Any], one
     """For out = a @ b + beta × out. BLAS is column-major, so it is asked for outᵀ = bᵀ aᵀ."""
     (a_transposed, a_pitch), (b_transposed, b_pitch), (out_transposed, out_pitch) = map(_as_blas_sees, (a, b, out))
     assert not out_transposed
-    sizes, factors = (out.shape[1], *a.shape), (address(b), b_pitch, address(a), a_pitch)
+    sizes = (out.shape[1], *a.shape)
+    factors = (address(b), b_pitch, address(a), a_pitch)
     return int(b_transposed), int(a_transposed), *sizes, one, *factors, beta, address(out), out_pitch

@@ -44,7 +44,8 @@ def _kernel(
     apply: Traced, columns: tuple[bool, ...], outputs: int, on_device: tuple[bool, ...] | None, summing: bool
 ) -> Kernel:
     """It takes rows, width, a pointer and a pitch for each matrix, and the scalars, some of which are `on_device`."""
-    inputs, scalars = len(columns), on_device or ()
+    inputs = len(columns)
+    scalars = on_device or ()
     places = [
         f"(m{n}, row * pitch{n}{'' if lone else ' + column'}, width)"
         for n, lone in enumerate(columns + (False,) * outputs)

@@ -59,13 +59,15 @@ class Gpu:
     def __init__(self) -> None:
         try:
             device = cupy.cuda.Device()
-            attributes, name = device.attributes, cupy.cuda.runtime.getDeviceProperties(device.id)["name"]
+            attributes = device.attributes
+            name = cupy.cuda.runtime.getDeviceProperties(device.id)["name"]
         except RuntimeError as error:
             cause = str(error).strip().splitlines()[0]
             raise OSError(
                 f"the cuda back end found no NVIDIA GPU ({cause}); install its driver, or use the cpu back end"
             ) from None
-        self.name, capability = name.decode(), divmod(int(device.compute_capability), 10)
+        self.name = name.decode()
+        capability = divmod(int(device.compute_capability), 10)
         if capability < OLDEST:
             raise OSError("the cuda back end needs compute capability {}.{} or later".format(*OLDEST))
         self.chip = Chip(capability, attributes["MaxSharedMemoryPerBlockOptin"], attributes["MultiProcessorCount"])

@@ -52,7 +52,10 @@ class Kernel:
     """`variant` must tell apart all kernels made from one function: it names the compiled file."""
 
     def __init__(self, function: Callable[..., None], threads: int = THREADS, shared_bytes: int = 0, variant: str = ""):
-        self.function, self.threads, self.shared_bytes, self.variant = function, threads, shared_bytes, variant
+        self.function = function
+        self.threads = threads
+        self.shared_bytes = shared_bytes
+        self.variant = variant
         self.argument_types = [parameter.annotation for parameter in inspect.signature(function).parameters.values()]
 
     @cached_property

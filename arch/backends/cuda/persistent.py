@@ -64,13 +64,15 @@ def _dot(count: int) -> Any:
     return dot
 
 
-_clear, _add_up = trace(lambda: [[0] * CHAINS], []).function, trace(lambda sums: [[sum(sums)]], [CHAINS]).function
+_clear = trace(lambda: [[0] * CHAINS], []).function
+_add_up = trace(lambda sums: [[sum(sums)]], [CHAINS]).function
 
 
 def _product(gates: int, layout: Plan, backwards: bool) -> tuple[Any, Any]:
     """Device functions that load a thread's weights, and that take its dot product with a shared vector."""
     hidden, dots, held = layout
-    hold, dot = copier(held), _dot(held)
+    hold = copier(held)
+    dot = _dot(held)
 
     @device_function
     def load(U: Floats, registers: Floats, shared: Floats) -> None:
@@ -106,8 +108,10 @@ def persistent_kernels(cell: Cell, layout: Plan) -> tuple[Kernel, Kernel]:
     advance, backpropagate, source, inputs, gates, biases, states, taped = units(cell)
     hidden, exchanged, weights_held = layout
     copy_inputs, copy_biases, copy_states, copy_tape = map(copier, (inputs, biases, states, taped))
-    (load, multiply), (load_back, multiply_back) = _product(gates, layout, False), _product(gates, layout, True)
-    add_gates, fetched = trace(lambda parts: [[sum(parts)]], [gates]).function, max(inputs, 1)
+    load, multiply = _product(gates, layout, False)
+    load_back, multiply_back = _product(gates, layout, True)
+    add_gates = trace(lambda parts: [[sum(parts)]], [gates]).function
+    fetched = max(inputs, 1)
 
     def forward(
         U: Floats, b: Floats, z: Floats, tape: Floats, state: Floats, y: Floats, y_pitch: int, has_y: int,
@@ -116,10 +120,13 @@ def persistent_kernels(cell: Cell, layout: Plan) -> tuple[Kernel, Kernel]:
         h = cuda.shared.array(hidden, float32, alignment=ALIGNMENT)
         from_state = cuda.shared.array(exchanged, float32)
         shared = cuda.shared.array(0, SHARED_TYPE)
-        registers, carried = cuda.local.array(weights_held, float32), cuda.local.array(states, float32)
+        registers = cuda.local.array(weights_held, float32)
+        carried = cuda.local.array(states, float32)
         from_input, bias = cuda.local.array(fetched, float32), cuda.local.array(biases, float32)
-        sequence, unit = cuda.blockIdx.x, cuda.threadIdx.x
-        length, stored_state = lengths[sequence], (state, sequence * states * hidden + unit, hidden)
+        sequence = cuda.blockIdx.x
+        unit = cuda.threadIdx.x
+        length = lengths[sequence]
+        stored_state = (state, sequence * states * hidden + unit, hidden)
         load(U, registers, shared)
         if unit < hidden:
             copy_states(stored_state, (carried, 0, 1))
@@ -135,7 +142,12 @@ def persistent_kernels(cell: Cell, layout: Plan) -> tuple[Kernel, Kernel]:
             if unit < hidden:
                 unit_tape = tape, row * taped * hidden + unit, hidden
                 advance(
-                    (from_input, 0, 1), (from_state, unit, hidden), (bias, 0, 1), (carried, 0, 1), (carried, 0, 1), unit_tape
+                    (from_input, 0, 1),
+                    (from_state, unit, hidden),
+                    (bias, 0, 1),
+                    (carried, 0, 1),
+                    (carried, 0, 1),
+                    unit_tape,
                 )
                 h[unit] = carried[0]
                 if has_y:
@@ -150,10 +162,13 @@ def persistent_kernels(cell: Cell, layout: Plan) -> tuple[Kernel, Kernel]:
         dz_state = cuda.shared.array(exchanged, float32, alignment=ALIGNMENT)
         by_gate = cuda.shared.array(exchanged, float32)
         shared = cuda.shared.array(0, SHARED_TYPE)
-        registers, carried = cuda.local.array(weights_held, float32), cuda.local.array(states, float32)
+        registers = cuda.local.array(weights_held, float32)
+        carried = cuda.local.array(states, float32)
         kept, dh = cuda.local.array(taped, float32), cuda.local.array(2, float32)  # dh: from y, and through U
-        sequence, unit = cuda.blockIdx.x, cuda.threadIdx.x
-        length, stored_state = lengths[sequence], (d_state, sequence * states * hidden + unit, hidden)
+        sequence = cuda.blockIdx.x
+        unit = cuda.threadIdx.x
+        length = lengths[sequence]
+        stored_state = (d_state, sequence * states * hidden + unit, hidden)
         load_back(U, registers, shared)
         if unit < hidden:
             copy_states(stored_state, (carried, 0, 1))
@@ -172,7 +187,13 @@ def persistent_kernels(cell: Cell, layout: Plan) -> tuple[Kernel, Kernel]:
                 if step >= 0:
                     unit_dz = dz, row * biases * hidden + unit, hidden
                     backpropagate(
-                        (kept, 0, 1), (carried, 0, 1), (dh, 0, 0), (dh, 1, 0), unit_dz, (dz_state, unit, hidden), (carried, 0, 1)
+                        (kept, 0, 1),
+                        (carried, 0, 1),
+                        (dh, 0, 0),
+                        (dh, 1, 0),
+                        unit_dz,
+                        (dz_state, unit, hidden),
+                        (carried, 0, 1),
                     )
         if unit < hidden:
             carried[0] += dh[1]

@@ -19,20 +19,27 @@ MOST_GRAPHS = 256  # for one layer; batches of text come in many lengths
 
 class CudaRecurrence:
     def __init__(self, backend: "CudaBackend", cell: Cell, reverse: bool) -> None:
-        self.backend, self.device, self.buffers = backend, backend.device, Buffers(backend)
+        self.backend = backend
+        self.device = backend.device
+        self.buffers = Buffers(backend)
         self.cell, self.reverse = cell, reverse
         self._graphs: dict[tuple[Any, ...], Callable[[], None] | None] = {}
-        self._lengths, self._lengths_key = None, b""
+        self._lengths = None
+        self._lengths_key = b""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CudaRecurrence, (self.backend, self.cell, self.reverse)  # graphs stay behind
 
     def forward(self, weights: CellWeights, x: Array, lengths: Indices | None, state: Array, y: Array | None) -> None:
         W, U, b, _ = self.weights = weights
-        batch, hidden, cell = len(state), len(U), self.cell
-        self.steps, self.padded = len(x) // batch, lengths is not None
+        batch = len(state)
+        hidden = len(U)
+        cell = self.cell
+        self.steps = len(x) // batch
+        self.padded = lengths is not None
         self._send_lengths(np.full(batch, self.steps) if lengths is None else lengths)
-        self.x, self.z = x, self.buffers.get("z", len(x), b.shape[1])
+        self.x = x
+        self.z = self.buffers.get("z", len(x), b.shape[1])
         self.tape = self.buffers.get("tape", len(x), (len(cell.kept) + len(cell.states)) * hidden)
         if lengths is not None:
             # The products over all rows meet the padding too, so it must be zero, whatever it held.
@@ -52,7 +59,10 @@ class CudaRecurrence:
             )
 
     def backward(self, gradients: CellWeights, dy: Array | None, d_state: Array, dx: Array | None) -> None:
-        (W, U, _, _), (dW, dU, db, _), dz, cell = self.weights, gradients, self.z, self.cell
+        W, U, _, _ = self.weights
+        dW, dU, db, _ = gradients
+        dz = self.z
+        cell = self.cell
         batch, hidden = len(d_state), len(U)
         if self.padded:
             dz.fill(0)
@@ -60,12 +70,17 @@ class CudaRecurrence:
         if self.plan:
             persistent.persistent_kernels(cell, self.plan)[1].launch(batch, U, *arguments)
         else:
-            transposed, dz_state = self.buffers.copy("transposed", U.T), self.buffers.zeros("dz_state", batch, U.shape[1])
+            transposed = self.buffers.copy("transposed", U.T)
+            dz_state = self.buffers.zeros("dz_state", batch, U.shape[1])
             steps = range(self.steps - 1, -2, -1)
-            self._step_through(steps, stepwise.gate_kernels(cell)[1], dz_state, transposed, hidden, (dz_state, *arguments))
+            self._step_through(
+                steps, stepwise.gate_kernels(cell)[1], dz_state, transposed, hidden, (dz_state, *arguments)
+            )
 
-        gates_end, ones = len(cell.gates) * hidden, self.buffers.ones(len(dz))
-        h_before, dz_input = self.tape[:, len(cell.kept) * hidden :][:, :hidden], dz[:, : W.shape[1]]
+        gates_end = len(cell.gates) * hidden
+        ones = self.buffers.ones(len(dz))
+        h_before = self.tape[:, len(cell.kept) * hidden :][:, :hidden]
+        dz_input = dz[:, : W.shape[1]]
         self.backend.matmul(self.x.T, dz_input, dW)
         self.backend.matmul(h_before.T, dz[:, gates_end - U.shape[1] : gates_end], dU)
         self.backend.matmul(ones, dz, db)
@@ -75,7 +90,8 @@ class CudaRecurrence:
     def _send_lengths(self, lengths: Indices) -> None:
         """Into the same memory if it can, since a graph remembers the address."""
         if (key := lengths.tobytes()) != self._lengths_key:
-            sent, reusable = self.backend.indices(lengths), len(key) == len(self._lengths_key)
+            sent = self.backend.indices(lengths)
+            reusable = len(key) == len(self._lengths_key)
             if reusable and self._lengths is not None:
                 self._lengths[...] = sent
             else:
@@ -91,7 +107,8 @@ class CudaRecurrence:
         self, steps: range, gates: Any, a: Array, b: Array, hidden: int, arguments: tuple[Any, ...]
     ) -> None:
         """At each step, a @ b and then the gates. Launches that are needed a second time become a graph."""
-        (batch, depth), columns = a.shape, b.shape[1]
+        batch, depth = a.shape
+        columns = b.shape[1]
         blocks, count, span = stepwise.slicing(batch, depth, columns, self.device.chip.processors)
         slices = self.buffers.get(f"slices{steps.step}", count, batch * columns)
 

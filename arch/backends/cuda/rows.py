@@ -18,7 +18,8 @@ SHRINK = 2.0**-80  # keeps the squares of the largest float32 numbers, and their
 def gather(table: Floats, table_pitch: int, rows: Ints, out: Floats, out_pitch: int, count: int, width: int) -> None:
     """A row of −1 gives zeros."""
     for n in range(cuda.grid(1), count * width, cuda.gridsize(1)):
-        row, column = n // width, n % width
+        row = n // width
+        column = n % width
         out[row * out_pitch + column] = table[rows[row] * table_pitch + column] if rows[row] >= 0 else float32(0)
 
 
@@ -29,7 +30,9 @@ def sparse_matmul(
 ) -> None:  # fmt: skip
     """`order[starts[n] : starts[n + 1]]` are the entries in the sparse matrix's row `rows[n]`."""
     for n in range(cuda.grid(1), count * width, cuda.gridsize(1)):
-        row, column, total = n // width, n % width, float32(0)
+        row = n // width
+        column = n % width
+        total = float32(0)
         for at in range(starts[row], starts[row + 1]):
             total += entries[order[at] * entry_pitch] * b[columns[at] * b_pitch + column]
         out[rows[row] * out_pitch + column] += total
@@ -44,7 +47,8 @@ def fill_with_noise(seed: int, out: Floats, count: int) -> None:
 @device_function
 def across_block(value: Float, scratch: Floats, largest: bool) -> Float:
     """Every thread gets the sum, or the largest, of the threads' values."""
-    thread, half = cuda.threadIdx.x, THREADS // 2
+    thread = cuda.threadIdx.x
+    half = THREADS // 2
     scratch[thread] = value
     cuda.syncthreads()
     while half:
@@ -89,7 +93,9 @@ def softmax_loss(
     """A block takes a row at a time."""
     scratch = cuda.shared.array(THREADS, float32)
     for row in range(cuda.blockIdx.x, count, cuda.gridDim.x):
-        first, stop, right = row * pitch + cuda.threadIdx.x, row * pitch + width, row * pitch + targets[row]
+        first = row * pitch + cuda.threadIdx.x
+        stop = row * pitch + width
+        right = row * pitch + targets[row]
         shift, total = float32(-math.inf), float32(0)
         for at in range(first, stop, THREADS):
             shift = logits[at] if logits[at] > shift else shift
@@ -107,7 +113,10 @@ def softmax_loss(
 def softmax_rows(scores: Floats, pitch: int, first: Ints, stop: Ints, scale: Float, count: int, width: int) -> None:
     scratch = cuda.shared.array(THREADS, float32)
     for row in range(cuda.blockIdx.x, count, cuda.gridDim.x):
-        low, high, shift, total = row * pitch + first[row], row * pitch + stop[row], float32(-math.inf), float32(0)
+        low = row * pitch + first[row]
+        high = row * pitch + stop[row]
+        shift = float32(-math.inf)
+        total = float32(0)
         for at in range(low + cuda.threadIdx.x, high, THREADS):
             shift = scale * scores[at] if scale * scores[at] > shift else shift
         shift = across_block(shift, scratch, True)

@@ -18,8 +18,12 @@ if TYPE_CHECKING:
 
 class CudaScan:
     def __init__(self, backend: "CudaBackend", equations: MatrixEquations, sizes: Sizes, reverse: bool) -> None:
-        self.backend, self.equations, self.sizes, self.reverse = backend, equations, sizes, reverse
-        self.buffers, self.weights = Buffers(backend), PreparedWeights(backend, equations, sizes)
+        self.backend = backend
+        self.equations = equations
+        self.sizes = sizes
+        self.reverse = reverse
+        self.buffers = Buffers(backend)
+        self.weights = PreparedWeights(backend, equations, sizes)
         self.kernels = scan_kernels(equations, sizes)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -28,8 +32,10 @@ class CudaScan:
     def forward(
         self, gates: Sequence[Array], weights: Array, lengths: Indices | None, state: Array, y: Array, learning: bool
     ) -> None:
-        kernels, batch = self.kernels, len(state)
-        self.steps, self.heads = len(y) // batch, batch * self.sizes.heads
+        kernels = self.kernels
+        batch = len(state)
+        self.steps = len(y) // batch
+        self.heads = batch * self.sizes.heads
         self.blocks = self.heads * kernels.strips
         sent = self.backend.indices(np.full(batch, self.steps) if lengths is None else lengths)
         shared = self.buffers.get("shared", self.heads * (self.steps + 1) * max(1, kernels.shared.size))

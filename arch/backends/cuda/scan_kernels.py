@@ -28,7 +28,9 @@ class Slots:
     """Where each of the values that a part gives lies among them all, states first."""
 
     def __init__(self, part: Part, keys: int) -> None:
-        self.offsets, self.size, self.state_size = dict[str, int](), 0, 0
+        self.offsets = dict[str, int]()
+        self.size = 0
+        self.state_size = 0
         for name in dict.fromkeys([*part.states, *dict(part.again.results)]):
             self.offsets[name] = self.size
             self.size += keys if part.varies(name) else 1
@@ -43,15 +45,18 @@ class ScanKernels:
     def __init__(self, equations: MatrixEquations, sizes: Sizes) -> None:
         self.equations, self.sizes, self.span = equations, sizes, SPAN
         self.parts = parts = parts_of(equations, sizes.keys)
-        self.shared, self.column = Slots(parts.shared, sizes.keys), Slots(parts.column, sizes.keys)
+        self.shared = Slots(parts.shared, sizes.keys)
+        self.column = Slots(parts.column, sizes.keys)
         self.threads = WIDEST_STRIP
         while self.threads and (self.threads + 1) * (self.column.state_size + self.shared.size) > SHARED_NUMBERS:
             self.threads //= 2
         if not self.threads:
             raise MemoryError(f"a head with {sizes.keys:,} keys does not fit in a GPU's shared memory; use more heads")
         self.strips = -(-sizes.values // self.threads)
-        self.shared_forward, self.shared_backward = SharedKernelWriter(self).forward(), SharedKernelWriter(self).backward()
-        self.column_forward, self.column_backward = ColumnKernelWriter(self).forward(), ColumnKernelWriter(self).backward()
+        self.shared_forward = SharedKernelWriter(self).forward()
+        self.shared_backward = SharedKernelWriter(self).backward()
+        self.column_forward = ColumnKernelWriter(self).forward()
+        self.column_backward = ColumnKernelWriter(self).backward()
 
 
 scan_kernels = cache(ScanKernels)
@@ -63,7 +68,9 @@ class KernelWriter(KeyLoops):
     part: Part
 
     def __init__(self, kernels: ScanKernels) -> None:
-        self.kernels, self.sizes, self.lines = kernels, kernels.sizes, list[str]()
+        self.kernels = kernels
+        self.sizes = kernels.sizes
+        self.lines = list[str]()
         self.gates = dict(kernels.equations.gates)
 
     @contextmanager
@@ -106,7 +113,8 @@ class KernelWriter(KeyLoops):
 
     def in_row(self, array: str, row: str, kinds: dict[str, str], name: str, key: Key) -> str:
         """This head's share of values that lie side by side in a row of a caller's array."""
-        sizes, kind = self.sizes, kinds[name]
+        sizes = self.sizes
+        kind = kinds[name]
         within = f"{key or 0} * {sizes.values} + column" if has_values(kind) else key or 0
         start = sizes.columns(list(kinds.items()))[name].start
         return f"{array}[{row} + {start} + head * {sizes.of_head(kind)} + {within}]"
@@ -211,7 +219,9 @@ class SharedKernelWriter(KernelWriter):
 class ColumnKernelWriter(KernelWriter):
     def __init__(self, kernels: ScanKernels) -> None:
         super().__init__(kernels)
-        self.part, self.slots, threads = kernels.parts.column, kernels.column, kernels.threads
+        self.part = kernels.parts.column
+        self.slots = kernels.column
+        threads = kernels.threads
         self.lines += [
             f"held = cuda.shared.array({max(1, self.slots.state_size) * threads}, float32)",
             "block, thread = cuda.blockIdx.x, cuda.threadIdx.x",

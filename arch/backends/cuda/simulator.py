@@ -39,8 +39,13 @@ class DeviceArray:
     __array_ufunc__ = None
 
     def __init__(self, values: Array) -> None:
-        self.values, self.shape, self.strides = values, values.shape, values.strides
-        self.size, self.ndim, self.dtype, self.nbytes = values.size, values.ndim, values.dtype, values.nbytes
+        self.values = values
+        self.shape = values.shape
+        self.strides = values.strides
+        self.size = values.size
+        self.ndim = values.ndim
+        self.dtype = values.dtype
+        self.nbytes = values.nbytes
         self.flags = values.flags
 
     __getitem__, __setitem__, __len__, __float__ = map(

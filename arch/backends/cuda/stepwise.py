@@ -32,19 +32,25 @@ def _sliced_product(
     """slices[s] = a[:, s × span : (s + 1) × span] @ b[s × span : (s + 1) × span]."""
     a_tile = cuda.shared.array(A_SIZE, float32, alignment=ALIGNMENT)
     b_tile = cuda.shared.array(B_SIZE, float32, alignment=ALIGNMENT)
-    sums, thread, block = cuda.local.array(SUMS, float32), cuda.threadIdx.x, cuda.blockIdx.x
+    sums = cuda.local.array(SUMS, float32)
+    thread = cuda.threadIdx.x
+    block = cuda.blockIdx.x
     across, down = (columns + COLUMNS - 1) // COLUMNS, (rows + ROWS - 1) // ROWS
-    left, top, which = block % across * COLUMNS, block // across % down * ROWS, block // (across * down)
+    left = block % across * COLUMNS
+    top = block // across % down * ROWS
+    which = block // (across * down)
     row, column = thread // (COLUMNS // PATCH) * PATCH, thread % (COLUMNS // PATCH) * PATCH
     stop = min(depth, (which + 1) * span)
     _clear((sums, 0, 1))
     for start in range(which * span, stop, DEPTH):
         for n in range(ROWS * DEPTH // TILE_THREADS):
-            r, k = (n * TILE_THREADS + thread) // DEPTH, (n * TILE_THREADS + thread) % DEPTH
+            r = (n * TILE_THREADS + thread) // DEPTH
+            k = (n * TILE_THREADS + thread) % DEPTH
             inside = top + r < rows and start + k < stop
             a_tile[k * A_PITCH + r] = a[(top + r) * a_pitch + start + k] if inside else float32(0)
         for n in range(B_SIZE // TILE_THREADS):
-            k, c = (n * TILE_THREADS + thread) // COLUMNS, (n * TILE_THREADS + thread) % COLUMNS
+            k = (n * TILE_THREADS + thread) // COLUMNS
+            c = (n * TILE_THREADS + thread) % COLUMNS
             inside = left + c < columns and start + k < stop
             b_tile[k * COLUMNS + c] = b[(start + k) * columns + left + c] if inside else float32(0)
         cuda.syncthreads()
@@ -87,19 +93,23 @@ def gate_kernels(cell: Cell) -> tuple[Kernel, Kernel]:
     ) -> None:  # fmt: skip
         from_state = cuda.local.array(summed, float32)
         for n in range(cuda.grid(1), batch * hidden, cuda.gridsize(1)):
-            sequence, unit = n // hidden, n % hidden
+            sequence = n // hidden
+            unit = n % hidden
             if step < lengths[sequence]:
                 for gate in range(gates):
                     from_state[gate] = _total(
                         slices, (sequence * gates + gate) * hidden + unit, count, batch * gates * hidden
                     )
                 row = token_row(step, lengths[sequence], reverse, batch, sequence)
-                carried, unit_tape = (
-                    (state, sequence * states * hidden + unit, hidden),
-                    (tape, row * taped * hidden + unit, hidden),
-                )
+                carried = (state, sequence * states * hidden + unit, hidden)
+                unit_tape = (tape, row * taped * hidden + unit, hidden)
                 advance(
-                    (z, row * biases * hidden + unit, hidden), (from_state, 0, 1), (b, unit, hidden), carried, carried, unit_tape
+                    (z, row * biases * hidden + unit, hidden),
+                    (from_state, 0, 1),
+                    (b, unit, hidden),
+                    carried,
+                    carried,
+                    unit_tape,
                 )
                 if has_y:
                     y[row * y_pitch + unit] = state[carried[1]]
@@ -111,7 +121,8 @@ def gate_kernels(cell: Cell) -> tuple[Kernel, Kernel]:
         """`slices` is the later step's `dz_state` through U. Step −1 only adds that in."""
         dh = cuda.local.array(2, float32)  # from y, and through U
         for n in range(cuda.grid(1), batch * hidden, cuda.gridsize(1)):
-            sequence, unit = n // hidden, n % hidden
+            sequence = n // hidden
+            unit = n % hidden
             carried = d_state, sequence * states * hidden + unit, hidden
             dh[1] = _total(slices, n, count, batch * hidden) if step + 1 < lengths[sequence] else float32(0)
             if step < 0:
@@ -119,10 +130,10 @@ def gate_kernels(cell: Cell) -> tuple[Kernel, Kernel]:
             elif step < lengths[sequence]:
                 row = token_row(step, lengths[sequence], reverse, batch, sequence)
                 dh[0] = dy[row * dy_pitch + unit] if has_dy else float32(0)
-                unit_dz, fed = (
-                    (dz, row * biases * hidden + unit, hidden),
-                    (dz_state, sequence * gates * hidden + unit, hidden),
+                unit_dz = (dz, row * biases * hidden + unit, hidden)
+                fed = (dz_state, sequence * gates * hidden + unit, hidden)
+                backpropagate(
+                    (tape, row * taped * hidden + unit, hidden), carried, (dh, 0, 0), (dh, 1, 0), unit_dz, fed, carried
                 )
-                backpropagate((tape, row * taped * hidden + unit, hidden), carried, (dh, 0, 0), (dh, 1, 0), unit_dz, fed, carried)
 
     return Kernel(forward, variant=source), Kernel(backward, variant=source)

@@ -79,7 +79,8 @@ def trace(equations: Callable[..., Sequence[Sequence[Any]]], parts: Sequence[int
         for n, value in enumerate(values)
     ]
     header = f"def traced({', '.join(f'p{n}' for n in range(len(parts) + len(outputs)))}):"
-    source, namespace = "\n    ".join([header, *lines, *writes, "return"]), dict(NAMES)
+    source = "\n    ".join([header, *lines, *writes, "return"])
+    namespace = dict(NAMES)
     exec(source, namespace)
     return Traced(device_function(namespace["traced"]), source)
 

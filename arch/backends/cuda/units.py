@@ -35,7 +35,8 @@ def units(cell: Cell) -> Units:
         return dz, dz[len(cell.gates) - gates : len(cell.gates)], d_before
 
     sizes = len(cell.reading_input), gates, len(cell.biased), states
-    forwards, backwards = trace(advance, sizes), trace(backpropagate, (kept + states, states, 1, 1))
+    forwards = trace(advance, sizes)
+    backwards = trace(backpropagate, (kept + states, states, 1, 1))
     return Units(
         advance=forwards.function,
         backpropagate=backwards.function,

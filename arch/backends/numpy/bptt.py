@@ -29,12 +29,15 @@ class ReferenceRecurrence:
         W, U, b, _ = weights
         batch, hidden = len(state), len(U)
         steps = len(x) // batch
-        self.weights, self.x, self.tape = weights, x, []
+        self.weights = weights
+        self.x = x
+        self.tape = []
 
         for t in reversed(range(steps)) if self.reverse else range(steps):
             # Only real tokens take part, so padding can reach nothing.
             live = np.arange(batch) if lengths is None else np.flatnonzero(t < lengths)
-            rows, before = t * batch + live, state[live]
+            rows = t * batch + live
+            before = state[live]
             h = before[:, :hidden]
             (now,) = on_parts(self.cell.advance, hidden, x[rows] @ W, h @ U, b, before)
             state[live] = now[:, : state.shape[1]]

@@ -40,7 +40,8 @@ class ReferenceScan:
 
     def steps(self, times: range, state: Array) -> Iterator[Step]:
         """Advance `state` in place."""
-        equations, batch = self.equations, len(state)
+        equations = self.equations
+        batch = len(state)
         for t in times:
             live = np.arange(batch) if self.lengths is None else np.flatnonzero(t < self.lengths)
             rows = t * batch + live

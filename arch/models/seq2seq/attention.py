@@ -24,34 +24,37 @@ def _match_back(match: Number, v: Number, d_score: Number, d_key: Number) -> tup
 
 class AdditiveAttention:
     def __init__(self, backend: Backend, memory_size: int, hidden_size: int, size: int) -> None:
-        self.backend, self.buffers, self.size = backend, Buffers(backend), size
-        self.K, self.Q, self.v = Dense(backend, memory_size, size), Parameter(hidden_size, size), Parameter(1, size)
+        self.backend = backend
+        self.buffers = Buffers(backend)
+        self.size = size
+        self.K = Dense(backend, memory_size, size)
+        self.Q = Parameter(hidden_size, size)
+        self.v = Parameter(1, size)
 
     def parameters(self) -> dict[str, Parameter]:
         return prefixed("K", self.K.parameters()) | {"Q": self.Q, "v": self.v}
 
     def initialise(self, rng: np.random.Generator) -> None:
         self.K.initialise(rng)
-        self.Q.value[...], self.v.value[...] = (
-            uniform(rng, self.Q.shape, self.Q.shape[0]),
-            uniform(rng, self.v.shape, self.size),
-        )
+        self.Q.value[...] = uniform(rng, self.Q.shape, self.Q.shape[0])
+        self.v.value[...] = uniform(rng, self.v.shape, self.size)
 
     def start(self, memory: Array, lengths: Indices, steps: int) -> None:
         """`memory` is the encoder's output (source × batch, features). `steps` is how many looks are to be kept."""
-        batch, self.lengths = len(lengths), lengths
-        self.source, self.nothing_hidden = len(memory) // batch, np.zeros(batch, np.intp)
+        batch = len(lengths)
+        self.lengths = lengths
+        self.source = len(memory) // batch
+        self.nothing_hidden = np.zeros(batch, np.intp)
         self.keys = self.K.forward(memory)
         self.memory = self.buffers.copy("memory", memory.reshape(self.source, batch, -1).swapaxes(0, 1))
         self.queries = self.buffers.get("queries", steps, batch, self.size)
         self.weights = self.buffers.get("weights", steps, batch, self.source)  # α
-        self.matches, self.scores = (
-            self.buffers.get("matches", *self.keys.shape),
-            self.buffers.get("scores", len(memory), 1),
-        )
+        self.matches = self.buffers.get("matches", *self.keys.shape)
+        self.scores = self.buffers.get("scores", len(memory), 1)
 
     def look(self, t: int, h: Array, context: Array) -> None:
-        backend, alpha = self.backend, self.weights[t]
+        backend = self.backend
+        alpha = self.weights[t]
         backend.matmul(h, self.Q.value, self.queries[t])
         self._match(t)
         backend.row_sums(product, (self.matches, self.v.value), (self.scores,))
@@ -63,13 +66,16 @@ class AdditiveAttention:
         """After this, a pointer may add to `d_weights`."""
         self.d_keys = self.buffers.zeros("d_keys", *self.keys.shape)
         self.memory_transposed = self.buffers.copy("memory_transposed", self.memory.swapaxes(1, 2))
-        self.Q_transposed, self.ones = self.buffers.copy("Q", self.Q.value.T), self.buffers.ones(self.source)
+        self.Q_transposed = self.buffers.copy("Q", self.Q.value.T)
+        self.ones = self.buffers.ones(self.source)
         self.v.gradient.fill(0)
         self.d_weights = self.buffers.zeros("d_weights", *self.weights.shape)
 
     def look_back(self, t: int, d_context: Array, dh: Array) -> None:
         """Add to `dh`. The matches are worked out again: keeping them would take source × target × batch × size."""
-        backend, d_alpha, matches = self.backend, self.d_weights[t], self.matches
+        backend = self.backend
+        d_alpha = self.d_weights[t]
+        matches = self.matches
         backend.matmuls(d_context[:, None], self.memory_transposed, d_alpha[:, None], add=True)
         softmax_back(backend, self.buffers, self.weights[t], d_alpha)
         self.scores.reshape(self.source, -1)[...] = d_alpha.T

@@ -16,13 +16,15 @@ class Decoder:
     def __init__(
         self, backend: Backend, cell: Cell, word_size: int, hidden_size: int, memory_size: int, attention: bool
     ) -> None:
-        self.backend, self.buffers, self.cell, self.hidden = backend, Buffers(backend), runnable(cell), hidden_size
-        self.word_size, self.state_size = word_size, len(cell.states) * hidden_size
+        self.backend = backend
+        self.buffers = Buffers(backend)
+        self.cell = runnable(cell)
+        self.hidden = hidden_size
+        self.word_size = word_size
+        self.state_size = len(cell.states) * hidden_size
         self.output_size = hidden_size + word_size + memory_size * attention
-        self.word_columns, self.context_columns = (
-            slice(hidden_size, hidden_size + word_size),
-            slice(hidden_size + word_size, None),
-        )
+        self.word_columns = slice(hidden_size, hidden_size + word_size)
+        self.context_columns = slice(hidden_size + word_size, None)
         self.W = Parameter(self.output_size - hidden_size, len(cell.input_gates) * hidden_size)
         self.U = Parameter(hidden_size, len(cell.state_gates) * hidden_size)
         self.b = bias_parameter(cell, hidden_size)
@@ -49,18 +51,20 @@ class Decoder:
 
     def forward(self, words: Array) -> Array:
         """(steps × batch, word_size) → (steps × batch, output_size), from `states[0]`."""
-        backend, hidden, W, (_, batch, _) = self.backend, self.hidden, self.W.value, self.tape.shape
+        backend = self.backend
+        hidden = self.hidden
+        W = self.W.value
+        _, batch, _ = self.tape.shape
         self.features, self.z = (
             self.buffers.get(name, len(words), size)
             for name, size in (("features", self.output_size), ("z", self.b.size))
         )
         self.features[:, self.word_columns] = words
         backend.matmul(words, W[: self.word_size], self.z[:, : W.shape[1]])
-        from_state, from_context = self.buffers.get("hU", batch, self.U.shape[1]), W[self.word_size :]
-        contexts, from_inputs = (
-            self._by_step(self.features)[..., self.context_columns],
-            self._by_step(self.z)[..., : W.shape[1]],
-        )
+        from_state = self.buffers.get("hU", batch, self.U.shape[1])
+        from_context = W[self.word_size :]
+        contexts = self._by_step(self.features)[..., self.context_columns]
+        from_inputs = self._by_step(self.z)[..., : W.shape[1]]
         for t, (before, now, context, from_input) in enumerate(zip(self.states, self.tape[1:], contexts, from_inputs)):
             h = before[:, :hidden]
             if self.attention:
@@ -73,16 +77,20 @@ class Decoder:
 
     def backward(self, d_features: Array, d_words: Array, d_memory: Array) -> Array:
         """Return the gradient of the first state. With attention, `start_back` must have been called."""
-        backend, hidden, W, dz = self.backend, self.hidden, self.W.value, self.z
+        backend = self.backend
+        hidden = self.hidden
+        W = self.W.value
+        dz = self.z
         gates_end = len(self.cell.gates) * hidden
-        reads_input, reads_state = slice(W.shape[1]), slice(gates_end - self.U.shape[1], gates_end)
-        U_transposed, W_transposed = self.buffers.copy("U", self.U.value.T), self.buffers.copy("W", W[self.word_size :].T)
-        carry, d_steps, dz_steps = (
-            self.buffers.zeros("carry", *self.states.shape[1:]),
-            self._by_step(d_features),
-            self._by_step(dz),
-        )
-        dh, d_contexts = carry[:, :hidden], d_steps[..., self.context_columns]
+        reads_input = slice(W.shape[1])
+        reads_state = slice(gates_end - self.U.shape[1], gates_end)
+        U_transposed = self.buffers.copy("U", self.U.value.T)
+        W_transposed = self.buffers.copy("W", W[self.word_size :].T)
+        carry = self.buffers.zeros("carry", *self.states.shape[1:])
+        d_steps = self._by_step(d_features)
+        dz_steps = self._by_step(dz)
+        dh = carry[:, :hidden]
+        d_contexts = d_steps[..., self.context_columns]
         for t in reversed(range(len(d_steps))):
             dz_t = dz_steps[t]
             backend.map_parts(

@@ -41,7 +41,11 @@ class EncoderDecoder(Network):
     ) -> None:
         """`longest` is the most words to write, unless the source has more."""
         backend = self.backend = encoder.backend
-        self.encoder, self.body, self.buffers, self.longest, self.beam = encoder, body, Buffers(backend), longest, beam
+        self.encoder = encoder
+        self.body = body
+        self.buffers = Buffers(backend)
+        self.longest = longest
+        self.beam = beam
         self.words = Embedding(backend, encoder.vocabulary, encoder.size)
         self.decoder = Decoder(backend, cell, encoder.size, hidden_size, body.output_size, attention or pointer)
         self.bridge = Dense(backend, 2 * body.output_size, self.decoder.state_size, "tanh")
@@ -79,7 +83,8 @@ class EncoderDecoder(Network):
         all_features = decoder.forward(
             self.word_dropout.forward(self.words.forward(self._known(right[:-1]), None), rng)
         )
-        rows, targets = np.flatnonzero(real), right[1:][real]
+        rows = np.flatnonzero(real)
+        targets = right[1:][real]
         features = self.output_dropout.forward(self.output.forward(self._rows("features", all_features, rows)), rng)
 
         d_features = self.buffers.get("d_features", *features.shape)
@@ -94,16 +99,12 @@ class EncoderDecoder(Network):
         else:
             loss = self.head.learn(features, self._known(targets), d_features, 1 / len(rows))
 
-        d_real, d_all = (
-            self.buffers.get("d_real", *self.output.x.shape),
-            self.buffers.zeros("d_all", *all_features.shape),
-        )
+        d_real = self.buffers.get("d_real", *self.output.x.shape)
+        d_all = self.buffers.zeros("d_all", *all_features.shape)
         self.output.backward(self.output_dropout.backward(d_features), d_real)
         backend.scatter_add(d_real, rows, d_all)
-        d_words, d_memory = (
-            self.buffers.get("d_words", len(d_all), self.words.size),
-            self.buffers.get("d_memory", *memory.shape),
-        )
+        d_words = self.buffers.get("d_words", len(d_all), self.words.size)
+        d_memory = self.buffers.get("d_memory", *memory.shape)
         d_state = decoder.backward(d_all, d_words, d_memory)
         self.words.backward(self.word_dropout.backward(d_words))
         self._encode_back(d_state, d_memory)
@@ -122,7 +123,8 @@ class EncoderDecoder(Network):
     def predict(self, batch: Examples) -> Array:
         """An array of ids for each sequence."""
         sources, lengths, memory, state = self._encode(batch, None)
-        copies, decoder = np.arange(len(lengths)).repeat(self.beam), self.decoder
+        copies = np.arange(len(lengths)).repeat(self.beam)
+        decoder = self.decoder
         memory = self._rows("beam memory", memory, (len(lengths) * np.arange(len(sources))[:, None] + copies).ravel())
         decoder.start(self._rows("beam state", state, copies), memory, lengths[copies], steps=1)
         decoder.states[1] = decoder.states[0]

@@ -44,13 +44,15 @@ class PointerHead(SoftmaxHead):
         self, features: Array, targets: Array, attention: Array, sources: Array, d_features: Array, weight: float
     ) -> Scalar:
         """As `learn`. `attention` and `sources` are (answers, source); `attention` is replaced by its gradient."""
-        backend, logits, switch = self.backend, self.dense.forward(features), self.switch.forward(features)
-        is_known, places = targets < self.outputs, self.buffers.copy("places", sources == targets[:, None])
-        known, pointed = self.buffers.copy("known", is_known[:, None]), self.buffers.get("pointed", len(targets), 1)
-        losses, d_generating = (
-            self._loss(logits, targets * is_known, 1.0),
-            self.buffers.get("d_generating", len(targets), 1),
-        )
+        backend = self.backend
+        logits = self.dense.forward(features)
+        switch = self.switch.forward(features)
+        is_known = targets < self.outputs
+        places = self.buffers.copy("places", sources == targets[:, None])
+        known = self.buffers.copy("known", is_known[:, None])
+        pointed = self.buffers.get("pointed", len(targets), 1)
+        losses = self._loss(logits, targets * is_known, 1.0)
+        d_generating = self.buffers.get("d_generating", len(targets), 1)
         backend.row_sums(product, (attention, places), (pointed,))
         backend.map(_mixed, (losses, known, pointed, switch), (losses, d_generating, switch, pointed), weight)
 

@@ -13,7 +13,10 @@ class Attention(Mixer):
         self, width: int, design: Design, causal: bool = True, window: int | None = None, remembered: int = 0
     ) -> None:
         super().__init__()
-        self.design, self.causal, self.window, self.remembered = design, causal, window, remembered
+        self.design = design
+        self.causal = causal
+        self.window = window
+        self.remembered = remembered
         self.head_size = 2 * max(1, round(design.expansion * width / design.heads / 2))
         self.key_size = 2 * -(-design.keys(self.head_size) // 2)
         self.output_size = design.heads * self.head_size

@@ -9,7 +9,10 @@ class Bag(Stateful):
 
     def __init__(self, vocabulary: int, terms: int, tfidf: bool, logarithmic: bool) -> None:
         super().__init__()
-        self.vocabulary, self.tfidf, self.logarithmic, self.state_size = vocabulary, tfidf, logarithmic, 1 + terms
+        self.vocabulary = vocabulary
+        self.tfidf = tfidf
+        self.logarithmic = logarithmic
+        self.state_size = 1 + terms
         self.register_buffer("terms", torch.arange(terms))
         self.register_buffer("idf", torch.ones(terms))
 

@@ -51,7 +51,8 @@ class Forecaster(Stateful):
 
     def advance(self, x: Tensor, state: Tensor) -> tuple[Tensor, list[Tensor]]:
         started, window = pieces(state, [1, self.state_size - 1])
-        window, windows = window.reshape(-1, self.length, self.row_size), []
+        window = window.reshape(-1, self.length, self.row_size)
+        windows = []
         for row in x.to(state.dtype).unbind():
             values, marks = row[:, : self.columns], row[:, self.columns :]
             is_missing = values != values

@@ -8,7 +8,8 @@ class Fused(Stateful):
 
     def __init__(self, layer: nn.RNNBase) -> None:
         super().__init__()
-        self.layer, self.is_lstm = layer, isinstance(layer, nn.LSTM)
+        self.layer = layer
+        self.is_lstm = isinstance(layer, nn.LSTM)
         self.state_size = (1 + self.is_lstm) * layer.hidden_size
 
     def advance(self, x: Tensor, state: Tensor) -> tuple[Tensor, list[Tensor]]:

@@ -22,15 +22,18 @@ class MatrixMixer(Mixer):
 
     def __init__(self, width: int, design: Design) -> None:
         super().__init__()
-        self.design, self.head_size = design, design.head_size(width)
-        self.key_size, self.output_size = design.keys(self.head_size), design.heads * self.head_size
+        self.design = design
+        self.head_size = design.head_size(width)
+        self.key_size = design.keys(self.head_size)
+        self.output_size = design.heads * self.head_size
         self.groups: dict[str, dict[str, int]] = {}  # the gates of each source, with their sizes
         for gate, kind in self.GATES.items():
             size = math.prod(self.shape(kind)) // (design.heads if gate in design.shared else 1)
             self.groups.setdefault(self.SOURCES[gate], {})[gate] = size
         sizes = {source: sum(gates.values()) for source, gates in self.groups.items()}
         channels = self.output_size if design.up_projection else sizes.pop("direct")
-        self.widen, self.convolution = Dense(width, channels, design.biases), short_convolution(channels, design)
+        self.widen = Dense(width, channels, design.biases)
+        self.convolution = short_convolution(channels, design)
         self.projections = nn.ModuleDict()
         for source, size in sizes.items():
             inputs = width if source.startswith("input") else channels
@@ -72,7 +75,8 @@ class MatrixMixer(Mixer):
         past, *states = pieces(state, self.sizes)
         widened = self.widen(x)
         convolved, new_past = self.convolution.advance(widened, past)
-        sources, gates = {"input": x, "widened": widened, "convolved": convolved}, {}
+        sources = {"input": x, "widened": widened, "convolved": convolved}
+        gates = {}
         for source, sizes in self.groups.items():
             whole = convolved if source == "direct" else self.projections[source](sources[source.split("_")[0]])
             for gate, part in zip(sizes, whole.split(list(sizes.values()), dim=2)):
@@ -82,7 +86,8 @@ class MatrixMixer(Mixer):
 
         # The state's sums are kept in its own precision, whatever the gates' is.
         before = {name: part.reshape(-1, *self.shape(kind)) for (name, kind), part in zip(self.STATES.items(), states)}
-        key_size, outputs = torch.full((), self.key_size, dtype=state.dtype, device=x.device), []
+        key_size = torch.full((), self.key_size, dtype=state.dtype, device=x.device)
+        outputs = []
         for values in zip(*(gate.to(state.dtype).unbind() for gate in gates.values())):
             now = self.step(learnt | dict(zip(gates, values)), before, key_size)
             before = {name: now[name].expand_as(earlier) for name, earlier in before.items()}

@@ -20,7 +20,8 @@ class Recurrence(Stateful):
 
     def __init__(self, inputs: int, width: int, lag: int | None = None) -> None:
         super().__init__()
-        self.width, self.state_size = width, len(self.STATES) * width
+        self.width = width
+        self.state_size = len(self.STATES) * width
 
         def uniform(*shape: int) -> Tensor:
             return (2 * torch.rand(shape) - 1) * width**-0.5
@@ -45,11 +46,13 @@ class Recurrence(Stateful):
         raise NotImplementedError
 
     def advance(self, x: Tensor, state: Tensor) -> tuple[Tensor, list[Tensor]]:
-        now, outputs = dict(zip(self.STATES, state.to(x.dtype).split(self.width, dim=1))), []
+        now = dict(zip(self.STATES, state.to(x.dtype).split(self.width, dim=1)))
+        outputs = []
         fixed = dict(zip(self.BIASED, self.b.unbind()))
         fixed |= dict(zip(self.MATRICES, self.V.split(self.width, dim=1))) if self.MATRICES else {}
         for from_input in (x @ self.W).unbind():
-            z, terms = dict(fixed), list(zip(self.INPUT_GATES, from_input.split(self.width, dim=1)))
+            z = dict(fixed)
+            terms = list(zip(self.INPUT_GATES, from_input.split(self.width, dim=1)))
             if self.STATE_GATES:
                 terms += zip(self.STATE_GATES, (now["h"] @ self.U).split(self.width, dim=1))
             for gate, term in terms:

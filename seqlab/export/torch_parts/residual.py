@@ -46,7 +46,8 @@ class Norm(nn.Module):
 
     def __init__(self, *shape: int, centred: bool = False, bias: bool = False) -> None:
         super().__init__()
-        self.centred, self.gain = centred, nn.Parameter(torch.ones(shape))
+        self.centred = centred
+        self.gain = nn.Parameter(torch.ones(shape))
         self.bias = nn.Parameter(torch.zeros(shape)) if bias else None
 
     def forward(self, x: Tensor) -> Tensor:
@@ -87,7 +88,8 @@ class ShortConvolution(Stateful):
 
     def __init__(self, channels: int, design: Design) -> None:
         super().__init__()
-        self.count, self.state_size = design.convolution, (design.convolution - 1) * channels
+        self.count = design.convolution
+        self.state_size = (design.convolution - 1) * channels
         weights = (2 * torch.rand(self.count, channels) - 1) * self.count**-0.5
         self.weights = nn.Parameter(torch.cat([weights, torch.zeros(int(design.convolution_bias), channels)]))
 
@@ -116,7 +118,9 @@ class LayerMixer(Mixer):
 
     def __init__(self, layer: Stateful, size: int, convolves: bool = False) -> None:
         super().__init__()
-        self.layer, self.convolves, self.state_size = layer, convolves, layer.state_size
+        self.layer = layer
+        self.convolves = convolves
+        self.state_size = layer.state_size
         self.output_size = self.head_size = size
 
     def advance(self, x: Tensor, state: Tensor) -> tuple[Tensor, list[Tensor]]:
@@ -128,8 +132,12 @@ class Block(Stateful):
 
     def __init__(self, width: int, design: Design, mixer: Callable[[int, Design], Mixer], branches: int = 4) -> None:
         super().__init__()
-        self.design, self.mixer, scale = design, mixer(width, design), branches**-0.5
-        inner, head_size, is_layer = self.mixer.output_size, self.mixer.head_size, design.block_norm == "layer"
+        self.design = design
+        self.mixer = mixer(width, design)
+        scale = branches**-0.5
+        inner = self.mixer.output_size
+        head_size = self.mixer.head_size
+        is_layer = design.block_norm == "layer"
         self.norms = nn.ModuleList(
             Norm(width, centred=is_layer, bias=is_layer) for _ in range(1 + bool(design.widening))
         )
@@ -146,14 +154,13 @@ class Block(Stateful):
         if design.widening:
             parts = 2 if design.feed_forward == "swiglu" else 1
             wide = round(2 * design.widening * width / (parts + 1))
-            self.widen, self.narrow = (
-                Dense(width, parts * wide, design.biases),
-                Dense(wide, width, design.biases, scale),
-            )
+            self.widen = Dense(width, parts * wide, design.biases)
+            self.narrow = Dense(wide, width, design.biases, scale)
         self.state_size = self.convolution.state_size + self.mixer.state_size
 
     def advance(self, x: Tensor, state: Tensor) -> tuple[Tensor, list[Tensor]]:
-        design, normed = self.design, self.norms[0](x)
+        design = self.design
+        normed = self.norms[0](x)
         past, of_mixer = pieces(state, [self.convolution.state_size, self.mixer.state_size])
         convolved, new_past = self.convolution.advance(normed, past)
         y, new, skipping = self.mixer.mix(convolved, of_mixer)

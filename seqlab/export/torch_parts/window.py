@@ -9,7 +9,9 @@ class Window(Stateful):
 
     def __init__(self, size: int, count: int, dilation: int = 1) -> None:
         super().__init__()
-        self.count, self.dilation, self.state_size = count, dilation, (count - 1) * dilation * size
+        self.count = count
+        self.dilation = dilation
+        self.state_size = (count - 1) * dilation * size
 
     def advance(self, x: Tensor, state: Tensor) -> tuple[Tensor, list[Tensor]]:
         history, past = after_its_past(x, state, (self.count - 1) * self.dilation)

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from seqlab.arch.mixers.matrix import MatrixMixer
 from seqlab.arch.parts.positions import Waves
-from seqlab.speed.peers.matrix_forms import Library
 from seqlab.speed.matrix_cases import weights_by_name
+from seqlab.speed.peers.matrix_forms import Library
 
 
 class Layers(NamedTuple):
@@ -42,7 +42,8 @@ class BlocksPeer(NamedTuple):
         return {"input": x, "widened": widened, "convolved": convolved}
 
     def gates(self, w: Mapping[str, Any], name: str, sources: Mapping[str, Any]) -> dict[str, Any]:
-        ours, groups = self.ours, {"direct": sources["convolved"]}
+        ours = self.ours
+        groups = {"direct": sources["convolved"]}
         for group in ours.projections:
             groups[group] = self.dense(w, f"{name}.from_{group}", sources[group.removesuffix("_low_rank")])
         z = weights_by_name(ours.equations.weights, ours.sizes, w[f"{name}.cell"])
@@ -56,7 +57,9 @@ class BlocksPeer(NamedTuple):
         return z
 
     def mix(self, w: Mapping[str, Any], name: str, x: Any) -> Any:
-        design, xp, sources = self.ours.design, self.library.xp, self.sources(w, name, x)
+        design = self.ours.design
+        xp = self.library.xp
+        sources = self.sources(w, name, x)
         y = self.recur(self.gates(w, name, sources)).swapaxes(1, 2)
         if design.norm == "head":
             y = self.norm(w, f"{name}.output_norm", y)

@@ -51,12 +51,16 @@ def _stepwise(library: Library, q: Any, k: Any, v: Any, log_a: Any, beta: Any) -
 
 def _chunked(library: Library, chunk: int, q: Any, k: Any, v: Any, log_a: Any, beta: Any) -> Any:
     """Attention within each chunk, and a state from one to the next (Yang et al., 2024 and 2025)."""
-    xp, shape = library.xp, v.shape
+    xp = library.xp
+    shape = v.shape
     q, k, v, log_a, beta = (
         x if x is None else x.reshape(*shape[:2], -1, chunk, x.shape[3]) for x in (q, k, v, log_a, beta)
     )
     weights = lower = xp.tril(xp.ones((chunk, chunk), dtype=q.dtype))
-    reading, writing, within, kept = q, k, k, xp.ones_like(q[..., :1, :1])
+    reading = q
+    writing = k
+    within = k
+    kept = xp.ones_like(q[..., :1, :1])
     if log_a is not None:
         log_a = xp.cumsum(log_a, 3)
         reading, writing = q * xp.exp(log_a), k * xp.exp(log_a[..., -1:, :] - log_a)
@@ -64,8 +68,10 @@ def _chunked(library: Library, chunk: int, q: Any, k: Any, v: Any, log_a: Any, b
         if log_a.shape[-1] == 1:
             weights = xp.exp((log_a - log_a.mT) * lower) * lower
         else:
-            q, within = reading, k * xp.exp(-log_a)
-    scores, S = (q @ within.mT) * weights, xp.zeros((*shape[:2], k.shape[-1], shape[3]), dtype=q.dtype)
+            q = reading
+            within = k * xp.exp(-log_a)
+    scores = (q @ within.mT) * weights
+    S = xp.zeros((*shape[:2], k.shape[-1], shape[3]), dtype=q.dtype)
     if beta is None:
         states = _over_time(library, lambda S, now: (now[0] * S + now[1], S), S, [kept, writing.mT @ v])
         return (reading @ states + scores @ v).reshape(shape)
@@ -84,7 +90,8 @@ def _chunked(library: Library, chunk: int, q: Any, k: Any, v: Any, log_a: Any, b
 
 def _diagonal(library: Library, chunk: int, a: Any, b: Any) -> Any:
     """Every s(t) = a(t) s(t − 1) + b(t): by a parallel scan, or by a loop within all chunks and one across them."""
-    xp, shape = library.xp, b.shape
+    xp = library.xp
+    shape = b.shape
     if library.associative_scan:
         a = xp.broadcast_to(a, shape)
         return library.associative_scan(lambda x, y: (x[0] * y[0], x[1] * y[0] + y[1]), (a, b), axis=2)[1]
@@ -93,14 +100,17 @@ def _diagonal(library: Library, chunk: int, a: Any, b: Any) -> Any:
         return (after := now[0] * s + now[1]), after
 
     a, b = (xp.broadcast_to(x, shape).reshape(shape[0] * shape[1], -1, chunk, *shape[3:]) for x in (a, b))
-    within, decays = _over_time(library, step, xp.zeros_like(b[:, :, 0]), [a, b]), xp.cumprod(a, 2)
+    within = _over_time(library, step, xp.zeros_like(b[:, :, 0]), [a, b])
+    decays = xp.cumprod(a, 2)
     ends = [x[None, :, :, -1] for x in (decays, within)]
     starts = _over_time(library, lambda s, now: (now[0] * s + now[1], s), xp.zeros_like(ends[0][:, :, 0]), ends)
     return (within + decays * starts[0, :, :, None]).reshape(shape)
 
 
 def _mamba(library: Library, chunk: int, z: Mapping[str, Any]) -> Any:
-    xp, dt, A = library.xp, library.softplus(z["dt"]), -library.xp.exp(z["log_A"])
+    xp = library.xp
+    dt = library.softplus(z["dt"])
+    A = -library.xp.exp(z["log_A"])
 
     def step(S: Any, now: Any) -> tuple[Any, Any]:
         dt, x, B, C = now

@@ -51,14 +51,18 @@ class RecurrentModel(nn.Module):
     def __init__(self, model: Model, settings: UsedSettings, task: Task, packed: bool) -> None:
         super().__init__()
         assert isinstance(model.body, RecurrentBody)
-        w, stack = model.weights(), model.body.stack
-        self.readout, self.loss, self.packed = model.readout, task.loss, packed
+        w = model.weights()
+        stack = model.body.stack
+        self.readout = model.readout
+        self.loss = task.loss
+        self.packed = packed
         self.state: Any = None
         self.embedding = (
             nn.Embedding.from_pretrained(_tensor(w["encoder.E"]), freeze=False) if task.vocabulary else None
         )
         self.dropout = nn.Dropout(settings.dropout)
-        between, tied = settings.dropout if settings.layers > 1 else 0.0, "head.W" not in w
+        between = settings.dropout if settings.layers > 1 else 0.0
+        tied = "head.W" not in w
         self.layers = LAYERS[settings.arch](
             stack.input_size,
             stack.hidden_size,

@@ -19,7 +19,8 @@ class Peer(nn.Module):
 
     def __init__(self, weights: dict[str, Any], settings: UsedSettings) -> None:
         super().__init__()
-        self.w, self.settings = {name: nn.Parameter(torch.tensor(array)) for name, array in weights.items()}, settings
+        self.w = {name: nn.Parameter(torch.tensor(array)) for name, array in weights.items()}
+        self.settings = settings
         self.all = nn.ParameterList(self.w.values())
 
     def dense(self, name: str, x: Any) -> Any:
@@ -31,12 +32,10 @@ class Peer(nn.Module):
 
 class DeepRnn(Peer):
     def forward(self, batch: Batch) -> Any:
-        inputs, U, V, states = (
-            self.dense("body.l0", self.embed("encoder", batch.inputs)),
-            self.w["body.l0.U"],
-            self.w["body.l0.V"],
-            [],
-        )
+        inputs = self.dense("body.l0", self.embed("encoder", batch.inputs))
+        U = self.w["body.l0.U"]
+        V = self.w["body.l0.V"]
+        states = []
         h = inputs.new_zeros(inputs.shape[1], len(V))
         for step in inputs:
             middle, shortcut = torch.addmm(step, h, U).chunk(2, 1)
@@ -53,10 +52,12 @@ class Transformer(Peer):
         return functional.rms_norm(x, x.shape[-1:], self.w[f"{name}.gain"][0], 1e-5)
 
     def forward(self, batch: Batch) -> Any:
-        settings, x = self.settings, self.embed("encoder", batch.inputs.T)
+        settings = self.settings
+        x = self.embed("encoder", batch.inputs.T)
         x = self.dense("body.in", x) if "body.in.W" in self.w else x
         positions, heads = getattr(settings, "positions", "rotary"), getattr(settings, "heads", 2)
-        (size, steps, width), seen = x.shape, None
+        size, steps, width = x.shape
+        seen = None
         real = torch.ones(size, steps, dtype=torch.bool)
         if batch.lengths is not None:
             real = torch.arange(steps) < torch.from_numpy(batch.lengths)[:, None]
@@ -93,11 +94,13 @@ class EncoderDecoder(Peer):
     def __init__(self, weights: dict[str, Any], settings: UsedSettings) -> None:
         cells = ("body.l0.", "body.l0_reverse.", "decoder.")
         super().__init__({name: array for name, array in weights.items() if name[:-1] not in cells}, settings)
-        hidden, kind = len(weights["decoder.U"]), self.w["head.W"].dtype
+        hidden = len(weights["decoder.U"])
+        kind = self.w["head.W"].dtype
         self.encoder = nn.GRU(settings.embedding, hidden, bidirectional=True, dtype=kind)
         self.cell = nn.GRUCell(len(weights["decoder.W"]), hidden, dtype=kind)
         for name, module, suffix in zip(cells, (self.encoder, self.encoder, self.cell), ("_l0", "_l0_reverse", "")):
-            (n, r, u), (b_n, b_r, b_u, b_m) = np.split(weights[name + "W"].T, 3), weights[name + "b"].reshape(4, -1)
+            n, r, u = np.split(weights[name + "W"].T, 3)
+            b_n, b_r, b_u, b_m = weights[name + "b"].reshape(4, -1)
             theirs = {
                 "weight_ih": [r, u, n],
                 "weight_hh": [weights[name + "U"].T],
@@ -109,8 +112,11 @@ class EncoderDecoder(Peer):
             )
 
     def forward(self, batch: Batch) -> Any:
-        sources, w, vocabulary = torch.from_numpy(batch.inputs).long(), self.w, len(self.w["words.E"])
-        (steps, size), attends = sources.shape, "decoder.attention.v" in w
+        sources = torch.from_numpy(batch.inputs).long()
+        w = self.w
+        vocabulary = len(self.w["words.E"])
+        steps, size = sources.shape
+        attends = "decoder.attention.v" in w
         lengths = torch.full((size,), steps) if batch.lengths is None else torch.from_numpy(batch.lengths)
         padding = torch.arange(steps)[:, None] >= lengths
         right = nn.utils.rnn.pad_sequence([torch.tensor([0, *ids, 0]) for ids in batch.targets], padding_value=-1)
@@ -125,12 +131,10 @@ class EncoderDecoder(Peer):
         else:
             memory, _ = self.encoder(x)
         h = self.dense("bridge", torch.cat([memory[0], memory[lengths - 1, torch.arange(size)]], 1)).tanh()
-        keys, by_sequence, features, looks = (
-            attends and self.dense("decoder.attention.K", memory),
-            memory.transpose(0, 1),
-            [],
-            [],
-        )
+        keys = attends and self.dense("decoder.attention.K", memory)
+        by_sequence = memory.transpose(0, 1)
+        features = []
+        looks = []
         for word in words:
             if attends:
                 scores = (keys + h @ w["decoder.attention.Q"]).tanh() @ w["decoder.attention.v"][0]
@@ -138,14 +142,16 @@ class EncoderDecoder(Peer):
                 word = torch.cat([word, torch.bmm(looks[-1][:, None], by_sequence)[:, 0]], 1)
             features.append(torch.cat([h := self.cell(word, h), word], 1))
         real = right[1:] >= 0
-        targets, top = right[1:][real], self.dense("output", torch.stack(features)[real]).tanh()
+        targets = right[1:][real]
+        top = self.dense("output", torch.stack(features)[real]).tanh()
         losses = functional.cross_entropy(
             self.dense("head", top), targets.where(targets < vocabulary, 1), reduction="none"
         )
         if "head.switch.W" not in w:
             return losses.mean()
         places = (right[1:, :, None] == sources.masked_fill(padding, -2).T)[real]
-        g, only_pointed = self.dense("head.switch", top)[:, 0].sigmoid(), places.any(1) & (targets >= vocabulary)
+        g = self.dense("head.switch", top)[:, 0].sigmoid()
+        only_pointed = places.any(1) & (targets >= vocabulary)
         return (
             -(g * (-losses).exp() * ~only_pointed + (1 - g) * (torch.stack(looks)[real] * places).sum(1)).log().mean()
         )

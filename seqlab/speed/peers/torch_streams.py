@@ -11,10 +11,10 @@ from torch.nn import functional
 from seqlab.arch import functions
 from seqlab.arch.cells import MATRIX_CELLS
 from seqlab.arch.compiler.matrix_equations import KEY_SIZE
-from seqlab.speed.peers.matrix_blocks import BlocksPeer
-from seqlab.speed.peers.torch_forms import TORCH, TORCH_LAYERS
 from seqlab.speed.cases import recurrent_weights
 from seqlab.speed.matrix_cases import weights_and_mixer
+from seqlab.speed.peers.matrix_blocks import BlocksPeer
+from seqlab.speed.peers.torch_forms import TORCH, TORCH_LAYERS
 from seqlab.speed.run_cases import TokenCase
 
 Step = Callable[[Any], Any]
@@ -45,7 +45,8 @@ def _tcn(case: TokenCase, w: Mapping[str, Any]) -> Step:
     used = case.settings().used()
 
     def convolution(name: str, dilation: int) -> Step:
-        W, reach = torch._weight_norm(w[f"{name}.W"], w[f"{name}.length"], 1), (used["kernel"] - 1) * dilation
+        W = torch._weight_norm(w[f"{name}.W"], w[f"{name}.length"], 1)
+        reach = (used["kernel"] - 1) * dilation
         past = deque([torch.zeros(1, len(W) // used["kernel"])] * reach, maxlen=reach + 1)
 
         def step(x: Any) -> Any:
@@ -58,7 +59,8 @@ def _tcn(case: TokenCase, w: Mapping[str, Any]) -> Step:
 
     def step(x: Any) -> Any:
         for depth, (first, second) in enumerate(blocks):
-            name, branch = f"body.l{depth}.shortcut", second(first(x))
+            name = f"body.l{depth}.shortcut"
+            branch = second(first(x))
             x = (branch + (torch.addmm(w[f"{name}.b"], x, w[f"{name}.W"]) if f"{name}.W" in w else x)).relu()
         return x
 
@@ -70,18 +72,24 @@ def _norm(w: Mapping[str, Any], name: str, x: Any) -> Any:
 
 
 def _transformer(case: TokenCase, w: Mapping[str, Any]) -> Step:
-    window, heads, names, positions = case.shape[1], 2, ["body.l0", "body.l1"], itertools.count()
+    window = case.shape[1]
+    heads = 2
+    names = ["body.l0", "body.l1"]
+    positions = itertools.count()
     size = len(w["body.l0.out.W"]) // heads
-    frequencies, caches = 10_000 ** -(torch.arange(0, size, 2) / size), torch.zeros(2, 2, 1, heads, window, size)
+    frequencies = 10_000 ** -(torch.arange(0, size, 2) / size)
+    caches = torch.zeros(2, 2, 1, heads, window, size)
 
     def step(x: Any) -> Any:
         position = next(positions)
-        cos, sin = (position * frequencies).cos(), (position * frequencies).sin()
+        cos = (position * frequencies).cos()
+        sin = (position * frequencies).sin()
         for name, (keys, values) in zip(names, caches):
             qkv = (_norm(w, f"{name}.norm0", x) @ w[f"{name}.qkv.W"]).view(heads, 3, size)
             a, b = qkv[:, :2].chunk(2, -1)
             q, k = torch.cat([a * cos - b * sin, a * sin + b * cos], -1).unbind(1)
-            keys[0, :, position % window], values[0, :, position % window] = k, qkv[:, 2]
+            keys[0, :, position % window] = k
+            values[0, :, position % window] = qkv[:, 2]
             seen = keys[:, :, : position + 1], values[:, :, : position + 1]
             x = x + functional.scaled_dot_product_attention(q[None, :, None], *seen).view(1, -1) @ w[f"{name}.out.W"]
             gate, value = (_norm(w, f"{name}.norm1", x) @ w[f"{name}.widen.W"]).chunk(2, -1)
@@ -93,7 +101,8 @@ def _transformer(case: TokenCase, w: Mapping[str, Any]) -> Step:
 
 def _matrix_blocks(case: TokenCase, w: Mapping[str, Any]) -> Step:
     """The two blocks take turns, so each one's state is the oldest in a queue."""
-    mixer, positions = weights_and_mixer(case.settings())[1], itertools.count()
+    mixer = weights_and_mixer(case.settings())[1]
+    positions = itertools.count()
     equations, sizes = mixer.cell, mixer.sizes
     states = deque([{name: torch.zeros(sizes.shape(kind)) for name, kind in equations.states}] * 2)
     pasts = deque([torch.zeros(1, max(1, mixer.design.convolution), mixer.convolved.output_size)] * 2)

@@ -18,9 +18,20 @@ EASY = 0.5  # the share of its steps within which the last lag's winner must sol
 LUCKY = 0.3  # a solution that takes more than this share of the steps is tried again with another seed
 SOONER = 0.75  # a higher rate fails on more seeds, so to win it must solve the task in under this share of the steps
 FEWEST_CHECKS = 2  # solutions within so many checks tie: to be sooner still is not worth a riskier rate
-# Where to look first, as (which initialisation, how many rates up from the usual one). Initialisation 0 is the one
-# that carries a gradient farthest, and 1 is the architecture's usual one.
-OPENING = ((0, 0), (1, 2), (0, -2), (2, -1), (0, 2), (2, 2), (0, -4), (1, 0))
+# Places in the order of initialisations: the one that carries a gradient farthest, the usual one, and the next.
+FARTHEST, USUAL, ANOTHER = 0, 1, 2
+# Moves along RATES from the optimiser's usual rate. Two rates are a factor of about 5.
+FAR_BELOW, BELOW, JUST_BELOW, SAME, ABOVE = -4, -2, -1, 0, 2
+FIRST_TRIALS = (  # while nothing has been learnt, each trial is far from those before it
+    (FARTHEST, SAME),
+    (USUAL, ABOVE),
+    (FARTHEST, BELOW),
+    (ANOTHER, JUST_BELOW),
+    (FARTHEST, ABOVE),
+    (ANOTHER, ABOVE),
+    (FARTHEST, FAR_BELOW),
+    (USUAL, SAME),
+)
 
 
 class LagSearch(Search):
@@ -49,16 +60,20 @@ class LagSearch(Search):
         wanted = earlier[:1] or [self.start()]
         while wanted and (yield from self.run(wanted[:1], self._steps_to_win(wanted[0]))):
             if self.ranked()[0] == wanted[0]:
-                yield from self._confirm(wanted[0])
+                yield from self._confirm(wanted[0], is_first_lag=not earlier)
             wanted = self.untried(self._going_on_from(earlier) if earlier else self._from_nothing())
         best_of_each: dict[int, Candidate] = {}
         for candidate in (*self.ranked(), *earlier):
             best_of_each.setdefault(candidate.choice, candidate)
         return list(best_of_each.values())
 
-    def _confirm(self, leader: Candidate) -> Jobs[None]:
-        """A solution that came late may be one seed's luck. If another seed finds none, it does not count."""
-        if LUCKY * self.steps < self.soonest() < math.inf and self.steps_left >= self.steps:
+    def _confirm(self, leader: Candidate, is_first_lag: bool) -> Jobs[None]:
+        """A solution may be one seed's luck. If another seed finds none, it does not count.
+
+        A late one is always tried again. So is any at the first lag, where a bad choice would end the whole ladder.
+        """
+        is_doubtful = is_first_lag or self.soonest() > LUCKY * self.steps
+        if is_doubtful and self.soonest() < math.inf and self.steps_left >= self.steps:
             (record,) = yield [Job(self.settings(leader).but(seed=self.choices.second_seed), scored=False)]
             self.steps_left -= record.steps
             if record.solved_step is None:
@@ -74,8 +89,9 @@ class LagSearch(Search):
 
     def _from_nothing(self) -> list[Candidate]:
         """Most promising first. Follow a lead if there is one, and otherwise look widely."""
-        start, best = self.start(), self.ranked()[0]
-        places = [*OPENING, *((place, move) for move in (0, 2, -2) for place in range(len(self.order)))]
+        start = self.start()
+        best = self.ranked()[0]
+        places = [*FIRST_TRIALS, *((place, move) for move in (SAME, ABOVE, BELOW) for place in range(len(self.order)))]
         wide = [
             Candidate(self.order[place % len(self.order)], start.rate + (move if self.choices.rate_is_open else 0))
             for place, move in places

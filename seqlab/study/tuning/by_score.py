@@ -42,7 +42,8 @@ class ScoreSearch(Search):
         start = self.start()
         yield from self.run([start], self.short)
         if not self._has_learnt(self.records[start]) and 2 * self.short < self.long:  # too short to tell
-            self.short, self.records = 2 * self.short, {}
+            self.short = 2 * self.short
+            self.records = {}
         yield from self.run(self.untried([start, *self.other_rates(start, -1, 1)]), self.short)
         kept_for_inits = (len(self.order) - 1) * self.short
         kept_for_long = FEWEST_LONG * self.long if self.long > self.short else 0

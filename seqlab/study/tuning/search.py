@@ -22,7 +22,8 @@ class Candidate(NamedTuple):
 
 class Search(ABC):
     def __init__(self, choices: Choices) -> None:
-        self.choices, self.task = choices, choices.settings[0].load_task()
+        self.choices = choices
+        self.task = choices.settings[0].load_task()
         self.steps = choices.settings[0].training.steps
         self.steps_left = choices.trials * self.steps
         self.records: dict[Candidate, Record] = {}  # in the order that they were tried
