@@ -30,10 +30,10 @@ class Frontier(NamedTuple):
         sizes, place = np.unique(np.asarray(flops, float), return_inverse=True)
         means = np.bincount(place, np.asarray(scores, float)) / np.bincount(place)
         fits = []
-        for exponent in EXPONENTS:
+        for exponent in EXPONENTS.tolist():
             terms = _terms(sizes, exponent, sizes[0])[:, :2]
             constants = np.linalg.lstsq(terms, means)[0]
-            fits.append((float(np.sum((terms @ constants - means) ** 2)), float(exponent), constants))
+            fits.append((float(np.sum((terms @ constants - means) ** 2)), exponent, constants))
         squares, exponent, constants = min(fits, key=lambda fit: fit[0])
         freedom = max(1, len(sizes) - 3)
         return cls(sizes, exponent, constants, Noise(squares / freedom, freedom))

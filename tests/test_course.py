@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from helpers import command
 
+import seqlab
 from seqlab import arch
 from seqlab.arch.plain import attention, lstm, rnn
 from seqlab.teaching import check
@@ -31,7 +32,7 @@ def homework(solutions):
 
 
 def run(*sources):
-    exec("\n".join(sources), vars(arch) | {"np": np, "attention": attention, "check": check})
+    exec("\n".join(sources), vars(arch) | {"np": np, "seqlab": seqlab, "attention": attention, "check": check})
 
 
 @pytest.mark.parametrize("exercise", EXERCISES)
@@ -64,7 +65,10 @@ def test_lessons_use_public_names_only():
         (rnn, "dU += h[t].T", "dU += h[t + 1].T", "Which step's state"),
         (rnn, "dW +=", "dW =", "dW is not. Does every step add"),
         (rnn, "da @ U.T", "da @ U", "through U"),
-        (lstm, "dc * c_before * f", "dc * c * f", "of the forget gate is wrong"),
+        (lstm, "dc * c_before * f", "dc * c * f", "Which step's c does f multiply"),
+        (lstm, "f * (1 - f)", "f", "of the forget gate is wrong"),
+        (lstm, "reversed(range(len(x)))", "range(len(x))", "run backwards"),
+        (rnn, "reversed(range(len(x)))", "range(len(x))", "run backwards"),
         (lstm, "(1 - g**2)", "g * (1 - g)", "of the candidate is wrong"),
         (lstm, "dh * o * (1 - np.tanh(c) ** 2)", "dh * o", "how dh reaches it"),
         (lstm, "dc_later = dc * f", "dc_later = dc", "through the cell state"),
@@ -86,11 +90,23 @@ def test_the_gradient_check_names_the_wrong_term(module, right, wrong, hint):
         ("sigmoid-layer", "da @ W.T", "da @ W", "W is square"),
         ("embedding", "+= gradient", "= gradient", "comes twice"),
         ("clipping", "gradient * cap / length", "gradient.clip(-cap, cap)", "direction"),
-        ("lasting-gradient", "return np", "return 0.9 * np", "shrinks"),
+        ("lasting-gradient", "return np", "return 0.9 * np", "vanishes. One step makes a gradient 0.90 to 0.90"),
         ("window", "back < window", "back <= window", "window of 1"),
         ("heads", "np.split(matrix, heads, axis=1)", "matrix.reshape(heads, len(Q), -1)", "later steps"),
         ("no-arrays", "c += g", "c[...] = c + g", "made new arrays"),
         ("linear-parity", "(-1, 1)", "(0.5, 1)", "no negative a"),
+        ("discretise", "np.exp(delta * A)", "1 + delta * A", "a is right only for a tiny"),
+        ("discretise", "(a - 1) / A * B", "delta * B", "b is right only for a tiny"),
+        ("discretise", "(a - 1) / A * B", "(1 - a) * B", "resting point"),
+        ("forget-bias", "np.log(f / (1 - f))", "f", "That is the gate"),
+        ("forget-bias", "np.log(f / (1 - f))", "np.log(steps)", "39% is left"),
+        ("equalised", "left @ right", "np.sign(G)", "should all be 1"),
+        ("equalised", "left @ right", "left @ right.T", "transposed already"),
+        ("project-cell", '("f", "g", "o")', '("f", "g", "o", "i")', "4 pre-activations"),
+        ("project-study", '"params": 1500', '"hidden": 16', "Give `params`"),
+        ("project-study", '"reference": "LSTM", ', "", "model to beat"),
+        ("project-study", '"seeds": 5', '"seeds": 1', "So few seeds"),
+        ("project-export", "hidden=16", "steps=1", "had not solved"),
         ("fair", "0).valid_score", "0).test_score", "chosen by its test score"),
         ("fair", "(1, 2, 3)", "(0, 1, 2)", "brings its luck"),
     ],
@@ -110,7 +126,7 @@ def test_nbgrader_accepts_our_checksums():
 
 
 def test_a_students_work_is_never_replaced(tmp_path):
-    assert len(command("lessons", tmp_path).stdout.split()) == 9
+    assert len(command("lessons", tmp_path).stdout.split()) == 11
     worked = json.dumps(json.loads((path := tmp_path / "3-rnn.ipynb").read_bytes()) | {"cells": []})
     path.write_text(worked)
     assert "left alone" in command("lessons", tmp_path).stderr and path.read_text() == worked

@@ -187,6 +187,24 @@ def test_a_study_uses_a_setting_in_every_run_or_refuses_it_by_name(folder, key, 
     assert key != "learning_rate" or not any(choices.rate_is_open for entry in entries for choices in entry.lags)
 
 
+@pytest.mark.parametrize("key", [key for key in VALUES if key not in ("decimal", "sheet")])
+def test_a_setting_that_a_run_accepts_is_accepted_by_a_study_of_that_run(folder, key):
+    def accepts(arch, task):
+        try:
+            return complete(task_of(folder, task) | {"arch": arch, key: values_of(folder, task, key)[0]})
+        except InputError:
+            return None
+
+    arch, task = next((arch, task) for arch in ARCHITECTURES for task in TASKS if accepts(arch, task))
+    row, setting = task_of(folder, task), {key: values_of(folder, task, key)[0]}
+    for study in (
+        load_study({"architectures": [arch], "tasks": [row], **setting}),
+        load_study({"architectures": [arch], "tasks": [row | setting]}),
+        load_study({"architectures": [arch], "tasks": [row]}).overridden(setting),
+    ):
+        assert plan(study)[0].first.used()[key] == plain(setting[key])
+
+
 # These change how a result is reached, or are used only where a file or a model gives them something to decide.
 SAME_RESULT = {"recompute_above", "decimal", "beam", "separator", "quote", "encoding", "ignore", "solved_at"}
 

@@ -128,21 +128,18 @@ class TextLogistic(Logistic):
         places = owners[found].astype(np.int32), columns[found].astype(np.int32)
         return csr_array((np.ones(found.sum(), np.float32), places), (examples, len(known)))
 
-    def _weighted(self, counts: Any, idf: Array) -> Any:
-        counts.data = (1 + np.log(counts.data)) * idf[counts.indices]
-        rows = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
-        counts.data /= np.sqrt(np.bincount(rows, counts.data**2))[rows]
-        return counts
-
     def features(self, batch: Examples) -> Any:
+        from sklearn.feature_extraction.text import TfidfTransformer
+
         terms, owners = self._terms(batch)
-        return self._weighted(
-            self._counts(terms, owners, batch.inputs.shape[1], self.tables["terms"]), self.tables["idf"]
-        )
+        weighting = TfidfTransformer(sublinear_tf=True)
+        weighting.idf_ = self.tables["idf"]
+        return weighting.transform(self._counts(terms, owners, batch.inputs.shape[1], self.tables["terms"]), copy=False)
 
     def fits(self, batches: Iterable[Examples]) -> Iterator[None]:
-        terms = []
-        owners = []
+        from sklearn.feature_extraction.text import TfidfTransformer
+
+        terms, owners = [], []
         labels = list[int]()
         for batch in batches:
             batch_terms, batch_owners = self._terms(batch)
@@ -151,14 +148,11 @@ class TextLogistic(Logistic):
             labels += batch.targets.tolist()
         known, uses = np.unique(np.concatenate(terms), return_counts=True)
         commonest = np.argsort(-uses, kind="stable")[: MOST_WEIGHTS // max(1, self.classes)]
-        known = np.sort(known[commonest[uses[commonest] >= min(2, uses.max())]])
+        known = np.sort(known[commonest[uses[commonest] >= min(2, int(uses.max()))]])
         counts = self._counts(np.concatenate(terms), np.concatenate(owners), len(labels), known)
-        idf = (1 + np.log((1 + len(labels)) / (1 + np.bincount(counts.indices, minlength=len(known))))).astype(
-            np.float32
-        )
-        yield from self._fit_each(
-            self._weighted(counts, idf), np.array(labels), INVERSE_PENALTIES[1:], {"terms": known, "idf": idf}
-        )
+        weighting = TfidfTransformer(sublinear_tf=True).fit(counts)
+        tables = {"terms": known, "idf": weighting.idf_}
+        yield from self._fit_each(weighting.transform(counts), np.array(labels), INVERSE_PENALTIES[1:], tables)
 
 
 class SequenceLogistic(Logistic):

@@ -130,12 +130,15 @@ class SOAP(Adam):
         return [*self.moments, *(side.products for side in sides), *(side.basis for side in sides)]
 
 
+@cache
+def _qr_routines(dtype: np.dtype[Any]) -> Any:
+    from scipy.linalg import get_lapack_funcs
+
+    return get_lapack_funcs(("geqrf", "orgqr"), dtype=dtype)
+
+
 def _orthonormal(columns: Array) -> Array:
     """The Q of a QR decomposition. LAPACK is called directly, since on small matrices the wrappers cost more."""
-    from scipy.linalg import lapack
-
-    factorise, expand = (
-        (lapack.sgeqrf, lapack.sorgqr) if columns.dtype == np.float32 else (lapack.dgeqrf, lapack.dorgqr)
-    )
+    factorise, expand = _qr_routines(columns.dtype)
     reflectors, scales, _, _ = factorise(columns)
     return expand(reflectors, scales)[0]

@@ -83,7 +83,8 @@ class Pairs(SentenceTask):
         self.targets = {s: listed([codec.encode(e.label[0], e.text) for e in part]) for s, part in data.parts.items()}
         self.vocabulary = self.outputs = len(codec.tokens)
         counts = np.bincount(np.concatenate(list(self.targets["train"])), minlength=self.outputs)
-        counts[:2] += len(self.targets["train"]), counts[self.outputs :].sum()  # the ends, and words that it lacks
+        counts[0] += len(self.targets["train"])  # the ends
+        counts[1] += counts[self.outputs :].sum()  # words that it lacks
         self.prior = frequencies(counts[: self.outputs])
         self.longest = max(map(len, self.targets["train"]))
         self.trained_on = set(uses)

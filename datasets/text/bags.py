@@ -14,14 +14,18 @@ def bag_of_words(texts: Ragged, vocabulary: int, idf: Array | None = None) -> An
 
     rows = np.repeat(np.arange(len(texts.lengths)), texts.lengths)
     bags = csr_array((np.ones(len(rows), np.float32), (rows, texts.values)), (len(texts.lengths), vocabulary))
-    if idf is not None:
-        weighted = bags.data * idf[bags.indices]
-        norms = np.sqrt(np.add.reduceat(weighted**2, bags.indptr[:-1]))
-        bags.data[...] = weighted / np.repeat(norms, np.diff(bags.indptr))
-    return bags
+    if idf is None:
+        return bags
+    weighting = _tfidf()
+    weighting.idf_ = idf
+    return csr_array(weighting.transform(bags, copy=False))
 
 
 def inverse_document_frequency(texts: Ragged, vocabulary: int) -> Array:
-    """1 + ln(texts / texts with the word), counted as if one more text held every word."""
-    holding = np.bincount(bag_of_words(texts, vocabulary).indices, minlength=vocabulary)
-    return 1 + np.log((1 + len(texts.lengths)) / (1 + holding))
+    return _tfidf().fit(bag_of_words(texts, vocabulary).astype(float)).idf_
+
+
+def _tfidf() -> Any:
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    return TfidfTransformer()

@@ -48,7 +48,7 @@ def confusion_figure(kept: KeptModel) -> Picture | None:
         canvas = Canvas([], 1, height=2.4 + 0.26 * len(shown))
         (panel,) = canvas.panels
         panel.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-        for row, column in zip(*np.nonzero(matrix)):
+        for row, column in np.argwhere(matrix).tolist():
             colour = "white" if shares[row, column] > 0.6 else "black"
             panel.text(
                 column,

@@ -46,6 +46,10 @@ class Case:
     def flops(self) -> int | None:
         return None
 
+    def comparable(self) -> "Case":
+        """The same work with nothing left to chance, on which the libraries' results must agree."""
+        return self
+
 
 def reference_model(settings: Settings) -> Model | EncoderDecoder:
     """With its initial weights, in float64."""
@@ -214,11 +218,22 @@ class EpochCase(Case):
     axes = "data"
     peers = ("torch",)
     STEPS = 10
+    COMPARED = 1  # of those steps' losses. PyTorch's layers have two biases for our one, so their updates differ
 
     def settings(self) -> Settings:
         (corpus,) = self.shape
         source = {"data": _series()} if corpus == "series" else {"task": corpus}
         return complete({"arch": self.arch, "backend": self.backend} | ADAM | source)
+
+    def comparable(self) -> Case:
+        return UndroppedEpochCase(self.arch, self.shape, self.backend) if type(self) is EpochCase else self
+
+
+class UndroppedEpochCase(EpochCase):
+    """No two libraries drop the same units."""
+
+    def settings(self) -> Settings:
+        return super().settings().but(dropout=0.0)
 
 
 class ModelCase(EpochCase):

@@ -108,13 +108,20 @@ def check_agreement(case: Case, library: str, ours: Mapping[str, Array], theirs:
             raise InputError(f"{library} and seqlab disagree on {name} in {case}, so their times cannot be compared")
 
 
+def _prepare_all(case: Case, pools: Mapping[str, Executor]) -> dict[str, list[dict[str, Array]]]:
+    futures = {library: pool.submit(_prepare, library, case) for library, pool in pools.items()}
+    return {library: future.result() for library, future in futures.items()}
+
+
 def _race_case(case: Case, all_pools: Mapping[str, Executor]) -> dict[str, Any]:
     pools = {library: all_pools[library] for library in ("seqlab", *case.peers) if library in all_pools}
-    futures = {library: pool.submit(_prepare, library, case) for library, pool in pools.items()}
-    for library, future in futures.items():
-        for outputs in future.result():
+    prepared = _prepare_all(case.comparable(), pools)
+    for library, variants in prepared.items():
+        for outputs in variants:
             if library != "control":
-                check_agreement(case, library, futures["seqlab"].result()[0], outputs)
+                check_agreement(case, library, prepared["seqlab"][0], outputs)
+    if case.comparable() is not case:
+        _prepare_all(case, pools)
 
     rounds: dict[str, dict[str, list[float]]] = {library: defaultdict(list) for library in pools}
     with _busy_process() if case.busy else nullcontext():

@@ -147,14 +147,12 @@ def epoch(case: cases.EpochCase) -> Variants:
     task = settings.load_task()
     learner = settings.learner()
     assert isinstance(learner, NetworkLearner)
-    # Without dropout, so that peers can match it.
-    loss = float(learner.model.learn(next(learner.batches))) if "torch" in case.peers else 0.0
 
     def work() -> dict[str, Any]:
-        for batch in islice(task.train_batches(settings.training.batch, settings.seed), case.STEPS):
-            learner.step(batch)
+        batches = islice(task.train_batches(settings.training.batch, settings.seed), case.STEPS)
+        losses = [learner.step(batch) for batch in batches]
         learner.model.backend.synchronise()
-        return {"loss": loss}
+        return {"losses": np.array(losses[: case.COMPARED])}
 
     return {"default": work}
 

@@ -117,16 +117,18 @@ def epoch(case: cases.EpochCase) -> Variants:
                 if getattr(task.codec, "bag", None)
                 else RecurrentModel(ours, used, task, packed)
             )
-        loss = model.eval()(first).item()
         parameters = list(model.train().parameters())
         optimiser = torch.optim.AdamW(
             parameters, settings.training.learning_rate, weight_decay=settings.training.decay, fused=True
         )
 
         def work() -> dict[str, Any]:
+            losses = []
             for batch in islice(task.train_batches(settings.training.batch, settings.seed), case.STEPS):
-                _update(model(batch), parameters, optimiser, settings.training.clip)
-            return {"loss": loss}
+                loss = model(batch)
+                _update(loss, parameters, optimiser, settings.training.clip)
+                losses.append(loss.item())
+            return {"losses": losses[: case.COMPARED]}
 
         return work
 

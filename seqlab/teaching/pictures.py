@@ -105,7 +105,7 @@ def draw_matrix(
             plt.colorbar(image)
         else:
             for (row, column), value in np.ndenumerate(matrix):
-                colour = "white" if image.norm(value) > 0.6 else "black"
+                colour = "white" if value - matrix.min() > 0.6 * np.ptp(matrix) else "black"
                 panel.text(column, row, f"{round(value, 2):g}", ha="center", va="center", color=colour)
         panel.set(xlabel=x, ylabel=y)
         panel.grid(False)

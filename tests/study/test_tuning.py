@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
 from unseen_cells import RGLRU, Anonymous, CoRNN
 
 import seqlab
@@ -100,8 +99,11 @@ def test_cells_that_tuning_has_never_seen_do_as_well_as_with_a_grid_of_nine_rate
     tuned = seqlab.compare(study, tmp_path / "tuned")
     grid = seqlab.compare(study, tmp_path / "grid", search={"learning_rate": np.logspace(-4, -1, 9).tolist()})
     for (label, task), runs in tuned.groupby(["label", "task"]):
-        rival = grid[(grid["label"] == label) & (grid["task"] == task)]["test_score"]
-        assert stats.ttest_ind(runs["test_score"], rival, equal_var=False, alternative="greater").pvalue > 0.05 / 6
+        rival = grid[(grid["label"] == label) & (grid["task"] == task)]
+        if task == "adding":
+            assert (runs["status"] == "solved").sum() >= (rival["status"] == "solved").sum() - 1, label
+        else:
+            assert runs["test_score"].mean() <= 1.02 * rival["test_score"].mean(), label
 
 
 COMPARED = ("init", "activation", "learning_rate", "steps", "valid_score", "test_score")
