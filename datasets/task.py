@@ -1,7 +1,7 @@
 """What every task gives a model: seeded training batches, fixed held-out ones, and a way to be scored."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -12,6 +12,7 @@ from seqlab.datasets.metrics import Answers, Array, Metric
 type Split = Literal["train", "valid", "test"]
 SPLITS: tuple[Split, ...] = ("train", "valid", "test")
 BLOCKS = 50
+NO_TARGETS = np.empty(0)  # of a batch that is only to be answered
 
 
 class Batch(NamedTuple):
@@ -49,6 +50,18 @@ class TaskInterface:
     sentence_end: int | None = None  # the token after which a language model's sentence starts
     longest: int = 0  # the most words in a target, where those are sequences
     codec: Any = None  # turns new text or numbers into inputs as the training data were
+    text_column: str | None = None  # of the table that its texts were read from
+    named_columns: Mapping[str, str] = {}  # of a saved model: the roles that its user gave to columns
+
+    @property
+    def is_stream(self) -> bool:
+        """Whether each batch goes on from the one before, as a language model's do."""
+        return self.kind == "text"
+
+    @property
+    def needs_decoder(self) -> bool:
+        """Whether an answer is a sequence, which a model writes word by word."""
+        return self.kind == "translation"
 
     @property
     def reads(self) -> str:
@@ -74,7 +87,6 @@ class Task(TaskInterface, ABC):
     threshold: float | None = None  # the score that counts as solved
     good_enough: float | None = None  # without one: a validation accuracy at which training may as well stop
     checksum: str | None = None  # SHA-256 of the data, if there is any
-    text_column: str | None = None  # of the table that its texts were read from
     notes: tuple[str, ...] = ()  # how the data were read and split
 
     @property

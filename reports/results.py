@@ -109,6 +109,9 @@ class Gradient:
     norms: list[float]
 
 
+MOST_MISTAKES = 10  # that a report shows
+
+
 @dataclass(frozen=True)
 class Mistake:
     example: str

@@ -232,20 +232,18 @@ def predict(
 ) -> None:
     """Label, tag, rewrite or score new text, or forecast a series, with a saved model."""
     from seqlab.run.in_memory import as_files
-    from seqlab.saved.inputs import OF_NUMBERS, read_inputs
+    from seqlab.saved.inputs import read_inputs
     from seqlab.saved.prediction import prediction_line
 
     trained = api.load(model, beam=beam, arch=arch)
     if data and texts:
         raise InputError("give texts or --data, not both")
-    if not data and (trained.checkpoint.task.reads in OF_NUMBERS or (not texts and sys.stdin.isatty())):
-        raise InputError(
-            "give the numbers with --data" if trained.checkpoint.task.reads in OF_NUMBERS else "give a text, or --data"
-        )
+    if not data and (trained.job.reads_numbers or (not texts and sys.stdin.isatty())):
+        raise InputError("give the numbers with --data" if trained.job.reads_numbers else "give a text, or --data")
     if (reading := _settings(more, text_column=text_column)) and not data:
         raise InputError(f"{next(iter(reading))} would do nothing: predict's settings say how to read a --data file")
     with as_files({"data": data}) as given:
-        inputs = read_inputs(trained.checkpoint.header, Path(given["data"]), reading) if data else texts
+        inputs = read_inputs(trained.checkpoint.task, Path(given["data"]), reading) if data else texts
     answers = trained.predict(inputs if data or texts else _piped_lines())
     if as_json:
         return print(json.dumps({"predictions": answers}))
@@ -309,7 +307,7 @@ def explain(
         raise InputError("give a text or --data, not both")
     if row and not data:
         raise InputError("--row would do nothing without --data")
-    given, right = example_in(read_checkpoint(model).header, data, row) if data else (text, None)
+    given, right = example_in(read_checkpoint(model), data, row) if data else (text, None)
     check_unclaimed(folder := out or Path("results", f"inside-{model.stem}"))
     document = api.explain(model, given, unit=unit, arch=arch, right=label or right).document()
     write_document(document, folder, {})

@@ -152,7 +152,7 @@ def test_a_new_model_starts_from_the_classes_frequencies(files, name):
     settings = complete({"arch": "gru", "data": files / name, "hidden": 4})
     task = settings.load_task()
     targets = np.concatenate([batch.targets for batch in task.read("train")])
-    if task.kind == "translation":  # each ends with token 0, and a word outside the vocabulary is token 1
+    if task.needs_decoder:  # each ends with token 0, and a word outside the vocabulary is token 1
         targets = np.concatenate([[*np.where(ids < task.outputs, ids, 1), 0] for ids in targets])
     counts = np.bincount(targets, minlength=task.outputs) + 1
     head = build(settings, "numpy").head

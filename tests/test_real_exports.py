@@ -249,3 +249,21 @@ def test_predict_reads_a_file_as_training_did_and_a_text_has_one_label(tmp_path)
     with pytest.raises(seqlab.InputError, match="looks like several labels"):
         seqlab.inspect(tmp_path / "two.tsv")
     assert len(seqlab.inspect(tmp_path / "two.tsv", label_column="label")["labels"]) == 3
+
+
+@pytest.mark.parametrize(
+    ("write", "step", "expected"),
+    [
+        (lambda day: f"{day:%d.%m.%Y}", "D", "01.03.2024"),
+        (lambda day: f"{day.month}/{day.day}/{day.year}", "D", "3/1/2024"),
+        (lambda day: f"{day.day} {day:%b %Y}", "D", "1 Mar 2024"),
+        (lambda day: f"{day:%Y-%m}", "MS", "2029-01"),
+        (lambda day: f"{day:%d/%m/%Y %H:%M}", "12h", "31/01/2024 00:00"),
+    ],
+)
+def test_a_forecast_is_dated_in_the_files_own_notation(tmp_path, write, step, expected):
+    days = pd.date_range("2024-01-01", periods=60, freq=step)
+    table = pd.DataFrame({"date": list(map(write, days)), "sold": np.sin(np.arange(60)).round(3)})
+    table.to_csv(file := tmp_path / "sales.csv", index=False)
+    seqlab.train("linear", data=file, length=3, save=tmp_path / "model")
+    assert seqlab.load(tmp_path / "model").predict(file)[0]["date"] == expected

@@ -31,6 +31,7 @@ class SeriesLayout:
     time_parts: dict[str, str] = field(default_factory=dict)  # if time is in several columns, the part that each holds
     first_hour: int = 0  # of a day, in a column of hours
     phases: dict[str, float] = field(default_factory=dict)  # by id: how long after the calendar's times its rows come
+    notation: str | None = None  # of a lone column of dates, for `strftime`
 
     def times(self, series: str, places: Array) -> list[str] | None:
         if self.calendar is None:

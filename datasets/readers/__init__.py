@@ -1,12 +1,8 @@
 """Users' files: work out what job a file is for, read it, and say what was decided."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from seqlab.datasets.jobs.language import Corpus
 from seqlab.datasets.jobs.number_sequences import Sequences
@@ -17,7 +13,7 @@ from seqlab.datasets.readers.conll import looks_like_conll, read_conll
 from seqlab.datasets.readers.files import read_text
 from seqlab.datasets.readers.formats import FRAMES, TABLES, format_of
 from seqlab.datasets.readers.frames import read_frame
-from seqlab.datasets.readers.hints import KINDS, Hints, Reading
+from seqlab.datasets.readers.hints import Hints, Reading
 from seqlab.datasets.readers.margins import without_margins
 from seqlab.datasets.readers.numbers import is_number
 from seqlab.datasets.readers.roles import Roles
@@ -47,7 +43,30 @@ from seqlab.datasets.task import SPLITS, Split
 from seqlab.datasets.text.labelled import Example, Labelled, complete_split, groups_of
 from seqlab.errors import InputError
 
-__all__ = ["KINDS", "Hints", "Reading", "load_files", "read_file", "tidied"]
+__all__ = [
+    "SPLITS",
+    "Array",
+    "Corpus",
+    "Hints",
+    "Labelled",
+    "Numbers",
+    "ReadSequences",
+    "Reading",
+    "Sequences",
+    "Series",
+    "Split",
+    "as_examples",
+    "column_number",
+    "complete_split",
+    "find_table",
+    "groups_of",
+    "merge_spellings",
+    "open_table",
+    "read_file",
+    "series_like",
+    "split_sequences",
+    "tidied",
+]
 
 LEADING_LABEL = re.compile(r"[-+]?\d{1,2}|[A-Z]+:[a-z]+")  # a class number, or TREC's
 
@@ -186,84 +205,3 @@ def _read_numbers(table: Table, hints: Hints, hints_used: tuple[str, ...]) -> Re
         raise InputError(f"{table.name}: cannot tell which column holds the label; name it with --label-column")
     numbers, notes = series_rows(table, hints)
     return Reading("forecasting", numbers, table.notes + notes, hints_used)
-
-
-def load_files(
-    paths: Mapping[Split, Path], reading: Reading, hints: Hints, *, unit: str | None, seed: int
-) -> Corpus | Labelled | Series | Sequences:
-    """`reading` is the training file's. `paths` has that file, and any held-out parts of the user's own."""
-    name = paths["train"].stem if format_of(paths["train"]) in ("frame", "arrays") else paths["train"].name
-    kind, first, notes = reading[:3]
-    given = {split: first if split == "train" else _more_like(reading, path, hints) for split, path in paths.items()}
-    if kind == "text":
-        corpus = Corpus.from_texts(name, given, unit or "char")
-        return Corpus(name, corpus.codec, corpus.parts, corpus.checksum, (*notes, *corpus.notes))
-    if kind == "forecasting":
-        return _joined_series(name, given, notes)
-    regression = kind == "regression"
-    if isinstance(first, ReadSequences):
-        examples, merges = merge_spellings({split: as_examples(content) for split, content in given.items()})
-        return split_sequences(name, given, examples, seed, notes + merges, regression)
-    if kind == "classification":
-        given, merges = merge_spellings(given)
-        notes = notes + merges
-    parts, split_notes = complete_split(name, given, seed, groups=reading.groups, stratified=not regression)
-    tokeniser, summaries = pair_style(first, unit) if kind == "translation" else ("words", False)
-    if kind == "translation":
-        notes = [*notes, f"It is read as {tokeniser}."]
-    return Labelled(
-        name,
-        parts,
-        tokeniser,
-        (*notes, *split_notes),
-        summaries,
-        reading.text_column,
-        regression,
-        groups_of(parts["test"], given["train"], reading.groups),
-    )
-
-
-def _more_like(reading: Reading, path: Path, hints: Hints) -> Any:
-    """A held-out file, read as the training file was."""
-    first = reading.content
-    if reading.kind == "forecasting":
-        table = open_table(path, hints)
-        assert table
-        return series_like(tidied(table), hints, first.columns, first.layout)
-    content = read_file(path, replace(hints, kind=reading.kind)).content
-    if isinstance(first, ReadSequences) and content.columns != first.columns and content.columns and first.columns:
-        order = [column_number(name, content.columns) for name in first.columns]
-        return content._replace(sequences=[sequence[:, order] for sequence in content.sequences])
-    return content
-
-
-def _joined_series(name: str, given: Mapping[Split, Numbers], notes: list[str]) -> Series:
-    """Each held-out file goes on from the one before, after whatever gap its times show."""
-    first = given["train"]
-    parts = dict[Split, list[Array]]()
-    ends = {key: first.starts[key] for key in first.series}
-    for split in filter(given.__contains__, SPLITS):
-        held_out = given[split]
-        parts[split] = []
-        if held_out.series.keys() != first.series.keys():
-            odd = min(held_out.series.keys() ^ first.series.keys())
-            raise InputError(f"the {split} file must have the same series as {name}; {odd!r} is in only one of them")
-        for key in first.series:
-            gap = (
-                held_out.starts[key] - ends[key] if held_out.layout.calendar == first.layout.calendar is not None else 0
-            )
-            if gap < 0 and first.layout.calendar and first.layout.calendar.unit != "number":
-                raise InputError(f"the {split} file starts before the part before it ends; a forecast is of later rows")
-            gap = min(max(gap, 0), len(held_out.series[key]))
-            parts[split].append(np.pad(held_out.series[key], ((gap, 0), (0, 0)), constant_values=np.nan))
-            ends[key] = held_out.starts[key] + len(held_out.series[key])
-    return Series(name, first.columns, first.targets, first.layout, first.starts, parts, tuple(notes))
-
-
-def pair_style(pairs: list[Example], unit: str | None) -> tuple[str, bool]:
-    """Characters if the sources are single words; and whether the targets are so much shorter as to be summaries."""
-    sources, targets = (
-        sum(len(text.split()) for text in half) / len(pairs) for half in zip(*((e.text, e.label[0]) for e in pairs))
-    )
-    by_character = unit == "char" or (unit is None and min(sources, targets) < 1.5)
-    return "characters" if by_character else "words", not by_character and 4 <= targets < sources / 3

@@ -3,6 +3,7 @@
 import datetime
 import json
 import math
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,11 @@ from seqlab.datasets.readers.formats import format_of
 from seqlab.datasets.readers.hints import Hints
 from seqlab.datasets.readers.table import Table, as_cell, table_of_rows
 from seqlab.errors import InputError
+
+
+def is_frame(value: object) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, pandas.DataFrame | pandas.Series)
 
 
 def plain_cell(value: Any) -> Any:

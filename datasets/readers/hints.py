@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-KINDS = ("text", "classification", "sequences", "regression", "tagging", "forecasting", "translation")
-
 
 @dataclass(frozen=True)
 class Hints:

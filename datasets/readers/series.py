@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqlab.datasets.jobs.calendar import DAY, Calendar, as_dates, find_calendar
+from seqlab.datasets.jobs.notation import notation_of
 from seqlab.datasets.jobs.series import SeriesLayout
 from seqlab.datasets.metrics import Array
 from seqlab.datasets.readers.columns import repeats
@@ -98,7 +99,7 @@ def _numbered(name: str, table: Table) -> int:
 
 def _read(roles: Roles, empty: Numbers, series: list[int]) -> tuple[Numbers, list[str]]:
     table = roles.table
-    layout = empty.layout
+    layout = replace(empty.layout, notation=None)
     groups = roles.groups()
     notes = list[str]()
     columns = [roles.numbers(n) for n in series]
@@ -113,6 +114,8 @@ def _read(roles: Roles, empty: Numbers, series: list[int]) -> tuple[Numbers, lis
         notes.append(f"There are {len(groups):,} series, by {table.columns[roles.id]!r}.")
     if roles.time is not None:
         times, zone, remark = roles.times(list(groups.values()))
+        if roles.dated and len(roles.time_parts) == 1:
+            layout = replace(layout, notation=notation_of(roles.time_cells, as_dates(times).tolist()))
         ordered = {name: roles.in_time_order(rows, times) for name, rows in groups.items()}
         moved = any((np.diff(rows) < 0).any() for rows in ordered.values())
         where = " and ".join(repr(table.columns[n]) for n in roles.time_parts.values())

@@ -89,7 +89,7 @@ class ModuleSpec(Options):
             partial(self.module, sizes),
             sizes.inputs,
             sizes.hidden,
-            context=task.length if task.kind == "text" else None,
+            context=task.length if task.is_stream else None,
             sees_padding=self.sees_padding,
             numbers_per_token=self.numbers_per_token,
         )
@@ -121,7 +121,7 @@ class ModuleSpec(Options):
 
 def _steps(task: Task) -> int:
     steps = task.batch_shapes(1)[0][0]
-    return steps if task.kind == "text" else min(steps, MOST_STEPS_TRIED)
+    return steps if task.is_stream else min(steps, MOST_STEPS_TRIED)
 
 
 @lru_cache(maxsize=1024)

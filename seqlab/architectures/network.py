@@ -94,7 +94,7 @@ class NetworkArchitecture(Architecture):
         chosen = get_backend(backend)
         encoder = self.encoder(chosen, task)
         body = self.body(chosen, encoder.size, task)
-        if task.kind == "translation":
+        if task.needs_decoder:
             assert isinstance(encoder, arch.Embedding)
             return EncoderDecoder(
                 encoder,

@@ -164,7 +164,7 @@ class ResidualArchitecture(NetworkArchitecture):
         return Embedding(backend, task.vocabulary, size, ahead=self.ahead, tied=self.tied, deviation=deviation)
 
     def attention_window(self, spec: MixerSpec, task: TaskInterface) -> int | None:
-        return task.length if task.kind == "text" else None
+        return task.length if task.is_stream else None
 
     def _module_sizes(self, design: MixerDesign) -> ModuleSizes:
         return ModuleSizes(self.width, design.expansion * self.width)
@@ -189,7 +189,7 @@ class ResidualArchitecture(NetworkArchitecture):
             bias=self.biases,
             causal=not self.bidirectional,
             window=self.attention_window(spec, task),
-            stream=task.kind == "text",
+            stream=task.is_stream,
         )
 
     def body(self, backend: Backend, input_size: int, task: TaskInterface) -> ResidualBody:
@@ -201,7 +201,7 @@ class ResidualArchitecture(NetworkArchitecture):
             [self._mixer(spec, design, task, scratch) for spec, design in self._in_turn()],
             BlockDesign(self.block_norm, self.feed_forward, self.biases, self.dropout),
             input_projection=self.always_projects or task.vocabulary is None or input_size != self.width,
-            period=task.length if task.kind == "text" else None,
+            period=task.length if task.is_stream else None,
         )
 
     def _matrix_state(self) -> int:

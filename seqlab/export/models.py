@@ -104,9 +104,7 @@ def _forecaster(model: Any, task: TaskInterface, translator: Translator, series:
 
 def whole_model(name: str, model: Any, task: TaskInterface, translator: Translator, series: str | None) -> Layer:
     if not isinstance(model, Model | linear.Linear | linear.Seasonal):
-        why = (
-            "it searches for its output word by word" if task.kind == "translation" else "it is no network, nor linear"
-        )
+        why = "it searches for its output word by word" if task.needs_decoder else "it is no network, nor linear"
         raise InputError(f"this {name} cannot be exported: {why}")
     if series is not None and not getattr(task.codec, "series_scales", None):
         raise InputError("--series would do nothing: this model did not learn from several series")

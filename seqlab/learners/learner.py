@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ type Alignment = tuple[list[str], list[str], list[list[float]]]  # source, words
 
 class Learner(ABC):
     task: Task
+    model: Any  # a network or a baseline
     steps = tokens = 0  # so far
     peak_bytes = 0  # known after `warm_up` and a step
     state_size: int | None = None  # as `Body.state_size`

@@ -27,7 +27,7 @@ class Checks:
             self.whole_every = training.steps
         else:
             trained = training.steps * task.largest_batch(training.batch).tokens
-            one_check = task.validation_tokens * (1 if task.kind == "text" else FORWARD_COST)
+            one_check = task.validation_tokens * (1 if task.is_stream else FORWARD_COST)
             count = min(MOST_CHECKS, max(1, int(CHECKING_SHARE * trained / one_check)))
             self.every = self.whole_every = math.ceil(training.steps / count)
 

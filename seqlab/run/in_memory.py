@@ -9,17 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from seqlab.datasets.readers.formats import HELD_ARRAYS, HELD_FRAME
-from seqlab.datasets.readers.frames import hold_frame
+from seqlab.datasets.readers.frames import hold_frame, is_frame
 from seqlab.datasets.readers.sequences import hold_arrays, sequences_of_arrays
 from seqlab.errors import InputError
 
 DATA = ("data", "valid_data", "test_data")
 STANDARD_INPUT = "-"
-
-
-def is_frame(value: object) -> bool:
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(value, pandas.DataFrame | pandas.Series)
 
 
 def _is_file(value: object) -> bool:

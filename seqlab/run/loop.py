@@ -85,7 +85,7 @@ def run(settings: Settings, test: bool = True, control: Control = UNWATCHED) -> 
         state_size=learner.state_size,
         alignment=learner.alignment() if test and final is not None else None,
     )
-    return Outcome(record, learner, losses if task.kind == "text" and record.test_score is not None else {})
+    return Outcome(record, learner, losses if task.is_stream and record.test_score is not None else {})
 
 
 def failure(settings: Settings, error: MemoryError, test: bool) -> Record:

@@ -21,8 +21,9 @@ from seqlab.datasets.jobs.tagging import TagCodec
 from seqlab.datasets.task import TaskInterface
 from seqlab.datasets.text.vocabulary import TOKENISERS, UNKNOWN
 from seqlab.errors import InputError
+from seqlab.jobs import KINDS
 from seqlab.learners.learner import Learner
-from seqlab.options import FILES, one_line_errors
+from seqlab.options import FILES, one_line_errors, one_of
 from seqlab.run.record import UsedSettings
 from seqlab.saved import format1, format2, format3
 from seqlab.settings.resolved import Settings
@@ -36,9 +37,7 @@ BY_ORIGIN: dict[str, type[Architecture]] = {"cell": CellStack, "matrix cell": Ma
 class Interface(BaseModel):
     """`TaskInterface`, as it is stored."""
 
-    kind: Literal[
-        "memory", "text", "classification", "sequences", "regression", "tagging", "forecasting", "translation", "frames"
-    ]
+    kind: Annotated[str, one_of((*KINDS, "memory", "frames"), "kind of task")]
     vocabulary: PositiveInt | None
     features: NonNegativeInt
     length: PositiveInt
@@ -64,11 +63,6 @@ class Header(BaseModel):
         | None
     )
 
-    @property
-    def reads(self) -> str:
-        """As `TaskInterface.reads`."""
-        return self.codec.kind if self.codec else self.interface.kind
-
 
 class Checkpoint(NamedTuple):
     header: Header
@@ -76,7 +70,7 @@ class Checkpoint(NamedTuple):
     weights: dict[str, Array]
 
     def architecture(self, classes: Any = None) -> Architecture:
-        """`own` is the class of a PyTorch module, or a list of those in a hybrid."""
+        """`classes` is the class of a PyTorch module, or a list of those in a hybrid."""
         make = BY_ORIGIN.get(self.header.origin) or type(find_architecture(self.header.settings.arch))
         with one_line_errors("the model's file is damaged: "):
             architecture = make.model_validate(self.header.architecture)
@@ -153,6 +147,8 @@ def read_checkpoint(path: Path) -> Checkpoint:
         raise InputError(f"{path} is damaged: it has changed since seqlab saved it")
     task = TaskInterface()
     vars(task).update(header.interface, codec=header.codec, prior=weights.pop("prior", None))
+    task.text_column = header.text_column
+    task.named_columns = {key: name for key, name in header.settings if key.endswith("_column") and name}
     return Checkpoint(header, task, weights)
 
 

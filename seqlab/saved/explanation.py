@@ -1,5 +1,6 @@
 """Look inside a trained model: its gates and states on one input, and what each earlier input did to its answer."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,24 +13,15 @@ from seqlab.arch.models.inside import attention_weights, cell_values, matrix_val
 from seqlab.arch.models.network import Examples, Network
 from seqlab.architectures.network import NetworkArchitecture
 from seqlab.datasets import Batch
-from seqlab.datasets.jobs.sentences import Ragged
-from seqlab.datasets.task import TaskInterface
+from seqlab.datasets.task import NO_TARGETS, TaskInterface
 from seqlab.errors import InputError
+from seqlab.jobs import predictor_of
+from seqlab.jobs.base import ShownInput
 from seqlab.reports.explanation import Explanation
 from seqlab.saved.checkpoint import Checkpoint, read_checkpoint
-from seqlab.saved.examples import Example, example_of, numbers_text
+from seqlab.saved.examples import example_of
 
 MOST_STEPS, MOST_HIDDEN = 10_000, 1000  # of an input; and of its last steps, hidden one at a time
-NO_TARGETS = np.empty(0)
-
-
-def _in_words(answer: Array, task: TaskInterface, example: Example) -> str:
-    if task.kind == "forecasting":
-        return numbers_text(example.last_value + example.scale * answer.ravel()[-len(task.codec.targets)])
-    if task.kind == "regression":
-        return numbers_text(task.codec.target.in_data_units(answer))
-    names = getattr(task.codec, "labels", None) or getattr(task.codec, "tokens", None)
-    return names[answer.item()] if names and answer.size == 1 else numbers_text(answer)
 
 
 def _last_answer(model: Model, task: TaskInterface, inputs: Array) -> tuple[Examples, Array]:
@@ -48,14 +40,7 @@ def _influence(model: Network, batch: Examples) -> Array:
 def _by_hiding(model: Any, task: TaskInterface, inputs: Array) -> tuple[Array, Array]:
     """For a model with no steps to follow: its last answer, and how far that moves when each input is hidden."""
 
-    def outputs(inputs: Array) -> Array:
-        batch = Batch(inputs, NO_TARGETS)
-        if task.reads == "classification":
-            batch = task.codec.batch(Ragged.of([inputs[:, 0]]), np.zeros(1, int), NO_TARGETS)
-        if task.kind == "tagging":
-            return np.eye(task.outputs)[model.predict(batch)[-1]]
-        return (model.predict if task.loss == "squared" else model.probabilities)(batch)[-1]
-
+    outputs = partial(predictor_of(task).last_outputs, model, task)
     whole = outputs(inputs)
     influence = np.zeros(len(inputs))
     for step in range(max(0, len(inputs) - MOST_HIDDEN), len(inputs)):
@@ -82,11 +67,13 @@ def explain(
     model = architecture.empty_model(task, "numpy")
     model.load(weights)
     answer, influence = _by_hiding(model, task, example.inputs)
-    return Explanation(title, example.tokens, _in_words(answer, task, example), example.right, influence)
+    return Explanation(
+        title, example.tokens, predictor_of(task).in_words(task, answer, example), example.right, influence
+    )
 
 
 def _of_network(
-    title: str, checkpoint: Checkpoint, architecture: NetworkArchitecture, example: Example, unit: int | None
+    title: str, checkpoint: Checkpoint, architecture: NetworkArchitecture, example: ShownInput, unit: int | None
 ) -> Explanation:
     header, task, weights = checkpoint
     tokens, inputs, right = example[:3]
@@ -106,7 +93,7 @@ def _of_network(
     else:
         asked, last = _last_answer(model, task, inputs)
         found = attention_weights(model.body) if isinstance(model.body, ResidualBody) else {}
-        answer = _in_words(last, task, example)
+        answer = predictor_of(task).in_words(task, last, example)
         attention = {name: (tokens, matrix) for name, matrix in found.items()}
     before, influence = _influence(untrained, asked), _influence(model, asked)
 

@@ -7,8 +7,9 @@ from pydantic import BeforeValidator, Field
 
 from seqlab.arch.checks import known
 from seqlab.datasets.jobs.language import UNITS
-from seqlab.datasets.readers import KINDS, Hints
+from seqlab.datasets.readers import Hints
 from seqlab.errors import InputError
+from seqlab.jobs import KINDS
 from seqlab.options import Amount, File, Options, Size, Values, one_of
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}

@@ -5,21 +5,23 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from seqlab.arch.checks import known
-from seqlab.datasets import SYNTHETIC, Classification, Corpus, Forecasting, LanguageModelling, Tagging, Task
+from seqlab.datasets import SYNTHETIC, Corpus, Task
 from seqlab.datasets.corpora import CORPORA, load_corpus
 from seqlab.datasets.corpora.errands import errands
 from seqlab.datasets.corpora.manual import manual_text
 from seqlab.datasets.jobs.multi_label import Frames, NextFrame
-from seqlab.datasets.jobs.number_sequences import SequenceClassification, Sequences
-from seqlab.datasets.jobs.pairs import Pairs
-from seqlab.datasets.jobs.regression import SequenceRegression, TextRegression
+from seqlab.datasets.jobs.number_sequences import Sequences
 from seqlab.datasets.jobs.series import Series
-from seqlab.datasets.readers import Hints, Reading, load_files, read_file
+from seqlab.datasets.readers import Hints, read_file
+from seqlab.datasets.readers.formats import format_of
 from seqlab.datasets.synthetic.base import SyntheticTask
 from seqlab.datasets.synthetic.checks import checked_task, task_checksum
 from seqlab.datasets.task import SPLITS, Split
 from seqlab.datasets.text.labelled import Labelled
 from seqlab.errors import InputError
+from seqlab.jobs import job_of, job_of_data, job_of_reading
+from seqlab.jobs.base import Splitting
+from seqlab.jobs.labels import task_of
 from seqlab.options import Reasons, Values
 from seqlab.own.arguments import arguments_of
 from seqlab.own.files import OWN_CODE, find_class, is_own, register
@@ -84,33 +86,30 @@ def _load_task(settings: TaskSettings) -> Task:
         task = SYNTHETIC[settings.task](settings.length, **settings.argument_values())
     else:
         data = _built_in(settings.task, settings.unit) if settings.task else _own_data(settings)[0]
-        if isinstance(data, Labelled | Sequences | Frames):
-            task = _labelled(data)
-        elif isinstance(data, Series):
-            task = _forecasting(data, settings.horizon).with_window(settings.length)
-        else:
-            task = LanguageModelling(data, settings.length)
+        is_music = isinstance(data, Frames)  # which comes only from a corpus, and so is no job
+        task = task_of(NextFrame, data) if is_music else job_of_data(data).task(data, settings.length, settings.horizon)
     task.built_in = settings.task is not None
     return task
 
 
 def unused_by_task(settings: TaskSettings, task: Task) -> Reasons:
     name = task.name
+    job = job_of(task) if task.codec else None
     reasons: dict[str, str] = {}
     if settings.task:
         about_files = "valid_data", "test_data", "split_seed", *Hints.__annotations__
         reasons |= dict.fromkeys(about_files, f"it says how to read a data file, and {name} is not one")
     else:
         reasons |= unused_hints(name, task.kind, _own_data(settings)[1])
-        if task.kind in ("text", "forecasting"):
+        if job_of(task).splits_in_order:
             reasons["split_seed"] = f"{name} is split in order, not at random"
         elif settings.valid_data and settings.test_data:
             reasons["split_seed"] = "all three splits were given"
-    if task.kind != "text" and (task.kind != "translation" or settings.task):
+    if not (job and job.has_units) or (settings.task and not task.is_stream):  # a corpus of pairs has its own unit
         reasons["unit"] = f"{name} is not a text to model, nor a file of pairs"
-    if task.kind != "forecasting":
+    if not (job and job.has_horizon):
         reasons["horizon"] = f"it is for a series in a data file, and {name} is not one"
-    if not isinstance(task, SyntheticTask | LanguageModelling | Forecasting):
+    if not (isinstance(task, SyntheticTask) or (job and job.has_length)):
         reasons["length"] = f"each example of {name} has its own length"
     if type(task).threshold is None:
         reasons["solved_at"] = f"{name} has no score that counts as solved"
@@ -162,8 +161,13 @@ def _as_it_is(files: Files) -> tuple[Data, tuple[str, ...]]:
 @lru_cache(maxsize=4)
 def _read(files: Files, versions: object) -> tuple[Data, tuple[str, ...]]:
     paths = dict(files.paths)
-    reading: Reading = read_file(paths["train"], files.hints)
-    return load_files(paths, reading, files.hints, unit=files.unit, seed=files.seed), reading.hints_used
+    train = paths.pop("train")
+    reading = read_file(train, files.hints)
+    job = job_of_reading(reading)
+    given: dict[Split, Any] = {"train": reading.content}
+    given |= {split: job.read_held_out(reading, path, files.hints) for split, path in paths.items()}
+    name = train.stem if format_of(train) in ("frame", "arrays") else train.name
+    return job.split(Splitting(name, reading, given, files.unit, files.seed)), reading.hints_used
 
 
 @lru_cache(maxsize=8)
@@ -171,20 +175,3 @@ def _built_in(name: str, unit: str | None) -> Data:
     if name == "pydoc":
         return Corpus.from_texts(name, {"train": manual_text()}, unit or "char")
     return errands() if name == "errands" else load_corpus(name, unit)
-
-
-@lru_cache(maxsize=4)
-def _forecasting(data: Series, horizon: int) -> Forecasting:
-    return Forecasting(data, 1, horizon)
-
-
-@lru_cache(maxsize=8)
-def _labelled(data: Labelled | Sequences | Frames) -> Task:
-    if not isinstance(data, Frames) and data.regression:
-        return TextRegression(data) if isinstance(data, Labelled) else SequenceRegression(data)
-    if not isinstance(data, Labelled):
-        return NextFrame(data) if isinstance(data, Frames) else SequenceClassification(data)
-    text, label = data.parts["train"][0]
-    if isinstance(label, str):
-        return Classification(data)
-    return Pairs(data) if isinstance(text, str) else Tagging(data)

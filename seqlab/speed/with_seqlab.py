@@ -10,8 +10,8 @@ from seqlab.arch import Adam, Recurrent, get_backend
 from seqlab.arch.backends import Array, Backend, Buffers
 from seqlab.arch.cells import CELLS
 from seqlab.arch.turns import Turns
+from seqlab.jobs.token_stream import Stream
 from seqlab.learners.descent import NetworkLearner
-from seqlab.saved.stream import Stream
 from seqlab.settings.resolved import Settings
 from seqlab.speed import cases
 from seqlab.speed.cases import Variants

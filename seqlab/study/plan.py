@@ -46,7 +46,7 @@ def _check_searches(planner: TaskPlanner) -> None:
 
 def _check_study_keys(study: Study, entries: list[Entry], lenient: bool) -> None:
     tasks: dict[str, Task] = {entry.row: entry.first.load_task() for entry in entries}
-    labels = dict.fromkeys(entry.label for entry in entries if tasks[entry.row].kind == "text")
+    labels = dict.fromkeys(entry.label for entry in entries if tasks[entry.row].is_stream)
     if study.mixtures and not labels:
         raise InputError("only language models can be mixed, and the study has no text to model")
     for mixture in study.mixtures:

@@ -13,9 +13,9 @@ from seqlab.arch.turns import Turns
 from seqlab.architectures.network import NetworkArchitecture
 from seqlab.datasets import SyntheticTask
 from seqlab.errors import InputError
+from seqlab.jobs.token_stream import Stream
 from seqlab.learners.descent import SECONDS_AT_ONCE, NetworkLearner
 from seqlab.reports.results import Gradient, Timing
-from seqlab.saved.stream import Stream
 from seqlab.settings.resolved import Settings
 from seqlab.study.entries import Entry
 from seqlab.study.file import Study
@@ -168,7 +168,7 @@ def _timed_groups(scored: list[Scored], study: Study) -> Iterator[TimedGroup]:
 
     # Sizes and lengths are varied on a text, if the study has one; and on a task with lags only if it has no other.
     def unsuitable(group: tuple[str, int]) -> tuple[bool, bool]:
-        return bool(group[1]), next(iter(groups[group].values())).load_task().kind != "text"
+        return bool(group[1]), not next(iter(groups[group].values())).load_task().is_stream
 
     row, lag = min((group for group in groups if group[0] in last_rows.values()), key=unsuitable)
     networks = groups[row, lag]
@@ -181,12 +181,12 @@ def _timed_groups(scored: list[Scored], study: Study) -> Iterator[TimedGroup]:
     widths = {values["hidden"] for values in used}
     if len(widths) > 1 and not any(values.get("tied") and values.get("vectors") for values in used):
         yield TimedGroup(all_with(hidden=min(widths)), row, "equal-hidden")
-    if task.stretches and task.kind != "translation":
+    if task.stretches and not task.needs_decoder:
         batch = {"batch": study.speed_batch} if study.speed_batch else {}
         for length in study.speed_lengths:
             if length >= getattr(task, "shortest", 1):
                 yield TimedGroup(all_with(length=length, **batch), row, "scaling")
-    if task.kind == "text":
+    if task.is_stream:
         longest = study.speed_lengths[-1:] if any(map(_remembers_the_length, networks.values())) else []
         for length in {task.length, *longest}:
             yield TimedGroup(all_with(length=length, batch=1), row, "streaming")
@@ -203,9 +203,7 @@ def time_all(scored: list[Scored], study: Study, pool: Workers) -> list[Timing]:
 def trace_all(scored: list[Scored], seeds: list[int], pool: Workers) -> list[Gradient]:
     """On the first task that can be stretched, with each network's settings at the longest lag that it solved."""
     tasks = {run.entry.row: run.settings.load_task() for run in {run.entry.row: run for run in scored}.values()}
-    networks = [
-        run for run in _networks(scored) if (task := tasks[run.entry.row]).stretches and task.kind != "translation"
-    ]
+    networks = [run for run in _networks(scored) if (task := tasks[run.entry.row]).stretches and not task.needs_decoder]
     chosen: dict[str, Scored] = {}
     for run in sorted(networks, key=lambda run: run.settings.task.length):
         if run.entry.row == networks[0].entry.row and (run.status == "solved" or run.entry.label not in chosen):

@@ -40,7 +40,7 @@ def run_entry(entry: Entry, study: Study, round: int = 1) -> Jobs[None]:
     while (lag := next_lag(study.ladder, len(entry.lags), solved)) is not None:
         best, ranked = yield from tune(entry.lags[lag].with_seeds(*tuning_seeds), earlier)
         jobs = [Job(_with_branches(best).but(seed=seed), scored=True, pilot=study.pilot) for seed in seeds]
-        if best.architecture.is_network or best.load_task().kind == "text" or len(jobs) == 1:
+        if best.architecture.is_network or best.load_task().is_stream or len(jobs) == 1:
             records = yield jobs
         else:  # seeds make no difference, so one fit serves them all. A language model's run is more than its record
             records = yield jobs[:1]

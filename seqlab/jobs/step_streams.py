@@ -1,5 +1,6 @@
 """A model of any job but text and translation, fed a step at a time."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,8 @@ def _numbers(given: Any, count: int, may_be_missing: bool = False) -> Array:
 class Steps:
     """`step` takes a word, a token's id or a step's numbers, and gives the answer so far: probabilities, or numbers."""
 
-    def __init__(self, model: Model, task: TaskInterface, turns: Turns) -> None:
+    def __init__(self, model: Model, task: TaskInterface, turns: Turns, in_data_units: Callable[..., Array]) -> None:
+        self._in_data_units = in_data_units
         self._model = model
         self._task = task
         self._turns = turns
@@ -56,7 +58,7 @@ class Steps:
                 self._total += features
                 features = self._total / self._read
             (answer,) = (model.head.predict if task.loss == "squared" else model.head.probabilities)(features)
-        return task.codec.target.in_data_units(answer) if task.kind == "regression" else answer
+        return self._in_data_units(task, answer)
 
 
 class Forecasts:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from seqlab.datasets import Batch
+from seqlab.datasets.jobs.notation import in_notation
 from seqlab.datasets.jobs.series import SeriesCodec, SeriesLayout
 from seqlab.datasets.readers.series import Numbers
 from seqlab.errors import InputError
@@ -49,7 +50,9 @@ def _unused(name: str, taken: set[str | None]) -> str:
 
 
 def _time_fields(time: str, layout: SeriesLayout, whole: str) -> dict[str, Any]:
-    """A time that came in several columns goes back in those, and as a `whole`."""
+    """A time goes back as it came: in its column's notation; or in several columns, and then also as a `whole`."""
+    if layout.notation and layout.calendar and layout.calendar.unit != "number":
+        time = in_notation(datetime.fromisoformat(time), layout.notation)
     if not layout.time_parts or not layout.calendar or layout.calendar.unit == "number":
         return {layout.time_column or whole: time}
     if list(layout.time_parts.values()) == ["date", "clock"]:
