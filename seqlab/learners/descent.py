@@ -86,7 +86,9 @@ class NetworkLearner(Learner):
     def warm_up(self) -> None:
         """Also measures the peak: parameters, gradients, optimiser state, a batch and its activations."""
         # A tiny model of the same kind goes first, so that the compiler's memory does not count.
-        NetworkLearner(self.architecture.smallest(), self.task, self.training.but(batch=1), self.seed).step()
+        tiny = NetworkLearner(self.architecture.smallest(), self.task, self.training.but(batch=1), self.seed)
+        for _ in range(3):  # a step in Python, one that is recorded, and its replay
+            tiny.advance(1)
         outside = []
 
         def use(twin: NetworkLearner) -> None:

@@ -78,7 +78,7 @@ def draw_unrolled(
             _box(panel, (step, 1), state, STATE)
             _arrow(panel, (step, 0), (step, 1))
         for gap, label in zip(gaps, forwards):
-            _arrow(panel, (gap + 0.2, 1), (gap + 0.8, 1), clearance=4)
+            _arrow(panel, (gap + 0.3, 1), (gap + 0.7, 1), clearance=0)
             panel.text(gap + 0.5, 0.9, label, ha="center", va="top", color=GREY)
         for gap, label in zip(gaps, backwards):
             _arrow(panel, (gap + 1, 1.4), (gap, 1.4), GRADIENT, clearance=8)
