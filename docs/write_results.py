@@ -1,6 +1,7 @@
 """Write the results pages and the README's table from the records in seqlab/records.
 
-`python docs/write_results.py results/modern` first records that folder, which the commit in hand must have made.
+`python docs/write_results.py results/modern` first records that folder, which the commit in hand must have made;
+`results/modern@COMMIT` names another.
 """
 
 import itertools
@@ -10,6 +11,8 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+
+from known_results import KNOWN_RESULTS, medians
 
 from seqlab.reports.document import Document, Picture, Row, Section, Table
 from seqlab.reports.figures.study import figures
@@ -83,15 +86,36 @@ def write_page(name: str, record: StudyRecord) -> str:
         verdicts = [f"{row.title.value}. {row.verdict}" for row in table.rows if row.group in (MEMORY, QUALITY)]
         scores = replace(scores, tables=[*on_its_side(table), *scores.tables[1:]], closing=[table.caption, *verdicts])
     (DOCS / "results" / f"{name}.md").write_text(markdown(Document(results.title, facts, [scores])), "utf-8")
-    if name == "modern":
-        write_readme_table(table)
 
     said = findings(results, scaling).paragraphs
     page = markdown(Document("", "", [Section(results.title, said, pictures=[picture_of(name, results, scaling)])]))
     return f"{page[page.index('## ') :].strip()}\n\n[The whole table of `{name}`](results/{name}.md)"
 
 
-def write_readme_table(table: Table) -> None:
+def markdown_table(lines: list[list[str]]) -> str:
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def known_results(results: dict[str, Results]) -> str:
+    lines = [["Known result", "Ours", "Agrees"], ["---"] * 3]
+    agreeing = judged = 0
+    for known in KNOWN_RESULTS:
+        claim = f"{known.claim} ({known.source})" if known.source else known.claim
+        if known.judge is None:
+            lines.append([claim, f"[`{known.study}`](results/unrecorded.md) has no record", "not shown"])
+            continue
+        ours, agrees = known.judge(results[known.study])
+        lines.append([claim, f"[`{known.study}`](results/{known.study}.md): {ours}", "yes" if agrees else "**no**"])
+        agreeing += agrees
+        judged += 1
+    lead = (
+        f"Of {len(KNOWN_RESULTS)} results that a fair suite should reproduce, {judged} have a record, and {agreeing} "
+        "of those hold. Each figure is the median seed's, and `docs/known_results.py` has the rule that judges it."
+    )
+    return f"## Known results\n\n{lead}\n\n{markdown_table(lines)}".strip()
+
+
+def write_readme_table(table: Table, five_gram_bits: float) -> None:
     """The study's table on its side, with a line for each architecture."""
     columns = [
         [row for row in table.rows if f"{row.title.value} {row.title.detail}".startswith(words)][-1]
@@ -102,24 +126,27 @@ def write_readme_table(table: Table) -> None:
         entries = [column.entries[n] for column in columns]
         lines.append([label, *(f"**{entry.value}**" if entry.best else entry.value for entry in entries)])
     baselines = [column.title.detail.rpartition(": ")[2] if column.group == QUALITY else "" for column in columns]
+    lines.append(["*5-gram*", *(f"{five_gram_bits:.3f}" if "Bits" in title else "" for title in README_COLUMNS)])
     lines.append(["*trivial baseline*", *baselines])
-    text = "".join(f"| {' | '.join(line)} |\n" for line in lines)
     readme = DOCS.parent / "README.md"
     first_table = re.compile(r"(?:^\|.*\n)+", re.MULTILINE)
-    readme.write_text(first_table.sub(lambda _: text, readme.read_text("utf-8"), count=1), "utf-8")
+    readme.write_text(first_table.sub(lambda _: markdown_table(lines), readme.read_text("utf-8"), count=1), "utf-8")
 
 
-def main(folders: list[Path]) -> None:
+def main(folders: list[str]) -> None:
     records = {name: StudyRecord.named(name) for name in RECORDS}
-    for folder in folders:
-        commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], text=True).strip()
-        record = StudyRecord.of_folder(folder, commit)
+    for given in folders:
+        folder, _, revision = given.partition("@")
+        commit = subprocess.check_output(["git", "rev-parse", "--short", revision or "HEAD"], text=True).strip()
+        record = StudyRecord.of_folder(Path(folder), commit)
         records[record.manifest.name] = record
         (DOCS.parent / "seqlab" / "records" / f"{record.manifest.name}{SUFFIX}").write_bytes(record.packed())
+    results = {name: record.results() for name, record in records.items()}
+    write_readme_table(headline(results["modern"]), medians(results["characters"], "tinyshakespeare")["KN5"])
     parts = [write_page(name, records[name]) for name in sorted(records)]
     ending = ENDING.format(pages="\n".join(f"results/{name}" for name in sorted(records)))
-    (DOCS / "results.md").write_text("\n\n".join(["# Results", LEAD, *parts, ending]), "utf-8")
+    (DOCS / "results.md").write_text("\n\n".join(["# Results", LEAD, known_results(results), *parts, ending]), "utf-8")
 
 
 if __name__ == "__main__":
-    main(list(map(Path, sys.argv[1:])))
+    main(sys.argv[1:])

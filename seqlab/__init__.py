@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from seqlab.errors import InputError
 
-__version__ = "0.1.0"
+__version__ = "0.4.0"
 __all__ = [
     "InputError",
     "compare",

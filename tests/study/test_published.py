@@ -3,6 +3,7 @@ import hashlib
 import pytest
 
 import seqlab
+from seqlab.datasets import SYNTHETIC
 from seqlab.study.file import STUDIES, load_study
 from seqlab.study.plan import plan
 from seqlab.study.published import RECORDS, StudyRecord
@@ -17,7 +18,7 @@ def test_a_study_still_fits_its_record(name):
     assert record.manifest.source.checksum == hashlib.sha256(STUDIES[name].read_text("utf-8").encode()).hexdigest()
     study = load_study(name)
     # Corpora may be absent, and pydoc's text is another in each Python.
-    if generated := [table for table in study.tasks if table.settings["task"] in ("adding", "order", "copy", "mqar")]:
+    if generated := [table for table in study.tasks if table.settings["task"] in SYNTHETIC]:
         entries = plan(study.overridden({"tasks": generated}))
         rows = {entry.row for entry in entries}
         replayed = [run.run.key for entry in entries for run in record.replay(entry, study)]

@@ -1,0 +1,123 @@
+"""Published results that a fair suite should reproduce, and how each is judged on a study's record.
+
+A figure is the median seed's test score. A task is kept or solved at 90% or more, and lost below 75%.
+"""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
+
+from seqlab.reports.horizons import horizons_of
+from seqlab.reports.results import Results
+
+KEPT, LOST = 0.9, 0.75
+TIE = 0.01  # accuracies that are this close count as equal
+
+
+class Finding(NamedTuple):
+    ours: str
+    agrees: bool
+
+
+class KnownResult(NamedTuple):
+    claim: str
+    source: str
+    study: str
+    judge: Callable[[Results], Finding] | None = None  # none, while the study has no record
+
+
+def medians(results: Results, row: str, column: str = "test_score") -> dict[str, float]:
+    """Each architecture's median on the first row whose name has these words."""
+    task = next(task for task in results.tasks if row in task.name)
+    return {label: float(runs[column].astype(float).median()) for label, runs in results.finals(task).items()}
+
+
+def one_keeps(row: str, keeper: str, loser: str, column: str = "test_score") -> Callable[[Results], Finding]:
+    def judge(results: Results) -> Finding:
+        scores = medians(results, row, column)
+        ours = f"{keeper} {scores[keeper]:.1%}, {loser} {scores[loser]:.1%}"
+        return Finding(ours, scores[keeper] >= KEPT and scores[loser] < LOST)
+
+    return judge
+
+
+def mamba_remembers(results: Results) -> Finding:
+    horizons = horizons_of(results.finals(results.memory_tasks[0]))
+    mamba, rnn = horizons["Mamba"].estimate, horizons["RNN"].estimate
+    return Finding(f"horizons: Mamba {mamba:,.0f}, RNN {rnn:,.0f}", mamba >= rnn)
+
+
+def states_give_out(results: Results) -> Finding:
+    rules = ("Linear attention", "GLA", "Mamba-2", "DeltaNet")
+    by_size = [medians(results, task.name) for task in results.tasks]
+    attention = results.finals(results.tasks[0])["Transformer"]["test_score"].min()
+    grows = all(larger[rule] >= smaller[rule] - TIE for smaller, larger in pairwise(by_size) for rule in rules)
+    delta_leads = all(scores["DeltaNet"] >= scores[rule] - TIE for scores in by_size for rule in rules)
+    rising = "; ".join(f"{rule} {', '.join(f'{scores[rule]:.0%}' for scores in by_size)}" for rule in rules)
+    ours = f"the Transformer's worst seed {attention:.1%}. As the state doubles: {rising}"
+    return Finding(ours, attention >= KEPT and grows and delta_leads)
+
+
+def rnn_leads_on_ptb(results: Results) -> Finding:
+    scores = medians(results, "ptb")
+    ours = f"RNN {scores['RNN-BPTT']:.0f} with classes, FFNN {scores['FFNN']:.0f}, KN5 {scores['KN5']:.0f}; one seed"
+    return Finding(ours, scores["RNN-BPTT"] < min(scores["FFNN"], scores["KN5"]))
+
+
+def networks_overtake(results: Results) -> Finding:
+    scores = medians(results, "tinyshakespeare")
+    ours = ", ".join(f"{label} {bits:.3f}" for label, bits in scores.items())
+    return Finding(f"bits: {ours}", all(bits < scores["KN5"] for label, bits in scores.items() if label != "KN5"))
+
+
+KNOWN_RESULTS = (
+    KnownResult(
+        "DeltaNet keeps parity at ten times the length only with negative eigenvalues",
+        "Grazzi et al., 2025",
+        "state-tracking",
+        one_keeps("parity", "DeltaNet (negative)", "DeltaNet"),
+    ),
+    KnownResult(
+        "Two reflections keep the permutations of 3",
+        "Siems et al., 2025",
+        "state-tracking",
+        one_keeps("3 things", "DeltaProduct", "DeltaNet"),
+    ),
+    KnownResult(
+        "The LSTM keeps the permutations of 5",
+        "Merrill et al., 2024",
+        "state-tracking",
+        one_keeps("5 things", "LSTM", "Transformer"),
+    ),
+    KnownResult("Mamba remembers at least as far as a plain RNN", "", "modern", mamba_remembers),
+    KnownResult(
+        "Mamba solves selective copying, and a time-invariant layer in its block does not",
+        "Gu and Dao, 2023",
+        "selection",
+        one_keeps("selective-copy", "Mamba", "LRU in Mamba's block"),
+    ),
+    KnownResult(
+        "Mamba keeps an induction head at 100 times the training length, and attention does not",
+        "Gu and Dao, 2023",
+        "selection",
+        one_keeps("induction", "Mamba", "Transformer", column="test_at_1600"),
+    ),
+    KnownResult(
+        "Attention solves associative recall on every seed; fixed states give out by size, the delta rule last",
+        "Arora et al., 2024; Yang et al., 2024",
+        "mqar",
+        states_give_out,
+    ),
+    KnownResult("The TCN solves adding at 600, with an error of 0.000058", "Bai et al., 2018", "bai"),
+    KnownResult("The TCN is level with or ahead of the LSTM on music and permuted MNIST", "Bai et al., 2018", "bai"),
+    KnownResult(
+        "An RNN has perplexity 123 on the Penn Treebank, or 136 with classes, ahead of the FFNN and KN5 at 141",
+        "Mikolov et al., 2011",
+        "mikolov",
+        rnn_leads_on_ptb,
+    ),
+    KnownResult(
+        "With enough training, networks overtake the 5-gram on characters", "", "characters", networks_overtake
+    ),
+    KnownResult("The Transformer scores 62% on cycle navigation", "Delétang et al., 2023", "chomsky"),
+)
