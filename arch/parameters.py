@@ -71,7 +71,7 @@ class Parameters:
                 self.backend.map(_within, (parameter.value[:, columns],), (parameter.value[:, columns],), low, high)
 
     def matrices(self) -> list[Parameter]:
-        """Those with more than one row and more than one column."""
+        """The parameters with more than one row and more than one column."""
         return [parameter for parameter in self._in_order if not parameter.is_bias and min(parameter.matrix_shape) > 1]
 
     def matrix_in(self, flat: Array, parameter: Parameter) -> Array:
@@ -126,7 +126,7 @@ def prefixed[Value](prefix: str, named: Mapping[str, Value]) -> dict[str, Value]
 
 
 def unprefixed[Value](prefix: str, named: Mapping[str, Value]) -> dict[str, Value]:
-    """Those whose names have the prefix, without it."""
+    """The entries whose names have the prefix, with that taken off."""
     return {name.removeprefix(f"{prefix}."): value for name, value in named.items() if name.startswith(f"{prefix}.")}
 
 

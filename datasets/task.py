@@ -100,7 +100,7 @@ class Task(TaskInterface, ABC):
 
     @cached_property
     def baseline_on_validation(self) -> float:
-        """For tuning, which must read no figure that came from test data."""
+        """The baseline for tuning, which must read no figure that came from test data."""
         return self.trivial_score("valid")
 
     @cached_property
@@ -170,7 +170,7 @@ class Task(TaskInterface, ABC):
         return [self.metric.score(Answers(*block)) for block in blocks]
 
     def trivial_scores(self, split: Split) -> dict[str, float]:
-        """By each metric for which that is known."""
+        """The trivial baseline's score, by each metric for which that is known."""
         return {self.metric.name: self.trivial_score(split)}
 
     def solved(self, score: float, margin: float = 0.0) -> bool:

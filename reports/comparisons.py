@@ -16,7 +16,7 @@ NEGLIGIBLE_SHARE, NEGLIGIBLE_RATIO = 0.05, 2.5
 
 
 def seed_scores(runs: pd.DataFrame, task: TaskFacts) -> pd.Series:
-    """By seed. A run that diverged is a failure: it gets the trivial baseline, or the worst score if that is worse."""
+    """Each seed's score. A run that diverged gets the trivial baseline, or the worst score if that is worse."""
     scores = pd.Series(runs["test_score"].to_numpy(float), runs["seed"]).sort_index()
     worst = (min if task.higher_is_better else max)([task.baseline, *scores.dropna()])
     return scores.fillna(worst)
@@ -34,7 +34,7 @@ def score_sample(runs: pd.DataFrame, task: TaskFacts, sign: int = 1) -> Sample:
 
 
 def compare(results: Results, task: TaskFacts) -> Comparison:
-    """By test score; or on a task with a lag, by the logarithm of the horizon."""
+    """Compare the columns by test score; or on a task with a lag, by the logarithm of the horizon."""
     return results.remembered(("comparison", task.name), lambda: _compare(results, task))
 
 

@@ -14,7 +14,7 @@ from seqlab.reports.text import figures, listed, verb, with_prefix
 
 
 def best_on_validation(finals: dict[str, pd.DataFrame], task: TaskFacts) -> str | None:
-    """By the mean over seeds. A tie goes to the smaller model, and one that ever diverged comes last."""
+    """Models rank by their mean over seeds. A tie goes to the smaller, and one that ever diverged comes last."""
 
     def merit(label: str) -> tuple[bool, float, float]:
         scores = finals[label]["valid_score"].astype(float)

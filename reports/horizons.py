@@ -25,7 +25,7 @@ IMPROVING = 0.15
 
 
 def solved(runs: pd.DataFrame) -> pd.Series:
-    """On test data and on validation data, which is what decides whether a longer lag is tried."""
+    """A run must be solved on test data and on validation data, which decides whether a longer lag is tried."""
     return (runs["status"] == "solved") & runs["solved_step"].notna()
 
 
@@ -64,7 +64,7 @@ class Ladder(NamedTuple):
         return float(self.rungs[above] - self.rungs[above - 1])
 
     def log_horizon(self, successes: Mapping[int, bool]) -> float:
-        """Of one seed, from whether it solved each lag that it ran."""
+        """The logarithm of one seed's horizon, from whether it solved each lag that it ran."""
         places = [self.lags.index(lag) + 1 for lag in sorted(successes)]
         rungs = self.rungs[[places[0] - 1, *places, places[-1] + 1]]
         return float(rungs[0] + np.trapezoid([1, *(successes[lag] for lag in sorted(successes)), 0], rungs))

@@ -228,7 +228,7 @@ class Results:
         return any(row == task.name for _, row in self.pending)
 
     def one_row_a_task(self, tasks: list[TaskFacts]) -> list[TaskFacts]:
-        """Of a sweep, only its last point."""
+        """The tasks, with only the last point of each sweep."""
         return list({(task.task, task.variant): task for task in tasks}.values())
 
     def timed(self, task: TaskFacts, purpose: str, machine: str, length: int | None = None) -> dict[str, Timing]:
@@ -271,5 +271,5 @@ class Results:
 
     @property
     def scored_tasks(self) -> list[TaskFacts]:
-        """Those with no lag to vary, and so one score for each architecture."""
+        """The tasks with no lag to vary, and so one score for each architecture."""
         return [task for task in self.tasks if task.threshold is None]

@@ -118,7 +118,7 @@ class Comparison:
 
     @cached_property
     def _typical_variance(self) -> float:
-        """From seed to seed, over the columns that vary; 0 if those are too few to say."""
+        """The variance from seed to seed, over the columns that vary; 0 if those are too few to say."""
         variances = [float(sample.values.var(ddof=1)) for sample in self.samples.values() if np.ptp(sample.values) > 0]
         return float(np.median(variances)) if len(variances) >= FEWEST_TO_BORROW else 0.0
 
@@ -167,7 +167,7 @@ class Comparison:
         ]
 
     def difference(self, a: str, b: str) -> Difference:
-        """Of `a` over `b`."""
+        """The lead of `a` over `b`."""
         if self.reference in (a, b):
             return self._difference(a, b, questions=len(self.samples) - 1)
         above, below = sorted((self.ranked.index(a), self.ranked.index(b)))
@@ -185,7 +185,7 @@ class Comparison:
 
     @cached_property
     def tiers(self) -> list[list[str]]:
-        """Each has the best column that is left, and all those that it is not clearly ahead of."""
+        """A tier has the best column that is left, and all those that it is not clearly ahead of."""
         tiers = []
         left = self.ranked
         while left:
@@ -195,7 +195,7 @@ class Comparison:
 
     @cached_property
     def winners(self) -> list[str]:
-        """Those clearly ahead of the reference; or the first tier, if it is small and each is ahead of all the rest."""
+        """The columns clearly ahead of the reference; or the first tier, if it is small and ahead of all the rest."""
         if self.reference:
             return [
                 label for label in self.others if self.ahead(label, self.reference) and label not in self.cannot_win

@@ -43,7 +43,7 @@ class Wording:
         return f"by {size}{unit(self.task)} ({low} to {high})"
 
     def pair(self, a: str, b: str) -> str:
-        """Of `a` beside `b`."""
+        """The words for how `a` stands beside `b`."""
         gap: Difference = self.comparison.difference(a, b)
         way, by = ("ahead of", self._by(a, b)) if gap.size >= 0 else ("behind", self._by(b, a))
         if gap.clear:
@@ -87,7 +87,7 @@ class Wording:
 
 
 def clear_pairs(comparison: Comparison) -> list[tuple[str, str]]:
-    """Those of which the verdict says that the first is ahead."""
+    """The pairs of which the verdict says that the first is ahead."""
     pairs = [(a, b) for a in comparison.ranked for b in comparison.ranked if comparison.reference in (None, a, b)]
     return [(a, b) for a, b in pairs if comparison.ahead(a, b)]
 

@@ -105,7 +105,7 @@ class Logistic(Linear, Classifier):
 
 
 class TextLogistic(Logistic):
-    """On TF-IDF of words and of pairs of words."""
+    """Logistic regression on the TF-IDF of words and of pairs of words."""
 
     def __init__(self, classes: int, vocabulary: int) -> None:
         super().__init__(classes)
@@ -156,7 +156,7 @@ class TextLogistic(Logistic):
 
 
 class SequenceLogistic(Logistic):
-    """On the numbers themselves. A sequence of another length is stretched to fit."""
+    """Logistic regression on the numbers themselves. A sequence of another length is stretched to fit."""
 
     def __init__(self, classes: int, length: int) -> None:
         super().__init__(classes)
@@ -188,7 +188,7 @@ def window_features(batch: Examples, constant: slice) -> Array:
 
 
 class Ridge(Linear, Forecaster):
-    """On a window of a series."""
+    """Ridge regression on a window of a series."""
 
     def __init__(self, constant: slice) -> None:
         self.constant = constant

@@ -50,7 +50,7 @@ class Trees(Tuned):
 
 
 def summary_features(batch: Examples) -> Array:
-    """Of each feature of each sequence: its level, its spread, its ends, how it moves, and its shape in outline."""
+    """The summary of each feature of each sequence: its level, spread, ends, movement and rough shape."""
     real = real_steps(batch)
     lengths = real.sum(axis=0)
     x = np.where(real[..., None], batch.inputs, np.nan).astype(np.float64)

@@ -50,7 +50,7 @@ class Learnt(ABC):
         return {}
 
     def set_statistics(self, statistics: Mapping[str, Array]) -> None:  # noqa: B027
-        """Most have none."""
+        """Most bodies have none."""
 
     def repeats_after(self, layout: Layout) -> int | None:
         """After how many steps of a stream every batch of this layout makes the same kernel calls. None if never."""

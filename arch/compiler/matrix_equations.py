@@ -31,7 +31,7 @@ def bias_name(gate: str) -> str:
 
 
 def kind_of(operation: str, operands: Sequence[str]) -> str:
-    """Of an operation's result."""
+    """The kind of an operation's result."""
     along_keys = operation != "sum_keys" and any(map(has_keys, operands))
     if any(map(has_values, operands)):
         return MATRIX if along_keys else VALUES

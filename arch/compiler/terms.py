@@ -113,7 +113,7 @@ class Program(NamedTuple):
         return {name: operand_value(values, at) for name, at in self.results}
 
     def values(self, inputs: Mapping[str, Number]) -> list[Number]:
-        """Of every line."""
+        """The value of every line."""
         values: list[Number] = []
         for name, *operands in self.lines:
             if name == "input":
@@ -145,7 +145,7 @@ def operand_value(values: Sequence[Number], operand: int | str) -> Number:
 
 
 def reduction_name(number: int) -> str:
-    """Of a reduction's result in z, and of its operand among the step's results."""
+    """The name of a reduction's result in z, and of its operand among the step's results."""
     return f"_join{number}"
 
 

@@ -23,7 +23,7 @@ class Mixer(Learnt, ABC):
     def numbers_held(self, steps: int, batch: int) -> int: ...
 
     def state_size(self, steps: int) -> int | None:
-        """As `Body.state_size`."""
+        """How many numbers the mixer carries, counted as in `Body.state_size`."""
         return self.carried
 
     @abstractmethod

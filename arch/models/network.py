@@ -75,7 +75,7 @@ class Network(ABC):
 
     @property
     def multiplying_weights(self) -> int:
-        """Those that each token is multiplied by."""
+        """The number of weights that each token is multiplied by."""
         return self.size
 
     def bytes_needed(self, steps: int, batch: int, answered: int | None = None) -> int:
@@ -102,6 +102,6 @@ class Network(ABC):
         self.body.set_statistics(unprefixed(STATISTICS, weights))
 
     def load(self, weights: Mapping[str, Array]) -> None:
-        """In place of `initialise`."""
+        """Take these weights, in place of `initialise`."""
         self.parameters = Parameters(self.backend, self.named_parameters())
         self.set_weights(weights)

@@ -53,7 +53,7 @@ class Optimiser(ABC):
         self._allocate()
 
     def _allocate(self) -> None:  # noqa: B027
-        """Most need only their moments."""
+        """Most optimisers need only their moments."""
 
     def factors_ahead(self, learning_rates: Array) -> Array:
         """A row for each of the next steps, which have these rates. The first column is the rate."""

@@ -131,7 +131,7 @@ class SoftmaxHead(LinearHead):
         return checks.within("target class", targets, self.outputs - 1)
 
     def probabilities_in_place(self, features: Array) -> Array:
-        """In the head's own buffer, on the back end."""
+        """The logits lie in the head's own buffer, on the back end."""
         outputs = self.dense.forward(features)
         self.backend.softmax_rows(outputs, np.zeros(len(outputs), np.intp), np.full(len(outputs), self.outputs))
         return outputs

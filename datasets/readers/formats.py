@@ -22,6 +22,6 @@ TABLES = ("commas", "tabs", "json", *FRAMES)
 
 
 def format_of(path: Path) -> Format:
-    """Of the file within, if it is compressed."""
+    """The format of the file, or of the one within if it is compressed."""
     suffix = (Path(path.stem) if path.suffix.lower() in COMPRESSED else path).suffix.lower()
     return next((name for name, suffixes in SUFFIXES.items() if suffix in suffixes), "unknown")

@@ -34,7 +34,7 @@ def merge_spellings(parts: Mapping[Split, list[Example]]) -> tuple[dict[Split, l
 
 
 def with_usual_spellings(table: Table) -> Table:
-    """For a table of numbers, whose words name series, categories or classes."""
+    """A table of numbers, with one spelling for each name of a series, category or class."""
     columns, notes = list(table.cells), list(table.notes)
     for n, kind in enumerate(column_types(table)):
         if kind == "words" and repeats(columns[n]):

@@ -33,7 +33,7 @@ class Table(NamedTuple):
 
 
 def column_number(wanted: str, columns: list[str]) -> int:
-    """From a name in any letter case, or a number from 1."""
+    """A column's place, from its name in any letter case or its number from 1."""
     folded = [column.casefold() for column in columns]
     if wanted in columns or wanted.casefold() in folded:
         return columns.index(wanted) if wanted in columns else folded.index(wanted.casefold())
@@ -48,7 +48,7 @@ def column_names(given: str, columns: list[str]) -> list[str]:
 
 
 def chosen_columns(table: Table, hints: Hints) -> Table:
-    """Without those that the user left out. The columns with a role stay."""
+    """The table without the columns that the user left out. The columns with a role stay."""
     if not (hints.columns or hints.ignore):
         return table
     roles = list(filter(None, (hints.text_column, hints.label_column, hints.id_column, hints.group_column)))

@@ -59,7 +59,7 @@ class SyntheticTask(Task):
 
     @classmethod
     def possible_length(cls, **arguments: Any) -> int:
-        """One that it can have with these arguments, for loading it before its defaults are known."""
+        """A length that the task can have with these arguments, for loading it before its defaults are known."""
         return max(50, cls.shortest)
 
     @abstractmethod

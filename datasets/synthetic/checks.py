@@ -17,7 +17,7 @@ TRIAL_LENGTH = 50
 
 
 def checked_task(make: type[SyntheticTask], arguments: Mapping[str, Any]) -> SyntheticTask:
-    """One of its kind, having drawn a batch from it."""
+    """A task of this class, which has shown that it can draw a batch."""
     try:
         task = make(max(make.shortest, TRIAL_LENGTH), **arguments)
         first, again = (next(task.train_batches(5, 0)) for _ in range(2))
@@ -60,7 +60,7 @@ def _check_answers(task: SyntheticTask, batch: Batch) -> None:
 
 
 def task_checksum(task: SyntheticTask, code: str) -> str:
-    """Of what it does, and of `code`, the fingerprint of its class."""
+    """A checksum of what the task draws, and of `code`, the fingerprint of its class."""
     facts = (
         code,
         task.vocabulary,

@@ -53,7 +53,7 @@ class LongerInTest(SyntheticTask):
 
     @abstractmethod
     def training_lengths(self, rng: np.random.Generator) -> Iterator[int]:
-        """Of each batch in turn, for ever."""
+        """The length of each training batch in turn, for ever."""
 
     def read(self, split: Split) -> Iterator[Batch]:
         rng = np.random.default_rng([STREAMS[split], 0])

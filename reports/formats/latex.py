@@ -107,7 +107,7 @@ def _is_latin(character: str) -> bool:
 
 
 def _drawn(text: str) -> str:
-    """As outlines, since pdfLaTeX has no font for it, and the other engines would silently leave it out."""
+    """The text as outlines, since pdfLaTeX has no font for it, and other engines would silently leave it out."""
     from matplotlib.font_manager import FontProperties
     from matplotlib.path import Path
     from matplotlib.textpath import TextPath

@@ -38,7 +38,7 @@ def _html_words(text: str) -> str:
 
 @cache
 def _html_formula(formula: str) -> str:
-    """As a picture, so that the page needs no script."""
+    """A formula is shown as a picture, so that the page needs no script."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
     from matplotlib.mathtext import MathTextParser

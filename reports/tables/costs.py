@@ -101,7 +101,7 @@ def _rate_row(results: Results, title: Entry, timings: Mapping[str, Timing], gro
 
 
 def _solving_row(results: Results, task: TaskFacts, machine: str, where: str) -> Row | None:
-    """At the longest lag that most architectures solve, or failing that, the longest that the most of them do."""
+    """The times are at the longest lag that most architectures solve; or else, that the most of them do."""
     finals = results.finals(task)
     horizons = horizons_of(finals)
     counts = Counter(lag for horizon in horizons.values() for lag in horizon.counts if horizon.solves(lag))

@@ -50,7 +50,7 @@ def _tied(runs: pd.DataFrame) -> bool:
 
 
 def _differences(runs: pd.DataFrame, has_lags: bool) -> dict[str, list[str]]:
-    """On one task. What tuning chose is no difference in treatment."""
+    """How the columns were treated differently on one task. What tuning chose is no such difference."""
     networks = {
         label: column_runs for label, column_runs in runs.groupby("label") if column_runs["hidden"].notna().any()
     }

@@ -15,7 +15,7 @@ CLOSE = 0.02  # a share of the published score
 
 
 def score_tables(results: Results) -> list[Table]:
-    """Only where there is more to say than the headline does."""
+    """A task gets a table only where there is more to say than the headline does."""
     tables = []
     for number, task in enumerate(results.scored_tasks, 1):
         runs = pd.concat(results.finals(task).values())

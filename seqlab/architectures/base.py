@@ -40,11 +40,11 @@ class Architecture(Options, ABC):
         return self.suggested.get(profile, {})
 
     def initialisations(self) -> dict[str, Values]:
-        """Those that it allows, the usual one first, each with any defaults that go with it."""
+        """The initialisations that it allows, the usual one first, each with any defaults that go with it."""
         return {}
 
     def distinct_initialisations(self) -> list[str]:
-        """Those that tuning tries."""
+        """The initialisations that tuning tries."""
         return list(self.initialisations())
 
     def check_job(self, task: Task) -> None:
@@ -65,7 +65,7 @@ class Architecture(Options, ABC):
         return self
 
     def overruled(self, given: Values) -> Reasons:
-        """Once completed: those of `given` that it could not keep to."""
+        """The settings among `given` that the completed architecture could not keep to."""
         return {}
 
     def view(self, task: Task) -> Task:

@@ -77,7 +77,7 @@ class Description:
             yield notation.gradient(notation.symbol("before.h")), " + ".join(terms)
 
     def equations(self, latex: bool = False) -> list[list[Equation]]:
-        """Those of the step, and those of the way back."""
+        """The equations of the step, and those of the way back."""
         return [list(way(self._writer(latex))) for way in (self._forward, self._backward)]
 
     def __str__(self) -> str:

@@ -107,7 +107,7 @@ def _pull_back(steps: _Steps, operation: str, d: Term, result: Term, operands: l
 
 
 def _gradients(steps: _Steps, results: Mapping[str, Any]) -> dict[int, Term]:
-    """Of each line, by the chain rule. Where a value was repeated along an axis, its gradient is summed along it."""
+    """The gradient of each line, by the chain rule. It is summed along any axis that a value was repeated on."""
     lines = list(steps.numbers)
     d = dict[int, Term]()
 
@@ -220,7 +220,7 @@ def step_of(cell: Cell | MatrixEquations) -> Step:
 
 
 def formula_of(program: Any) -> Formula:
-    """Of a program with one result, such as where a weight starts."""
+    """The formula of a program with one result, such as where a weight starts."""
     steps = _Steps()
     (value,) = program.run({name: steps.declare(name) for name in program.inputs()}).values()
     return _Naming(steps).formula(steps.operand(value))

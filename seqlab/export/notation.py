@@ -37,7 +37,7 @@ class Notation(NamedTuple):
         return self.pick("δ", r"\delta ") + of
 
     def symbol(self, name: str, weights: tuple[str, ...] = ()) -> str:
-        """Of an input, or of a named value. A weight stands for itself, and a gate is z before its function."""
+        """The symbol of an input or a named value. A weight stands for itself, and a gate is z before its function."""
         group, dot, rest = name.partition(".")
         if not dot:
             if name == "key_size":

@@ -83,7 +83,7 @@ def _at_every_step(one_step: Any) -> Any:
 
 
 def _check(content: bytes, export: Exported, state_size: int, series: str | None) -> None:
-    """At another length and batch size than were traced; whole, and in two parts if it can go on from a state."""
+    """Run the file at another length and batch size than were traced; whole, and in two parts if it can."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

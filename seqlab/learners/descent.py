@@ -84,7 +84,7 @@ class NetworkLearner(Learner):
         return self.steps >= self.training.steps
 
     def warm_up(self) -> None:
-        """Also measures the peak: parameters, gradients, optimiser state, a batch and its activations."""
+        """Compile the kernels, and measure the peak: parameters, gradients, optimiser state, a batch and its tape."""
         # A tiny model of the same kind goes first, so that the compiler's memory does not count.
         tiny = NetworkLearner(self.architecture.smallest(), self.task, self.training.but(batch=1), self.seed)
         for _ in range(3):  # a step in Python, one that is recorded, and its replay

@@ -48,7 +48,7 @@ class Training(Options):
         return {}
 
     def learning_rates(self, steps: Array) -> Array:
-        """At these steps, which count from 0."""
+        """The learning rates at these steps, which count from 0."""
         rates = np.full(len(steps), self.learning_rate)
         if self.warmup:
             rates *= np.minimum(1, (steps + 1) / (self.warmup * self.steps))

@@ -14,7 +14,7 @@ ANY_KIND = "a number, a word, true, false or a list"
 
 
 def _plain(value: Any) -> Any:
-    """As a value that can be stored, compared and written in a table."""
+    """An argument as a value that can be stored, compared and written in a table."""
     if value is None or isinstance(value, bool | str):
         return value
     if isinstance(value, Real):
@@ -50,7 +50,7 @@ class Argument:
 
 
 def arguments_of(make: type, after: int = 0) -> tuple[Argument, ...]:
-    """Those that follow the first `after`, which seqlab passes itself. One whose default is code is left to it."""
+    """A constructor's arguments, but for the first `after`, which seqlab passes, and any whose default is code."""
     parameters = list(inspect.signature(make.__init__).parameters.values())[1 + after :]  # type: ignore[misc]
     arguments = []
     for parameter in parameters:

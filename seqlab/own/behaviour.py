@@ -36,7 +36,7 @@ def _file_checksum(path: Path, changed: tuple[int, int]) -> bytes:
 
 
 def behaviour_checksum(make: Callable[[], Any], input_size: int, width: int, steps: int) -> str:
-    """Of a new module's outputs, in training and out of it, and of the files that it opened meanwhile."""
+    """A checksum of a new module's outputs, in training and out of it, and of the files that it opened."""
     digest = hashlib.sha256()
     opened = set[str]()
     token = _opened.set(opened)

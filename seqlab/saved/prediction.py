@@ -23,7 +23,7 @@ def prediction_line(answer: dict[str, Any]) -> list[str]:
 
 
 def export_embeddings(model: Path, path: Path) -> None:
-    """In word2vec's text format. White space and control characters are written as in a URL: %20."""
+    """Write the vectors in word2vec's text format, with white space and control characters as in a URL: %20."""
     if path.exists():
         raise FileExistsError(f"{path} exists, so it is left alone; choose another name")
     vectors = read_checkpoint(model).embeddings()

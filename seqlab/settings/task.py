@@ -90,7 +90,7 @@ class TaskSettings(Options):
 
 
 def reading_settings(given: Values, allowed: tuple[str, ...]) -> TaskSettings:
-    """For a command that only reads a file."""
+    """The settings of a command that only reads a file."""
     for key in given:
         if key not in allowed:
             raise InputError(f"{key} would do nothing: this command's only settings are {', '.join(allowed)}")

@@ -130,7 +130,7 @@ def _own_task(settings: TaskSettings) -> Task:
 
 
 def _own_checksum(settings: TaskSettings) -> str:
-    """Of its code and of what it draws, since the code may read a file."""
+    """A checksum of the task's code and of what it draws, since the code may read a file."""
     task = checked_task(OWN_CODE[str(settings.code)].make, settings.argument_values())
     return task_checksum(task, str(settings.code))
 

@@ -93,7 +93,7 @@ def _own_mixers(used: list[str], given: Any, folder: Path, manifest: Manifest) -
 
 @contextmanager
 def on_one_thread() -> Iterator[None]:
-    """As in a study's worker. Threads add up a sum in another order, which rounds it differently."""
+    """Compute as a study's worker does. Threads add up a sum in another order, which rounds it differently."""
     threads = numba.get_num_threads()
     numba.set_num_threads(1)
     try:

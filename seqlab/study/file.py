@@ -92,7 +92,7 @@ class Scope(Frozen):
         return self.settings | {key: value for key, value in planning.items() if value is not None}
 
     def as_given(self) -> dict[str, Any]:
-        """As a file would have it, with nothing that goes without saying."""
+        """The table as a file would have it, with nothing that goes without saying."""
         changed = {key: value for key, value in self if value != type(self).model_fields[key].default}
         return without(changed, ["settings"]) | self.settings
 
@@ -184,7 +184,7 @@ class Study(RowScope):
 
     @property
     def replaced(self) -> tuple[str, ...]:
-        """Those of its own keys that `--set` gave."""
+        """The study's own keys that `--set` gave."""
         return self._replaced
 
     @property
@@ -203,7 +203,7 @@ class Study(RowScope):
 
     @property
     def first_seeds(self) -> list[int]:
-        """Those of the first round."""
+        """The seeds of the first round."""
         if isinstance(self.seeds, list):
             return sorted(set(self.seeds))
         first = 1 if self.first_seed is None else self.first_seed

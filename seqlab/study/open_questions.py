@@ -35,7 +35,7 @@ def _open_pairs(results: Results, task: TaskFacts) -> Iterator[tuple[str, str]]:
 
 
 def _flops_to_reach(round: int, runs: pd.DataFrame, has_lag: bool) -> float:
-    """As far as the rounds so far foretell it."""
+    """The FLOPs that it takes to reach a round, as far as the rounds so far foretell them."""
     done = runs["round"].max()
     if has_lag:
         return runs["flops"].sum() / done * (round - done)

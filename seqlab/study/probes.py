@@ -201,7 +201,7 @@ def time_all(scored: list[Scored], study: Study, pool: Workers) -> list[Timing]:
 
 
 def trace_all(scored: list[Scored], seeds: list[int], pool: Workers) -> list[Gradient]:
-    """On the first task that can be stretched, with each network's settings at the longest lag that it solved."""
+    """The runs are on the first task that can be stretched, each at the longest lag that it solved."""
     tasks = {run.entry.row: run.settings.load_task() for run in {run.entry.row: run for run in scored}.values()}
     networks = [run for run in _networks(scored) if (task := tasks[run.entry.row]).stretches and not task.needs_decoder]
     chosen: dict[str, Scored] = {}

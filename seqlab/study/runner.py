@@ -125,7 +125,7 @@ class Runner:
         return [e for e in self.entries if (e.label, e.row) in places and e.first.architecture.is_network]
 
     def manifest(self, mixtures: list[RunEntry] | None = None) -> Manifest:
-        """Of the entries that have finished."""
+        """Only the entries that have finished count."""
         distinct: dict[tuple[str, str, str], RunEntry] = {}  # a later round may share the first one's tuning
         for chain, (entry, round) in self.chains.items():
             for key, job in chain.done.items() if chain.finished else ():

@@ -32,7 +32,7 @@ class SourceCopy:
         self.files[STUDY_FILE] = tomli_w.dumps({"name": study.name} | values).encode()
 
     def _plain(self, value: Any, key: str = "") -> Any:
-        """As TOML can hold it. Data files are not copied, so their paths are made absolute."""
+        """A value as TOML can hold it. Data files are not copied, so their paths are made absolute."""
         if isinstance(value, Scope):
             value = value.as_given()
         elif isinstance(value, BaseModel):

@@ -33,7 +33,7 @@ def _serve(parent: int) -> None:
 
 
 def worker_count(bytes_each: int) -> int:
-    """One a core, or as many as fit in memory."""
+    """One worker for each core, or as many as fit in memory."""
     fit = psutil.virtual_memory().available // (bytes_each + WORKER_BYTES)
     return max(1, min(loky.cpu_count(), fit))
 

@@ -122,7 +122,7 @@ def _check_one_step(errors: Mapping[str, Array], parts: Sequence[str]) -> None:
 
 
 def check_bptt(backward: Callable[..., Any], gated: bool) -> None:
-    """From the simplest case to the whole, so that the first failure points at one term."""
+    """The checks go from the simplest case to the whole, so that the first failure points at one term."""
     if gated:
         _check_what_is_forgotten(backward)
     _check_one_step(Trial(gated, steps=1).errors(backward), LSTM_GATES if gated else ["pre-activation a"])

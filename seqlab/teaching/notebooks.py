@@ -26,7 +26,7 @@ KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 
 
 def _checksum(cell: Cell) -> str:
-    """By which nbgrader tells whether a student has changed a cell."""
+    """The checksum by which nbgrader tells whether a student has changed a cell."""
     marks = cell["metadata"]["nbgrader"]
     facts = [cell["source"], cell["cell_type"], marks["grade"], marks["solution"], marks["locked"], marks["grade_id"]]
     facts += [marks["points"]] if marks["grade"] else []

@@ -90,7 +90,7 @@ class Vector:
 
 
 def lane_sums(vectors: Sequence[Vector]) -> Vector:
-    """Of LANES vectors: one whose lane n is the sum of the n-th. Each round halves their number."""
+    """Lane n of the result is the sum of the n-th of LANES vectors. Each round halves their number."""
     while (half := len(vectors) // 2) >= 1:
         straight = [LANES + lane if lane & half else lane for lane in range(LANES)]
         crossed = [lane ^ half for lane in straight]

@@ -44,7 +44,7 @@ def _as_blas_sees(matrix: Any) -> tuple[bool, int]:
 
 
 def sgemm_arguments(a: Any, b: Any, out: Any, address: Callable[[Any], Any], one: Any, beta: Any) -> tuple[Any, ...]:
-    """For out = a @ b + beta × out. BLAS is column-major, so it is asked for outᵀ = bᵀ aᵀ."""
+    """cuBLAS's arguments for out = a @ b + beta × out. It is column-major, so it is asked for outᵀ = bᵀ aᵀ."""
     (a_transposed, a_pitch), (b_transposed, b_pitch), (out_transposed, out_pitch) = map(_as_blas_sees, (a, b, out))
     assert not out_transposed
     sizes = (out.shape[1], *a.shape)

@@ -23,7 +23,7 @@ class BothEnds(nn.Module):
 
 
 class TwoLogits(nn.Module):
-    """From the logit of the second class alone."""
+    """Two classes' logits, from that of the second alone."""
 
     def forward(self, x: Tensor) -> Tensor:
         return torch.cat([torch.zeros_like(x), x], dim=-1)

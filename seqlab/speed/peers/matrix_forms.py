@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 
 def chunk_sizes(arch: str, steps: int, compiled: bool) -> list[int]:
-    """Those worth racing. A step at a time pays only where the loop is compiled, or the form has no products."""
+    """The chunk sizes worth racing. One step pays only where the loop is compiled, or the form has no products."""
     if arch in ("mamba", "lru"):
         return [1, math.gcd(steps, 32)]
     return [*([1] if compiled else []), *(chunk for chunk in (16, 32, 64, 128) if steps % chunk == 0)]

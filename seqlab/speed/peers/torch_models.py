@@ -46,7 +46,7 @@ class DeepRnn(Peer):
 
 
 class Transformer(Peer):
-    """On a task of whole sequences, with token inputs."""
+    """This twin is for tasks of whole sequences, with token inputs."""
 
     def norm(self, name: str, x: Any) -> Any:
         return functional.rms_norm(x, x.shape[-1:], self.w[f"{name}.gain"][0], 1e-5)

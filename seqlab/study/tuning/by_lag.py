@@ -88,7 +88,7 @@ class LagSearch(Search):
         return min(int(soonest), every * max(1, math.ceil(SOONER * soonest / every) - 1))
 
     def _from_nothing(self) -> list[Candidate]:
-        """Most promising first. Follow a lead if there is one, and otherwise look widely."""
+        """The next candidates, most promising first. Follow a lead if there is one, and otherwise look widely."""
         start = self.start()
         best = self.ranked()[0]
         places = [*FIRST_TRIALS, *((place, move) for move in (SAME, ABOVE, BELOW) for place in range(len(self.order)))]

@@ -42,11 +42,11 @@ class Search(ABC):
         return Candidate(self.order[0], RATES.index(optimiser.USUAL_RATE))
 
     def ranked(self) -> list[Candidate]:
-        """Best first. A tie goes to the earlier."""
+        """The candidates tried, best first. A tie goes to the earlier."""
         return sorted(self.records, key=lambda candidate: self.rank(self.records[candidate]))
 
     def rank(self, record: Record) -> tuple[float, ...]:
-        """Lower is better."""
+        """A key by which to sort trials: lower is better."""
         if record.valid_score is None:
             return math.inf, math.inf
         error = -record.valid_score if self.task.metric.higher_is_better else record.valid_score
