@@ -107,7 +107,7 @@ def test_series_on_different_weekdays_keep_their_own(tmp_path):
 
 
 def test_a_column_that_the_date_gives_is_read_and_not_forecast():
-    assert seqlab.inspect(pd.DataFrame({"date": DAYS, "price": wave(90), "wd": DAYS.weekday}))["targets"] == ["price"]
+    assert seqlab.inspect(pd.DataFrame({"date": DAYS, "price": wave(90), "wd": DAYS.day_of_week}))["targets"] == ["price"]
 
 
 def test_intervals_keep_their_sign_and_overwrite_no_forecast(tmp_path):

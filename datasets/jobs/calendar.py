@@ -52,9 +52,8 @@ class Calendar:
             return [f"{time:.12g}" for time in times]
         if self.unit == "month":
             months = times.astype(np.int64).astype("datetime64[M]")
-            dates = np.minimum(
-                months.astype("datetime64[D]") + (self.day - 1), (months + 1).astype("datetime64[D]") - 1
-            )
+            last_days = (months + np.timedelta64(1, "M")).astype("datetime64[D]") - np.timedelta64(1, "D")
+            dates = np.minimum(months.astype("datetime64[D]") + np.timedelta64(self.day - 1, "D"), last_days)
             return list(map(str, dates))
         unit = "D" if self.step % DAY == self.origin % DAY == 0 else "s" if self.step % 1 == 0 else "ms"
         return [

@@ -153,7 +153,7 @@ def first_hour(table: Table, parts: TimeColumns) -> int:
 
 def _monday(year: int, week: int) -> str:
     fourth = np.datetime64(f"{year}-01-04")  # which is always in the first week (ISO 8601)
-    return str(np.busday_offset(fourth, 0, "backward", "Mon") + 7 * (week - 1))
+    return str(np.busday_offset(fourth, 0, "backward", "Mon") + np.timedelta64(week - 1, "W"))
 
 
 def follows_the_calendar(values: Array, dates: Array) -> bool:

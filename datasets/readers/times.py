@@ -69,7 +69,7 @@ def _in_one_century(times: Array) -> Array:
         return times
     dates = as_dates(times)
     months = dates.astype("datetime64[M]")
-    century = (months - (months - 1200).astype(dates.dtype)) / np.timedelta64(1, "s")
+    century = (months - (months - np.timedelta64(1200, "M")).astype(dates.dtype)) / np.timedelta64(1, "s")
     return times - century * (times >= distinct[gaps.argmax() if is_late[1] else 0])
 
 
