@@ -107,7 +107,9 @@ def test_series_on_different_weekdays_keep_their_own(tmp_path):
 
 
 def test_a_column_that_the_date_gives_is_read_and_not_forecast():
-    assert seqlab.inspect(pd.DataFrame({"date": DAYS, "price": wave(90), "wd": DAYS.day_of_week}))["targets"] == ["price"]
+    assert seqlab.inspect(pd.DataFrame({"date": DAYS, "price": wave(90), "wd": DAYS.day_of_week}))["targets"] == [
+        "price"
+    ]
 
 
 def test_intervals_keep_their_sign_and_overwrite_no_forecast(tmp_path):
@@ -267,3 +269,28 @@ def test_a_forecast_is_dated_in_the_files_own_notation(tmp_path, write, step, ex
     table.to_csv(file := tmp_path / "sales.csv", index=False)
     seqlab.train("linear", data=file, length=3, save=tmp_path / "model")
     assert seqlab.load(tmp_path / "model").predict(file)[0]["date"] == expected
+
+
+PRICED = [f"{'very ' * (n % 7)}large flat number {n},{100 + 17.5 * n}" for n in range(40)]
+
+
+@pytest.mark.parametrize("rows", [[*PRICED, "Total,17650.0"], [",EUR", *PRICED]], ids=["total", "units"])
+def test_a_total_or_a_row_of_units_is_no_text_to_regress_on(tmp_path, rows):
+    (file := tmp_path / "flats.csv").write_text("\n".join(["text,price", *rows]))
+    facts = seqlab.inspect(file)
+    assert (facts["kind"], facts["examples"], facts["range"]) == ("regression", 40, [100, 782.5])
+
+
+@pytest.mark.parametrize("cell", ["n/a", "#DIV/0!", "about 5"])
+def test_one_bad_amount_does_not_turn_regression_into_classification(tmp_path, cell):
+    (file := tmp_path / "flats.csv").write_text("\n".join(["text,price", *PRICED[:9], f"a flat,{cell}", *PRICED[9:]]))
+    with pytest.raises(seqlab.InputError, match=f"the label '{cell}' is not a number"):
+        seqlab.inspect(file)
+
+
+@pytest.mark.parametrize("column", [{"price": [1.5, 2.5]}, {"label": ["cheap", "dear"]}])
+def test_predict_does_not_take_the_answers_for_texts_that_are_missing(tmp_path, column):
+    (file := tmp_path / "flats.csv").write_text("\n".join(["text,price", *PRICED]))
+    seqlab.train("linear", data=file, save=tmp_path / "model")
+    with pytest.raises(seqlab.InputError, match="learnt from the column 'text'"):
+        seqlab.load(tmp_path / "model").predict(pd.DataFrame(column))

@@ -8,11 +8,12 @@ from seqlab.datasets.jobs.language import Corpus
 from seqlab.datasets.jobs.number_sequences import Sequences
 from seqlab.datasets.jobs.series import Series
 from seqlab.datasets.metrics import Array
-from seqlab.datasets.readers.columns import has_text, labelled_rows, paired_rows, text_column, text_kind
+from seqlab.datasets.readers.columns import has_amounts, has_text, labelled_rows, paired_rows, text_column, text_kind
 from seqlab.datasets.readers.conll import looks_like_conll, read_conll
 from seqlab.datasets.readers.files import read_text
 from seqlab.datasets.readers.formats import FRAMES, TABLES, format_of
 from seqlab.datasets.readers.frames import read_frame
+from seqlab.datasets.readers.header import is_id
 from seqlab.datasets.readers.hints import Hints, Reading
 from seqlab.datasets.readers.margins import without_margins
 from seqlab.datasets.readers.numbers import is_number
@@ -178,6 +179,8 @@ def _read_table(table: Table, hints: Hints) -> Reading:
     may_be_numbers = hints.kind in (None, "regression") and not (hints.text_column or has_text(table))
     if hints.kind in ("forecasting", "sequences") or may_be_numbers:
         return _read_numbers(tidied(table), hints, (*layout, "label_column", "id_column", "time_column", "decimal"))
+    if len([name for name in table.columns if not is_id(name)]) == 2 and has_amounts(table):
+        table = without_margins(table)  # texts with their amounts may have a total, or a row of units
     if (kind := hints.kind or text_kind(table)) == "text":
         column = text_column(table, hints.text_column)
         lines = (cell if isinstance(cell, str) else " ".join(cell) for cell in table.cells[column])

@@ -30,13 +30,17 @@ def column_types(table: Table) -> list[str]:
     return [_type(cells) for cells in table.cells]
 
 
+def has_amounts(table: Table) -> bool:
+    return any(
+        kind == "number" and not repeats(cells) and not is_id(name)
+        for kind, cells, name in zip(column_types(table), table.cells, table.columns)
+    )
+
+
 def has_text(table: Table) -> bool:
     """A column of words is no text if it only names periods, series or categories."""
     types = column_types(table)
-    measured = any(
-        kind == "number" and not repeats(cells) and not is_id(name)
-        for kind, cells, name in zip(types, table.cells, table.columns)
-    )
+    measured = has_amounts(table)
     for name, kind, cells in zip(table.columns, types, table.cells):
         if kind not in ("words", "list") or is_id(name):
             continue

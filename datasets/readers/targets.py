@@ -6,11 +6,14 @@ from seqlab.errors import InputError
 
 MOST_GRADES = 10  # different values that may still be classes, though they are not whole: half stars, say
 FEW_CLASSES, MANY_CLASSES = 20, 100
+MOSTLY = 0.9  # of the different labels being numbers, the rest are mistakes, such as n/a, and not classes
 FEWEST_IN_A_CLASS = 5  # on average
 
 
 def _are_amounts(name: str, labels: list[str], decimal: str | None) -> bool:
-    if len(distinct := list(set(labels))) <= MOST_GRADES or not all(map(is_number, distinct)):
+    different = set(labels)
+    distinct = list(filter(is_number, different))
+    if len(distinct) <= MOST_GRADES or len(distinct) < MOSTLY * len(different):
         return False
     values = read_numbers(name, distinct, [labels.index(distinct[0])] * len(distinct), decimal)
     if (values % 1).any():
@@ -34,7 +37,9 @@ def with_its_targets(name: str, reading: Reading, hints: Hints) -> Reading:
     if not (is_said or (hints.kind is None and _are_amounts(name, labels, hints.decimal))):
         return reading
     for label in (label for label in labels if not is_number(label)):
-        raise InputError(f"{name}: the label {label!r} is not a number, so it cannot be regressed on")
+        raise InputError(
+            f"{name}: the label {label!r} is not a number, so it cannot be regressed on; correct it or remove its row"
+        )
     numbers = list(map(repr, read_numbers(name, labels, list(range(1, len(labels) + 1)), hints.decimal).tolist()))
     if isinstance(content, list):
         content = [example._replace(label=number) for example, number in zip(content, numbers)]

@@ -12,7 +12,7 @@ from seqlab.datasets.readers import Hints, find_table
 from seqlab.datasets.readers.columns import column_types, text_column
 from seqlab.datasets.readers.files import read_text
 from seqlab.datasets.readers.formats import TABLES, format_of
-from seqlab.datasets.readers.header import is_id
+from seqlab.datasets.readers.header import LABEL_NAMES, TARGET_NAMES, is_id, plain
 from seqlab.datasets.readers.table import Table
 from seqlab.datasets.task import TaskInterface
 from seqlab.datasets.text.labelled import Example, Labelled, complete_split, groups_of
@@ -70,10 +70,11 @@ def _trained_column(task: TaskInterface, table: Table) -> str | None:
         or (name.isdecimal() and len(table.columns) > 1)
     ):
         return name
-    texts = [
-        name for name, kind in zip(table.columns, column_types(table)) if kind in ("words", "list") and not is_id(name)
-    ]
-    if len(texts) > 1 and not name.startswith("column "):
+    kinds = dict(zip(table.columns, column_types(table)))
+    texts = [column for column, kind in kinds.items() if kind in ("words", "list") and not is_id(column)]
+    answers = [column for column in texts if plain(column) in LABEL_NAMES | TARGET_NAMES]
+    is_doubtful = len(texts) > 1 or (texts == answers and not table.headless)
+    if is_doubtful and not name.startswith("column "):
         raise InputError(
             f"the model learnt from the column {name!r}, which {table.name} lacks; name one with --text-column"
         )
