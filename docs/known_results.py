@@ -1,12 +1,14 @@
 """Published results that a fair suite should reproduce, and how each is judged on a study's record.
 
-A figure is the median seed's test score. A task is kept or solved at 90% or more, and lost below 75%.
+A figure is the median seed's test score. A state is kept at 90% or more, and lost below 75%. A task is solved at its own
+threshold.
 """
 
 from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
+from seqlab.datasets.synthetic.selective_copy import SelectiveCopy
 from seqlab.reports.horizons import horizons_of
 from seqlab.reports.results import Results
 
@@ -23,7 +25,7 @@ class KnownResult(NamedTuple):
     claim: str
     source: str
     study: str
-    judge: Callable[[Results], Finding] | None = None  # none, while the study has no record
+    judge: Callable[[Results], Finding] | None = None
 
 
 def medians(results: Results, row: str, column: str = "test_score") -> dict[str, float]:
@@ -45,6 +47,12 @@ def mamba_remembers(results: Results) -> Finding:
     horizons = horizons_of(results.finals(results.memory_tasks[0]))
     mamba, rnn = horizons["Mamba"].estimate, horizons["RNN"].estimate
     return Finding(f"horizons: Mamba {mamba:,.0f}, RNN {rnn:,.0f}", mamba >= rnn)
+
+
+def selection_solves_copying(results: Results) -> Finding:
+    scores = medians(results, "selective-copy")
+    mamba, invariant = scores["Mamba"], scores["LRU in Mamba's block"]
+    return Finding(f"Mamba {mamba:.1%}, the LRU {invariant:.1%}", mamba >= SelectiveCopy.threshold > invariant)
 
 
 def states_give_out(results: Results) -> Finding:
@@ -94,7 +102,7 @@ KNOWN_RESULTS = (
         "Mamba solves selective copying, and a time-invariant layer in its block does not",
         "Gu and Dao, 2023",
         "selection",
-        one_keeps("selective-copy", "Mamba", "LRU in Mamba's block"),
+        selection_solves_copying,
     ),
     KnownResult(
         "Mamba keeps an induction head at 100 times the training length, and attention does not",
