@@ -41,6 +41,8 @@ class LagSearch(Search):
         inits = [settings.used().get("init") for settings in choices.settings]
         farthest = next((inits.index(init) for init in LONGEST_MEMORY_FIRST if init in inits), 0)
         self.order.sort(key=lambda choice: choice != farthest)
+        self.has_confirmed = False
+        self.passed_over: set[Candidate] = set()  # solutions that the budget could not confirm
 
     def _has_learnt(self, record: Record) -> bool:
         if record.valid_score is None or self.task.threshold is None:
@@ -55,6 +57,9 @@ class LagSearch(Search):
             return math.inf, math.inf, record.valid_score is None
         steps, error = super().rank(record)
         return (steps, error) if math.isinf(steps) else (max(steps, FEWEST_CHECKS * self.check_every),)
+
+    def ranked(self) -> list[Candidate]:
+        return sorted(super().ranked(), key=self.passed_over.__contains__)
 
     def search(self, earlier: list[Candidate]) -> Jobs[list[Candidate]]:
         wanted = earlier[:1] or [self.start()]
@@ -73,11 +78,18 @@ class LagSearch(Search):
         A late one is always tried again. So is any at the first lag, where a bad choice would end the whole ladder.
         """
         is_doubtful = is_first_lag or self.soonest() > LUCKY * self.steps
-        if is_doubtful and self.soonest() < math.inf and self.steps_left >= self.steps:
-            (record,) = yield [Job(self.settings(leader).but(seed=self.choices.second_seed), scored=False)]
-            self.steps_left -= record.steps
-            if record.solved_step is None:
-                self.records[leader] = record
+        if not is_doubtful or math.isinf(self.soonest()):
+            return
+        if self.steps_left < self.steps:
+            if is_first_lag and self.has_confirmed:
+                self.passed_over.add(leader)
+            return
+        (record,) = yield [Job(self.settings(leader).but(seed=self.choices.second_seed), scored=False)]
+        self.steps_left -= record.steps
+        if record.solved_step is None:
+            self.records[leader] = record
+        else:
+            self.has_confirmed = True
 
     def _steps_to_win(self, candidate: Candidate) -> int:
         if math.isinf(soonest := self.soonest()):
