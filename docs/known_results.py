@@ -8,12 +8,14 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
+from seqlab.datasets.synthetic.adding import Adding
 from seqlab.datasets.synthetic.selective_copy import SelectiveCopy
 from seqlab.reports.horizons import horizons_of
 from seqlab.reports.results import Results
 
 KEPT, LOST = 0.9, 0.75
 TIE = 0.01  # accuracies that are this close count as equal
+LEVEL = 0.02  # and losses that differ by this share
 
 
 class Finding(NamedTuple):
@@ -25,7 +27,7 @@ class KnownResult(NamedTuple):
     claim: str
     source: str
     study: str
-    judge: Callable[[Results], Finding] | None = None
+    judge: Callable[[Results], Finding]
 
 
 def medians(results: Results, row: str, column: str = "test_score") -> dict[str, float]:
@@ -64,6 +66,23 @@ def states_give_out(results: Results) -> Finding:
     rising = "; ".join(f"{rule} {', '.join(f'{scores[rule]:.0%}' for scores in by_size)}" for rule in rules)
     ours = f"the Transformer's worst seed {attention:.1%}. As the state doubles: {rising}"
     return Finding(ours, attention >= KEPT and grows and delta_leads)
+
+
+def tcn_adds(results: Results) -> Finding:
+    error = medians(results, "adding")["TCN"]
+    return Finding(f"an error of {error:.2g}, where guessing has {Adding.baseline:.3f}", error < Adding.threshold)
+
+
+def tcn_is_level_on_music(results: Results) -> Finding:
+    scores = {corpus: medians(results, corpus) for corpus in ("jsb", "nottingham")}
+    ours = "; ".join(f"on {corpus} TCN {nats['TCN']:.2f}, LSTM {nats['LSTM']:.2f}" for corpus, nats in scores.items())
+    is_level = all(nats["TCN"] <= (1 + LEVEL) * nats["LSTM"] for nats in scores.values())
+    return Finding(f"nats {ours}. MNIST was not run", is_level)
+
+
+def transformer_on_cycle(results: Results) -> Finding:
+    accuracy = medians(results, "cycle")["Transformer"]
+    return Finding(f"{accuracy:.1%}", abs(accuracy - 0.62) < 0.1)
 
 
 def rnn_leads_on_ptb(results: Results) -> Finding:
@@ -116,8 +135,13 @@ KNOWN_RESULTS = (
         "mqar",
         states_give_out,
     ),
-    KnownResult("The TCN solves adding at 600, with an error of 0.000058", "Bai et al., 2018", "bai"),
-    KnownResult("The TCN is level with or ahead of the LSTM on music and permuted MNIST", "Bai et al., 2018", "bai"),
+    KnownResult("The TCN solves adding at 600, with an error of 0.000058", "Bai et al., 2018", "bai", tcn_adds),
+    KnownResult(
+        "The TCN is level with or ahead of the LSTM on music and permuted MNIST",
+        "Bai et al., 2018",
+        "bai",
+        tcn_is_level_on_music,
+    ),
     KnownResult(
         "An RNN has perplexity 123 on the Penn Treebank, or 136 with classes, ahead of the FFNN and KN5 at 141",
         "Mikolov et al., 2011",
@@ -127,5 +151,7 @@ KNOWN_RESULTS = (
     KnownResult(
         "With enough training, networks overtake the 5-gram on characters", "", "characters", networks_overtake
     ),
-    KnownResult("The Transformer scores 62% on cycle navigation", "Delétang et al., 2023", "chomsky"),
+    KnownResult(
+        "The Transformer scores 62% on cycle navigation", "Delétang et al., 2023", "chomsky", transformer_on_cycle
+    ),
 )

@@ -101,7 +101,7 @@ def known_results(results: dict[str, Results]) -> str:
     agreeing = judged = 0
     for known in KNOWN_RESULTS:
         claim = f"{known.claim} ({known.source})" if known.source else known.claim
-        if known.judge is None or known.study not in results:
+        if known.study not in results:
             lines.append([claim, f"[`{known.study}`](results/unrecorded.md) has no record", "not shown"])
             continue
         ours, agrees = known.judge(results[known.study])

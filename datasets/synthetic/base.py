@@ -12,7 +12,7 @@ from seqlab.datasets.task import Batch, Split, Task
 from seqlab.errors import InputError
 
 # Seeds begin with this, so no training seed can replay a held-out set. Weights, dropout and lengths have 3 to 5.
-STREAMS = {"train": 0, "valid": 1, "test": 6}
+STREAMS = {"train": 0, "valid": 1, "test": 7}
 HELD_OUT = {"valid": 512, "test": 1024}  # sequences
 SHORT_STEPS = 100  # up to which held-out batches are larger, so that Python takes less of their time
 POOLED_TOKENS, MOST_POOLED = 40_000, 128  # in one draw; and batches

@@ -18,6 +18,7 @@ class Architecture(Options, ABC):
     summary: ClassVar[str]
     jobs: ClassVar[tuple[str, ...]] = ()  # the kinds of task that it is for, if not all
     is_network: ClassVar[bool] = True  # whether it learns by gradient descent
+    rates_below_usual: ClassVar[int] = 0  # how far down the list of learning rates a search with a lag starts
 
     # By kind of task or by task, as in `settings/defaults.toml`.
     defaults: ClassVar[Mapping[str, Values]] = {}  # for settings that are part of what it is

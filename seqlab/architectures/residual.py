@@ -60,6 +60,7 @@ def _applies(setting: str, value: Any, spec: MixerSpec) -> bool:
 class ResidualArchitecture(NetworkArchitecture):
     """A setting of the design that is left out is as in each mixer's own paper."""
 
+    rates_below_usual = 2  # at the optimiser's usual rate, about half of its seeds stay on a plateau for good
     suggested = {
         "memory": {"learning_rate": 0.005},
         "mqar": {"learning_rate": 0.003},

@@ -58,6 +58,10 @@ class LagSearch(Search):
         steps, error = super().rank(record)
         return (steps, error) if math.isinf(steps) else (max(steps, FEWEST_CHECKS * self.check_every),)
 
+    def start(self) -> Candidate:
+        usual = super().start()
+        return usual._replace(rate=usual.rate - self.choices.settings[0].architecture.rates_below_usual)
+
     def ranked(self) -> list[Candidate]:
         return sorted(super().ranked(), key=self.passed_over.__contains__)
 
