@@ -1,7 +1,7 @@
 """Published results that a fair suite should reproduce, and how each is judged on a study's record.
 
-A figure is the median seed's test score. A state is kept at 90% or more, and lost below 75%. A task is solved at its own
-threshold.
+A figure is the median seed's test score. A state is kept at 90% or more, and lost below 75%.
+A task is solved at its own threshold.
 """
 
 from collections.abc import Callable

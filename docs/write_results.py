@@ -1,4 +1,4 @@
-"""Write the results pages and the README's table from the records in seqlab/records.
+"""Write the results pages, the README's table and `train`'s suggestions from the records in seqlab/records.
 
 `python docs/write_results.py results/modern` first records that folder, which the commit in hand must have made;
 `results/modern@COMMIT` names another.
@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import tomli_w
 from known_results import KNOWN_RESULTS, medians
 
 from seqlab.reports.document import Document, Picture, Row, Section, Table
@@ -24,6 +25,7 @@ from seqlab.reports.tables.headline import MEMORY, QUALITY, headline
 from seqlab.reports.tables.scores import score_tables
 from seqlab.reports.text import counted
 from seqlab.study.published import RECORDS, SUFFIX, StudyRecord
+from seqlab.study.suggestions import recorded_choices
 
 DOCS = Path(__file__).parent
 FIGURES = ("score-against-flops", "score-against-lag", "scores")  # each study shows the first that it has
@@ -141,6 +143,8 @@ def main(folders: list[str]) -> None:
         record = StudyRecord.of_folder(Path(folder), commit)
         records[record.manifest.name] = record
         (DOCS.parent / "seqlab" / "records" / f"{record.manifest.name}{SUFFIX}").write_bytes(record.packed())
+    choices = tomli_w.dumps(recorded_choices(records[name] for name in sorted(records)))
+    (DOCS.parent / "seqlab" / "settings" / "recorded.toml").write_text(choices, "utf-8")
     results = {name: record.results() for name, record in records.items()}
     write_readme_table(headline(results["modern"]), medians(results["characters"], "tinyshakespeare")["KN5"])
     parts = [write_page(name, records[name]) for name in sorted(records)]

@@ -19,6 +19,8 @@ from seqlab.settings.task import TaskSettings
 from seqlab.settings.task_loading import TASK_ARGUMENTS, find_task, load_task, unused_by_task
 
 TASK_DEFAULTS = tomllib.loads(Path(__file__).with_name("defaults.toml").read_text("utf-8"))
+# By architecture and task: what a built-in study chose. `docs/write_results.py` writes it from the studies' records.
+RECORDED_CHOICES = tomllib.loads(Path(__file__).with_name("recorded.toml").read_text("utf-8"))
 # Ways to say one thing. A higher layer's replaces a lower layer's.
 RIVALS = (
     ("hidden", "params"),
@@ -115,6 +117,8 @@ def _defaults(architecture: Architecture, task: Task, init: Any, alone: bool) ->
         if not alone:
             suggested = {key: suggested[key] for key in TUNED if key in suggested}
         layers += [TASK_DEFAULTS.get(profile, {}), architecture.defaults_for(profile), suggested]
+    if alone and task.built_in:
+        layers.append(RECORDED_CHOICES.get(architecture.name, {}).get(task.name, {}))
     defaults = overlay(*layers)
     if not alone:
         defaults |= STUDY_RECIPE | ({"schedule": "cooldown"} if defaults.get("schedule") == "cosine" else {})

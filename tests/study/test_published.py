@@ -4,9 +4,11 @@ import pytest
 
 import seqlab
 from seqlab.datasets import SYNTHETIC
+from seqlab.settings.resolve import complete
 from seqlab.study.file import STUDIES, load_study
 from seqlab.study.plan import plan
 from seqlab.study.published import RECORDS, StudyRecord
+from seqlab.study.suggestions import recorded_choices
 
 SOME = {"architectures": ["lstm", "mamba2"], "speed_lengths": [], "workers": 1, "published": True}
 ORDER = {"task": "order", "lengths": [30, 100, 300, 1000], "params": 6000, "batch": 16, "steps": 1000}
@@ -47,3 +49,13 @@ def test_only_the_new_column_is_trained(no_figures, tmp_path):
 def test_what_the_record_does_not_fit_is_refused(tmp_path, study, settings, message):
     with pytest.raises(seqlab.InputError, match=message):
         seqlab.compare(study, tmp_path, tasks=[ORDER], **SOME | settings)
+
+
+@pytest.mark.parametrize("name", ["chomsky", "selection"])
+def test_train_suggests_what_the_records_chose(name):
+    choices = recorded_choices([StudyRecord.named(name)])
+    assert bool(choices) == (name == "chomsky")  # selection's tasks are not those of `train`
+    for arch, tasks in choices.items():
+        for task, chosen in tasks.items():
+            assert chosen.items() <= complete({"arch": arch, "task": task}).used().items()
+            assert complete({"arch": arch, "task": task, "steps": 7}).training.steps == 7
