@@ -84,6 +84,11 @@ class Difference(NamedTuple):
         return self.size + self.reach
 
     @property
+    def at_most(self) -> float:
+        """The largest gap, either way, that its interval allows."""
+        return abs(self.size) + self.reach
+
+    @property
     def clear(self) -> bool:
         return abs(self.size) > self.reach
 

@@ -52,7 +52,7 @@ class Wording:
             return f"{a} and {b} both solve the longest lag."
         if {a, b} <= self.at_the_bottom:
             return f"{a} and {b} both fail the shortest lag."
-        if (bound := abs(gap.size) + gap.reach) <= self.comparison.negligible and not {a, b} & self.at_the_top:
+        if (bound := gap.at_most) <= self.comparison.negligible and not {a, b} & self.at_the_top:
             return f"{a} and {b} are equal to within {amount(bound, self.task)}{unit(self.task)}."
         return f"{a} is {way} {b} {by}, which is not clear."
 
@@ -69,9 +69,7 @@ class Wording:
         if worse:
             yield f"{verb(worse, 'is', 'are')} behind {reference}, {worse[0]} {self._by(reference, worse[0])}."
         if level := [label for label in comparison.others if label not in (*better, *worse)]:
-            bound = max(
-                abs(gap.size) + gap.reach for gap in (comparison.difference(label, reference) for label in level)
-            )
+            bound = max(gap.at_most for gap in (comparison.difference(label, reference) for label in level))
             beyond = self.has_one_lag or {reference, *level} & (self.at_the_top | self.at_the_bottom)
             within = "" if beyond else f", to within {amount(bound, self.task)}{unit(self.task)}"
             yield f"{'The others are' if better or worse else 'All are'} level with {reference}{within}."

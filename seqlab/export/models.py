@@ -12,7 +12,7 @@ from seqlab.arch.parts.class_softmax import ClassSoftmaxHead
 from seqlab.arch.parts.encoders import Embedding, OneHot
 from seqlab.datasets import Batch
 from seqlab.datasets.jobs.series import WINDOW_SCALE, SeriesCodec
-from seqlab.datasets.task import TaskInterface
+from seqlab.datasets.task import NO_TARGETS, TaskInterface
 from seqlab.errors import InputError
 from seqlab.export.layers import Layer, Translator, dense, dense_weights, in_turn
 
@@ -72,7 +72,7 @@ def _on_a_window(model: Any, task: TaskInterface, translator: Translator) -> Lay
     # Both baselines are linear in the window, so their weights can be read off their answers.
     size = task.length * task.features
     inputs = np.vstack([np.zeros(size), np.eye(size)]).reshape(-1, task.length, task.features).swapaxes(0, 1)
-    answers = model.predict(Batch(inputs, np.empty(0)))
+    answers = model.predict(Batch(inputs, NO_TARGETS))
     layer = _linear(answers[1:] - answers[0], answers[0])
     return Layer(f"nn.Sequential(Flat(), {layer.code})", prefixed("1", layer.weights))
 

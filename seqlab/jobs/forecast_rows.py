@@ -9,6 +9,7 @@ from seqlab.datasets import Batch
 from seqlab.datasets.jobs.notation import in_notation
 from seqlab.datasets.jobs.series import SeriesCodec, SeriesLayout
 from seqlab.datasets.readers.series import Numbers
+from seqlab.datasets.task import NO_TARGETS
 from seqlab.errors import InputError
 
 SERIES_AT_ONCE = 256
@@ -23,7 +24,7 @@ def forecast(model: Any, codec: SeriesCodec, numbers: Numbers) -> list[dict[str,
         raise InputError(f"a series has no value of {names[unknown.any(axis=0).argmax()]!r} to go on from")
     groups = np.split(lasts, range(SERIES_AT_ONCE, len(lasts), SERIES_AT_ONCE))
     answers = np.concatenate(
-        [model.predict(Batch(codec.windows(history, lasts_of_group), np.empty(0))) for lasts_of_group in groups]
+        [model.predict(Batch(codec.windows(history, lasts_of_group), NO_TARGETS)) for lasts_of_group in groups]
     )
     if not np.isfinite(
         found := np.stack(codec.with_intervals(history, lasts, answers, list(numbers.series)), -1)

@@ -11,7 +11,7 @@ from seqlab.arch.bodies.body import Layout
 from seqlab.arch.turns import Turns
 from seqlab.datasets import Batch
 from seqlab.datasets.jobs.series import filled_from_the_past
-from seqlab.datasets.task import TaskInterface
+from seqlab.datasets.task import NO_TARGETS, TaskInterface
 from seqlab.errors import InputError
 
 
@@ -83,5 +83,5 @@ class Forecasts:
         history = codec.history({self._series: rows})
         last = np.array([len(rows) - 1])
         with self._turns.lock:
-            answers = self._model.predict(Batch(codec.windows(history, last), np.empty(0)))
+            answers = self._model.predict(Batch(codec.windows(history, last), NO_TARGETS))
         return codec.with_intervals(history, last, answers, [self._series])[0][0]

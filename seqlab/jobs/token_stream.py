@@ -12,6 +12,7 @@ from seqlab.arch.models.stream import TokenStream
 from seqlab.arch.turns import Turns
 from seqlab.datasets import Batch
 from seqlab.datasets.jobs.language import TextCodec
+from seqlab.datasets.task import NO_TARGETS
 from seqlab.errors import InputError
 
 
@@ -24,7 +25,7 @@ class _CountedStream:
 
     def step(self, token: int) -> Array:
         self.read += 1
-        return self.model.probabilities(Batch(np.array([[token]]), np.empty(0), continues=self.read > 1))[0]
+        return self.model.probabilities(Batch(np.array([[token]]), NO_TARGETS, continues=self.read > 1))[0]
 
 
 class Stream:

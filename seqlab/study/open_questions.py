@@ -29,7 +29,7 @@ def _open_pairs(results: Results, task: TaskFacts) -> Iterator[tuple[str, str]]:
         done = finals[label]["round"].max()
         growth = results.rounds / done if horizons else 2 ** (results.rounds - done)  # of the seeds, at the very most
         last_reach = comparison.least_clear_gap(error / math.sqrt(growth))
-        could_be_equal = not horizons and last_reach < comparison.negligible < abs(gap.size) + gap.reach
+        could_be_equal = not horizons and last_reach < comparison.negligible < gap.at_most
         if abs(gap.size) + error > last_reach or could_be_equal:
             yield label, anchor
 
