@@ -21,6 +21,7 @@ from seqlab.reports.findings import findings
 from seqlab.reports.formats.pages import markdown
 from seqlab.reports.results import Results
 from seqlab.reports.scaling import scaling_section
+from seqlab.reports.sweeps import sweep_section
 from seqlab.reports.tables.headline import MEMORY, QUALITY, headline
 from seqlab.reports.tables.scores import score_tables
 from seqlab.reports.text import counted
@@ -28,7 +29,8 @@ from seqlab.study.published import RECORDS, SUFFIX, StudyRecord
 from seqlab.study.suggestions import recorded_choices
 
 DOCS = Path(__file__).parent
-FIGURES = ("score-against-flops", "score-against-lag", "scores")  # each study shows the first that it has
+# Each study shows the first of these that it has.
+FIGURES = ("score-against-flops", "score-against-lag", "sweep", "length-generalisation", "scores")
 MOST_COLUMNS = 6  # that a page has room for
 # The README's columns, and the words that begin their rows in the study `modern`. Of several rows, the last is taken.
 README_COLUMNS = {
@@ -67,7 +69,9 @@ def on_its_side(table: Table) -> Iterator[Table]:
 
 
 def picture_of(name: str, results: Results, scaling: Section) -> Picture:
-    drawn = {picture.name: picture for picture in (*figures(results), *scaling.pictures)}
+    drawn = {
+        picture.name: picture for picture in (*figures(results), *sweep_section(results).pictures, *scaling.pictures)
+    }
     picture = replace(next(drawn[figure] for figure in FIGURES if figure in drawn), name=name)
     (DOCS / "figures" / f"{name}.svg").write_bytes(picture.svg)
     return picture
