@@ -48,7 +48,7 @@ LEAD = (
 )
 ENDING = """## The other studies
 
-The others have no record yet. [Their last figures](results/unrecorded.md) are from the previous release.
+The others have no record yet. [Their last figures](results/unrecorded.md) are from version 0.3.
 
 ```{{toctree}}
 :hidden:
