@@ -51,10 +51,10 @@ def test_what_the_record_does_not_fit_is_refused(tmp_path, study, settings, mess
         seqlab.compare(study, tmp_path, tasks=[ORDER], **SOME | settings)
 
 
-@pytest.mark.parametrize("name", ["chomsky", "selection"])
+@pytest.mark.parametrize("name", ["bai", "selection"])
 def test_train_suggests_what_the_records_chose(name):
     choices = recorded_choices([StudyRecord.named(name)])
-    assert bool(choices) == (name == "chomsky")  # selection's tasks are not those of `train`
+    assert bool(choices) == (name == "bai")  # selection's tasks are not those of `train`
     for arch, tasks in choices.items():
         for task, chosen in tasks.items():
             assert chosen.items() <= complete({"arch": arch, "task": task}).used().items()
