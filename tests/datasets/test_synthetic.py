@@ -81,7 +81,7 @@ def test_neither_the_last_value_nor_a_constant_beats_mackey_glasss_baseline(lag)
     task = SYNTHETIC["mackey-glass"](lag)
     batch = next(task.train_batches(5000, 0))
     errors = np.mean((batch.targets - batch.inputs[-1, :, 0]) ** 2), batch.targets.var()
-    assert min(errors) == pytest.approx(task.baseline, rel=0.15)
+    assert min(errors) == pytest.approx(task.baseline, rel=0.25)  # which is a mean over only 1,024 examples
 
 
 @pytest.mark.parametrize("name", sorted(SOLVERS.keys() - {"recall"}))

@@ -1,7 +1,6 @@
 """Turn an equation into a SIMD loop over matrices.
 
-This takes milliseconds, so it is done afresh in each process and no cache can hold a stale equation. The cached
-kernels call the loop through its address.
+The cached kernels know no equation: they call the loop through its address.
 """
 
 import operator
@@ -11,13 +10,12 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from seqlab.arch.backends import Array
 from seqlab.arch.backends.cpu import simd_math  # noqa: F401  (registers sigmoid, tanh and the rest for vectors)
 from seqlab.arch.backends.cpu.jit import LANES, Int, Matrix, kernel
+from seqlab.arch.backends.cpu.machine_code import compile_function
 from seqlab.arch.backends.cpu.simd import (
     FLOAT_BYTES,
     FLOATS,
@@ -35,19 +33,6 @@ from seqlab.arch.backends.cpu.threads import in_shares, share_of
 # loop(operands, width, first row, stop row, first column, stop column). `operands` is the address of a table with
 # each operand's address and row stride. An operand is one or more parts of `width` columns, side by side.
 LOOP = ir.FunctionType(ir.VoidType(), [INT64] * 6)
-
-_libraries: list[Any] = []  # which own the machine code
-
-
-def compile_function(kind: ir.FunctionType, write: Callable[[ir.Function], None]) -> int:
-    """The address of a new function, whose instructions `write` supplies."""
-    with global_compiler_lock:
-        name = f"seqlab_generated_{len(_libraries)}"
-        _libraries.append(library := cpu_target.target_context.codegen().create_library(name))
-        module = library.create_ir_module(name)
-        write(ir.Function(module, kind, name))
-        library.add_ir_module(module)
-        return library.get_pointer_to_function(name)
 
 
 class Loop:

@@ -55,7 +55,7 @@ def _cache_folder() -> str:
     return str(Path(root, f"kernels-{hashlib.sha256(sources).hexdigest()[:16]}-{compiler}"))
 
 
-_CACHE_FOLDER = _cache_folder()
+CACHE_FOLDER = _cache_folder()
 
 
 @cache
@@ -76,7 +76,7 @@ def kernel(*arguments: Any, returns: Any = types.none) -> Callable[[Any], Any]:
 
     def compile_now(function: Callable[..., Any]) -> Any:
         users_folder = config.CACHE_DIR
-        config.CACHE_DIR = _CACHE_FOLDER
+        config.CACHE_DIR = CACHE_FOLDER
         try:
             with event.install_listener("numba:compile", _Announcer()):
                 # No fastmath, which would hide NaN. Kernels allocate nothing, so they count no references.
@@ -94,10 +94,14 @@ def unchecked(compiled: Any) -> Any:
     return compiled.get_overload(compiled.signatures[0])
 
 
+_called: dict[str, Any] = {}
+
+
 def call_kernel(compiled: Any) -> Callable[[Any, Any, Sequence[Any], Sequence[Any]], None]:
     """What writes a call to a kernel, by its address, with some values and their types."""
     (result,) = compiled.overloads.values()
     symbol = f"seqlab_{compiled.__name__}"
+    assert _called.setdefault(symbol, compiled) is compiled, "cached code finds a kernel by its name alone"
     wanted = result.signature.args
     binding.add_symbol(symbol, result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
 

@@ -18,8 +18,8 @@ from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
 from seqlab.arch.backends import Array, Indices
-from seqlab.arch.backends.cpu.elementwise import compile_function
 from seqlab.arch.backends.cpu.jit import Int, Matrix, Table, call_kernel, inline, kernel, unchecked
+from seqlab.arch.backends.cpu.machine_code import compile_function
 from seqlab.arch.backends.cpu.simd import FLOAT, INT64, Value
 
 FROM_WORDS = ir.FunctionType(ir.VoidType(), [INT64])  # call(address of the words)

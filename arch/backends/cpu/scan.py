@@ -8,8 +8,9 @@ import numpy as np
 
 from seqlab.arch.backends import Array, Buffers, Indices
 from seqlab.arch.backends.cpu.call_table import CallTable
-from seqlab.arch.backends.cpu.elementwise import LOOP, compile_function
+from seqlab.arch.backends.cpu.elementwise import LOOP
 from seqlab.arch.backends.cpu.launcher import Launcher
+from seqlab.arch.backends.cpu.machine_code import compile_function
 from seqlab.arch.backends.cpu.scan_loops import ScanLoops
 from seqlab.arch.backends.prepared import PreparedWeights
 from seqlab.arch.compiler.matrix_equations import MatrixEquations
