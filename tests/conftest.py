@@ -14,7 +14,7 @@ if not shutil.which("nvidia-smi"):
 # The tests already have a process on each core, where PyTorch's and BLAS's waiting threads would only spin.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-USE_SEVERAL_CORES = ("test_cpu", "test_interruptions", "test_race", "test_threads")
+USE_SEVERAL_CORES = ("test_cpu", "test_interruptions", "test_race", "test_threads", "test_training")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
