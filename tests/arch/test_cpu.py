@@ -73,6 +73,7 @@ print(LANES, wanted.sum())
 def test_an_edited_cell_takes_effect_and_a_second_process_compiles_nothing(tmp_path):
     shutil.copytree(Path(seqlab.arch.__file__).parent, tmp_path / "seqlab" / "arch")
     (tmp_path / "seqlab" / "__init__.py").touch()
+    shutil.copy(seqlab.errors.__file__, tmp_path / "seqlab")
     before = python("-c", CHECK, cwd=tmp_path, NUMBA_CACHE_DIR=str(tmp_path))
     cell = tmp_path / "seqlab" / "arch" / "cells" / "gru.py"
     cell.write_text(cell.read_text().replace("sigmoid(z.r)", "sigmoid(z.r + 1)"))

@@ -1,6 +1,7 @@
 import hashlib
 
 import pytest
+from helpers import corpus
 
 import seqlab
 from seqlab.datasets import SYNTHETIC
@@ -53,6 +54,8 @@ def test_what_the_record_does_not_fit_is_refused(tmp_path, study, settings, mess
 
 @pytest.mark.parametrize("name", ["bai", "selection"])
 def test_train_suggests_what_the_records_chose(name):
+    if name == "bai":
+        corpus("jsb"), corpus("nottingham")
     choices = recorded_choices([StudyRecord.named(name)])
     assert bool(choices) == (name == "bai")  # selection's tasks are not those of `train`
     for arch, tasks in choices.items():
