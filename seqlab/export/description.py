@@ -104,7 +104,10 @@ class Description:
         return diagram(printable(self.label), self.step, self._writer(latex=False), reading)
 
     def _repr_html_(self) -> str:
-        formulas = (f"<h4>{heading}</h4>$${block}$$" for heading, block in zip(HEADINGS, self._aligned("aligned")))
+        formulas = (
+            f'<h4>{heading}</h4><div class="math">$${block}$$</div>'
+            for heading, block in zip(HEADINGS, self._aligned("aligned"))
+        )
         return "".join([self.svg, *(formula.replace("&", "&amp;").replace(" > ", " &gt; ") for formula in formulas)])
 
 
