@@ -69,7 +69,7 @@ class Wording:
         if worse:
             yield f"{verb(worse, 'is', 'are')} behind {reference}, {worse[0]} {self._by(reference, worse[0])}."
         if level := [label for label in comparison.others if label not in (*better, *worse)]:
-            bound = max(gap.at_most for gap in (comparison.difference(label, reference) for label in level))
+            bound = max(comparison.difference(label, reference).at_most for label in level)
             beyond = self.has_one_lag or {reference, *level} & (self.at_the_top | self.at_the_bottom)
             within = "" if beyond else f", to within {amount(bound, self.task)}{unit(self.task)}"
             yield f"{'The others are' if better or worse else 'All are'} level with {reference}{within}."

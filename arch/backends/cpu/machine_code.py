@@ -5,7 +5,6 @@ The code is cached under a checksum of the instructions themselves, so an edited
 
 import hashlib
 import pickle
-import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +14,7 @@ from llvmlite import binding, ir
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
+from seqlab.arch.backends.code_cache import store_code
 from seqlab.arch.backends.cpu.jit import CACHE_FOLDER
 
 _libraries: dict[str, Any] = {}  # which own the machine code
@@ -35,14 +35,7 @@ def compile_function(kind: ir.FunctionType, write: Callable[[ir.Function], None]
             else:
                 library.enable_object_caching()
                 library.add_llvm_module(binding.parse_assembly(str(module).replace('@"generated"', f"@{name}")))
-                _store(library.serialize_using_object_code(), path)
+                with suppress(OSError):  # it can be compiled again
+                    store_code(path, pickle.dumps(library.serialize_using_object_code()))
             _libraries[name] = library
         return _libraries[name].get_pointer_to_function(name)
-
-
-def _store(code: Any, path: Path) -> None:
-    with suppress(OSError):  # it can be compiled again
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(uuid.uuid4().hex)
-        draft.write_bytes(pickle.dumps(code))
-        draft.replace(path)

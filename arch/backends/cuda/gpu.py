@@ -4,7 +4,6 @@ import gc
 import hashlib
 import re
 import sys
-import uuid
 from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
@@ -18,6 +17,7 @@ from cuda.core import Linker, LinkerOptions, ObjectCode
 from cupy.cuda import cublas
 
 from seqlab.arch.backends import Array
+from seqlab.arch.backends.code_cache import store_code
 from seqlab.arch.backends.cuda.device import Chip, sgemm_arguments
 from seqlab.arch.backends.cuda.kernel import Float, Kernel
 
@@ -48,10 +48,7 @@ def machine_code(kernel: Kernel, capability: tuple[int, int]) -> tuple[Path, str
         linked = Linker(
             ObjectCode.from_ptx(ptx.encode()), options=LinkerOptions(arch="sm_{}{}".format(*capability))
         ).link("cubin")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(uuid.uuid4().hex)
-        draft.write_bytes(bytes(linked.code))
-        draft.replace(path)
+        store_code(path, bytes(linked.code))
     return path, "kernel"
 
 
