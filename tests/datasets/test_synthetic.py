@@ -79,9 +79,14 @@ def test_recalls_baseline_is_what_replaying_the_values_scores(pairs):
 @pytest.mark.parametrize("lag", [1, 17, 100])
 def test_neither_the_last_value_nor_a_constant_beats_mackey_glasss_baseline(lag):
     task = SYNTHETIC["mackey-glass"](lag)
-    batch = next(task.train_batches(5000, 0))
-    errors = np.mean((batch.targets - batch.inputs[-1, :, 0]) ** 2), batch.targets.var()
-    assert min(errors) == pytest.approx(task.baseline, rel=0.25)  # which is a mean over only 1,024 examples
+
+    def least_error(batches):
+        lasts = np.concatenate([batch.inputs[-1, :, 0] for batch in batches])
+        targets = np.concatenate([batch.targets for batch in batches])
+        return min(np.mean((targets - lasts) ** 2), targets.var())
+
+    assert least_error(list(task.read("test"))) == pytest.approx(task.baseline)
+    assert least_error([next(task.train_batches(5000, 0))]) == pytest.approx(task.baseline_on_validation, rel=0.15)
 
 
 @pytest.mark.parametrize("name", sorted(SOLVERS.keys() - {"recall"}))
