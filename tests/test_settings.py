@@ -296,3 +296,11 @@ def test_a_setting_at_the_top_of_a_study_changes_every_residual_model_that_it_co
     first = list(losses(**{key: value}))
     other = losses(layers=3) if key == "layers" else losses(norm="head") if key == "norm" else losses()
     assert [name for name, a, b in zip(residual, first, other) if a == b] == list(spared)
+
+
+def test_linear_attention_restarts_on_a_text_and_nowhere_else():
+    def restart_every(**given):
+        return complete({"arch": "linear-attention", "length": 12} | given).used()["restart_every"]
+
+    assert restart_every(task="pydoc") == restart_every(task="pydoc", arch="blocks", mixers="linear-attention") == 12
+    assert restart_every(task="pydoc", restart_every=0) == restart_every(task="order") == 0

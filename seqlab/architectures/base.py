@@ -40,6 +40,10 @@ class Architecture(Options, ABC):
         """In a study, a built-in cell must get nothing that a user's copy of it would not."""
         return self.suggested.get(profile, {})
 
+    def arguments_for(self, task: Task) -> Values:
+        """Defaults for its cell's arguments that follow from the task."""
+        return {}
+
     def initialisations(self) -> dict[str, Values]:
         """The initialisations that it allows, the usual one first, each with any defaults that go with it."""
         return {}

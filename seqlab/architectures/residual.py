@@ -32,6 +32,7 @@ from seqlab.options import Reasons, Size, Values, one_of
 MOST_TAPS, MOST_KEYS = 64, 1024
 STATE_TOLERANCE = 0.25  # the share by which a state may miss its budget
 EMBEDDING_DEVIATION = 0.02
+RESTART = "restart_every"  # the argument by which a cell asks how often to clear its state
 DESIGN_SETTINGS = (
     "heads",
     "expansion",
@@ -107,6 +108,10 @@ class ResidualArchitecture(NetworkArchitecture):
         specs = tuple(spec.with_arguments(values) for spec in self.specs)
         arguments = {argument.name: argument for spec in reversed(specs) for argument in spec.arguments}
         return self.but(specs=specs, arguments=tuple(arguments.values()))
+
+    def arguments_for(self, task: Task) -> Values:
+        """A cell that cannot forget sees as much of a stream as attention does."""
+        return {RESTART: task.length} if task.is_stream and RESTART in self.argument_values() else {}
 
     def with_classes(self, given: Sequence[Any]) -> Self:
         if not self.own_code():

@@ -19,7 +19,7 @@ class TCN(NetworkArchitecture):
     suggested = {"text": {"learning_rate": 0.01}, "word": {"learning_rate": 0.003}}
 
     layers: int | None = Field(
-        None, ge=1, le=24, description="blocks; by default, the fewest that see the whole length"
+        None, ge=0, le=24, description="blocks; by default, or with 0, the fewest that see the whole length"
     )
     kernel: int = Field(3, ge=2, le=1000, description="taps of a convolution")
     weight_norm: bool = Field(True, description="learn each filter's length apart from its direction")

@@ -82,8 +82,9 @@ def resolve(layers: Sequence[Values], alone: bool = False) -> Settings:
     task_settings = task_settings.with_fields(without(values, ["task"])).but(checksum=task.checksum)
     task = load_task(task_settings)
 
-    if suiting_the_init := architecture.initialisations().get(str(values.get("init")).lower()):
-        architecture = architecture.with_arguments({**suiting_the_init, **given})
+    suiting_the_init = architecture.initialisations().get(str(values.get("init")).lower(), {})
+    if suiting := {**architecture.arguments_for(task), **suiting_the_init}:
+        architecture = architecture.with_arguments({**suiting, **given})
     asked = architecture.with_fields(values)
     unused |= asked.unused_as_set()
     asked = architecture.with_fields(without(values, unused))

@@ -41,7 +41,11 @@ class Odd(MatrixCell):
         return Named(h=sum_keys(R) + m, S=S, R=R, n=n, last=z.v * z.u, m=m, unread=z.k)
 
 
-ALL = [*MATRIX_CELLS.values(), Odd]
+def restarting():
+    return MATRIX_CELLS["linear-attention"](restart_every=2)
+
+
+ALL = [*MATRIX_CELLS.values(), Odd, restarting]
 
 
 @pytest.mark.parametrize("make", ALL)
@@ -99,6 +103,13 @@ def test_bptt_holds_far_less_than_a_matrix_a_step():
 
     both_ways(make())
     assert get_backend("cpu").peak_bytes(make, both_ways) < 0.15 * 2000 * 128 * 128 * 4
+
+
+def test_linear_attention_that_restarts_reads_each_stretch_as_if_alone():
+    restarts, plain = (Recurrent(MATRIX_CELLS["linear-attention"](n), 3, 4, heads=2, seed=0) for n in (5, 0))
+    x = np.random.default_rng(0).standard_normal((13, 2, 3))
+    alone = np.concatenate([plain.forward(x[at : at + 5])[0].copy() for at in (0, 5, 10)])
+    np.testing.assert_allclose(restarts.forward(x)[0], alone, atol=1e-6)
 
 
 def test_negative_eigenvalues_let_a_key_reflect_the_state():
