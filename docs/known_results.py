@@ -16,6 +16,7 @@ from seqlab.reports.results import Results
 KEPT, LOST = 0.9, 0.75
 TIE = 0.01  # accuracies that are this close count as equal
 LEVEL = 0.02  # and losses that differ by this share
+NEAR = 0.1  # an accuracy this close to a published one reproduces it
 
 
 class Finding(NamedTuple):
@@ -47,8 +48,12 @@ def one_keeps(row: str, keeper: str, loser: str, column: str = "test_score") -> 
 
 def mamba_remembers(results: Results) -> Finding:
     horizons = horizons_of(results.finals(results.memory_tasks[0]))
-    mamba, rnn = horizons["Mamba"].estimate, horizons["RNN"].estimate
-    return Finding(f"horizons: Mamba {mamba:,.0f}, RNN {rnn:,.0f}", mamba >= rnn)
+    mamba, rnn = horizons["Mamba"], horizons["RNN"]
+    ours = (
+        f"the median seed solves lag {mamba.last_solved:,} with Mamba and {rnn.last_solved:,} with the RNN; "
+        f"their horizons are {mamba} and {rnn}"
+    )
+    return Finding(ours, mamba.last_solved >= rnn.last_solved)
 
 
 def selection_solves_copying(results: Results) -> Finding:
@@ -62,7 +67,8 @@ def states_give_out(results: Results) -> Finding:
     by_size = [medians(results, task.name) for task in results.tasks]
     attention = results.finals(results.tasks[0])["Transformer"]["test_score"].min()
     grows = all(larger[rule] >= smaller[rule] - TIE for smaller, larger in pairwise(by_size) for rule in rules)
-    delta_leads = all(scores["DeltaNet"] >= scores[rule] - TIE for scores in by_size for rule in rules)
+    not_all_lost = [scores for scores in by_size if max(scores[rule] for rule in rules) >= KEPT]
+    delta_leads = bool(not_all_lost) and all(s["DeltaNet"] >= s[rule] - TIE for s in not_all_lost for rule in rules)
     rising = "; ".join(f"{rule} {', '.join(f'{scores[rule]:.0%}' for scores in by_size)}" for rule in rules)
     ours = f"the Transformer's worst seed {attention:.1%}. As the state doubles: {rising}"
     return Finding(ours, attention >= KEPT and grows and delta_leads)
@@ -82,7 +88,9 @@ def tcn_is_level_on_music(results: Results) -> Finding:
 
 def transformer_on_cycle(results: Results) -> Finding:
     accuracy = medians(results, "cycle")["Transformer"]
-    return Finding(f"{accuracy:.1%}", abs(accuracy - 0.62) < 0.1)
+    cycle = next(task for task in results.tasks if "cycle" in task.name)
+    published = next(figure.score for figure in cycle.published if figure.label == "Transformer")
+    return Finding(f"{accuracy:.1%}", abs(accuracy - published) < NEAR)
 
 
 def rnn_leads_on_ptb(results: Results) -> Finding:
@@ -127,7 +135,7 @@ KNOWN_RESULTS = (
         "Mamba keeps an induction head at 100 times the training length, and attention does not",
         "Gu and Dao, 2023",
         "selection",
-        one_keeps("induction", "Mamba", "Transformer", column="test_at_1600"),
+        one_keeps("induction", "Mamba", "Transformer", column="test_at_3200"),
     ),
     KnownResult(
         "Attention solves associative recall on every seed; fixed states give out by size, the delta rule last",
