@@ -16,7 +16,9 @@ def amount(size: float, task: TaskFacts) -> str:
     """A difference in a comparison's values, in the task's units. Horizons differ by factors."""
     if task.threshold is not None:
         return figures(math.exp(min(size, 99)), 2) + "×"
-    return (f"{100 * size:.1f}" if task.metric.scale == "percent" else figures(size, 2)).replace("-", "−")
+    if task.metric.scale == "percent":  # two shares differ by 100 points at most, however wide an interval is
+        return f"{100 * min(max(size, -1), 1):.1f}".replace("-", "−")
+    return figures(size, 2).replace("-", "−")
 
 
 def unit(task: TaskFacts) -> str:

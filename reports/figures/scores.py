@@ -18,16 +18,14 @@ def scores_by_seed(results: Results) -> Picture | None:
         return None
     height = AXES_HEIGHT + LINE_HEIGHT * max(len(results.finals(task)) for task in tasks)
     canvas = Canvas(results.labels, len(tasks), height=height, math_labels=results.math_labels)
+    any_clipped = False
     for panel, task in zip(canvas.panels, tasks):
         finals = results.finals(task)
         published = {entry.label: entry.score for entry in task.published}
+        worst_shown = None if task.higher_is_better else FAR_WORSE * task.baseline
         shown = []
         for place, (label, runs) in enumerate(finals.items()):
-            scores = (
-                seed_scores(runs, task)
-                .clip(upper=None if task.higher_is_better else FAR_WORSE * task.baseline)
-                .tolist()
-            )
+            scores = seed_scores(runs, task).clip(upper=worst_shown).tolist()
             look = canvas.look(label)
             panel.scatter(
                 scores, [place] * len(scores), color=look["color"], marker=look["marker"], alpha=0.8, zorder=3
@@ -36,6 +34,7 @@ def scores_by_seed(results: Results) -> Picture | None:
             if label in published:
                 panel.plot(published[label], place, marker="|", markersize=15, markeredgewidth=2, color="black")
                 shown.append(published[label])
+        any_clipped |= worst_shown in shown
         panel.set_yticks(range(len(finals)), [printable(label) for label in finals])
         for label, text in zip(finals, panel.get_yticklabels()):
             text.set_parse_math(label in results.math_labels)
@@ -51,7 +50,7 @@ def scores_by_seed(results: Results) -> Picture | None:
         direction = "higher" if task.higher_is_better else "lower"
         canvas.name_axes(panel, task.name, f"{results.split} {task.metric.label}, {direction} is better", "")
     caption = "A mark for each seed. A dotted line, where it is in range, is the trivial baseline."
-    if not all(task.higher_is_better for task in tasks):
+    if any_clipped:
         caption += f" An error of over {FAR_WORSE} times the baseline's is drawn at that."
     if any(task.published for task in tasks):
         caption += " A black bar is the published figure."
