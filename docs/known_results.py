@@ -12,7 +12,9 @@ from seqlab.datasets.synthetic.adding import Adding
 from seqlab.datasets.synthetic.selective_copy import SelectiveCopy
 from seqlab.reports.horizons import horizons_of
 from seqlab.reports.results import Results
+from seqlab.study.published import StudyRecord
 
+FIXED_STATES = ("Linear attention", "GLA", "Mamba-2", "DeltaNet")  # the columns of mqar whose state is swept
 KEPT, LOST = 0.9, 0.75
 TIE = 0.01  # accuracies that are this close count as equal
 LEVEL = 0.02  # and losses that differ by this share
@@ -63,7 +65,7 @@ def selection_solves_copying(results: Results) -> Finding:
 
 
 def states_give_out(results: Results) -> Finding:
-    rules = ("Linear attention", "GLA", "Mamba-2", "DeltaNet")
+    rules = FIXED_STATES
     by_size = [medians(results, task.name) for task in results.tasks]
     attention = results.finals(results.tasks[0])["Transformer"]["test_score"].min()
     grows = all(larger[rule] >= smaller[rule] - TIE for smaller, larger in pairwise(by_size) for rule in rules)
@@ -79,11 +81,13 @@ def tcn_adds(results: Results) -> Finding:
     return Finding(f"an error of {error:.2g}, where guessing has {Adding.baseline:.3f}", error < Adding.threshold)
 
 
-def tcn_is_level_on_music(results: Results) -> Finding:
+def tcn_is_level(results: Results) -> Finding:
     scores = {corpus: medians(results, corpus) for corpus in ("jsb", "nottingham")}
     ours = "; ".join(f"on {corpus} TCN {nats['TCN']:.2f}, LSTM {nats['LSTM']:.2f}" for corpus, nats in scores.items())
     is_level = all(nats["TCN"] <= (1 + LEVEL) * nats["LSTM"] for nats in scores.values())
-    return Finding(f"nats {ours}. MNIST was not run", is_level)
+    digits = medians(StudyRecord.named("pixels").results(), "psmnist")
+    ours += f". In `pixels`, one seed: TCN {digits['TCN']:.1%}, LSTM {digits['LSTM']:.1%}"
+    return Finding(f"nats {ours}", is_level and digits["TCN"] >= digits["LSTM"] - TIE)
 
 
 def transformer_on_cycle(results: Results) -> Finding:
@@ -148,7 +152,7 @@ KNOWN_RESULTS = (
         "The TCN is level with or ahead of the LSTM on music and permuted MNIST",
         "Bai et al., 2018",
         "bai",
-        tcn_is_level_on_music,
+        tcn_is_level,
     ),
     KnownResult(
         "An RNN has perplexity 123 on the Penn Treebank, or 136 with classes, ahead of the FFNN and KN5 at 141",

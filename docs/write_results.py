@@ -14,6 +14,7 @@ from pathlib import Path
 
 import tomli_w
 from known_results import KNOWN_RESULTS, medians
+from main_findings import MAIN_FINDINGS
 
 from seqlab.reports.document import Document, Picture, Row, Section, Table
 from seqlab.reports.figures.study import figures
@@ -25,6 +26,7 @@ from seqlab.reports.sweeps import sweep_section
 from seqlab.reports.tables.headline import MEMORY, QUALITY, headline
 from seqlab.reports.tables.scores import score_tables
 from seqlab.reports.text import counted
+from seqlab.study.file import STUDIES, load_study
 from seqlab.study.published import RECORDS, SUFFIX, StudyRecord
 from seqlab.study.suggestions import recorded_choices
 
@@ -46,17 +48,7 @@ LEAD = (
     "the records that ship with seqlab. The models are tiny and briefly trained, so a horizon is what those steps "
     "reach, not a limit of the architecture."
 )
-ENDING = """## The other studies
-
-The others have no record yet. [Their last figures](results/unrecorded.md) are from version 0.3.
-
-```{{toctree}}
-:hidden:
-
-{pages}
-results/unrecorded
-```
-"""
+CONTENTS = "```{{toctree}}\n:hidden:\n\n{pages}\n```\n"
 
 
 def on_its_side(table: Table) -> Iterator[Table]:
@@ -77,48 +69,65 @@ def picture_of(name: str, results: Results, scaling: Section) -> Picture:
     return picture
 
 
-def write_page(name: str, record: StudyRecord) -> str:
-    """The study's own page. Returns its part of the overview."""
-    whole = record.results()
+def training_minutes(record: StudyRecord) -> float:
+    return sum(run.record.train_seconds for run in record.runs.values()) / 60
+
+
+def write_page(name: str, record: StudyRecord, whole: Results) -> None:
     results = whole.without_mixtures()
     table = headline(results)
     scaling = scaling_section(results)
     facts = (
         f"From seqlab compare {name}, at commit {record.commit}: {counted(len(whole.runs), 'run')} with the trials, "
-        f"in {record.manifest.seconds / 60:.0f} minutes on {record.manifest.machine['machine']}."
+        f"which train for {training_minutes(record):.0f} minutes of one core of {record.manifest.machine['machine']}."
     )
-    scores = Section("", list(results.notes), [replace(table, title=""), *score_tables(whole), *scaling.tables])
+    said = findings(results, scaling).paragraphs
+    opening = Section("", [*results.notes, *said], pictures=[picture_of(name, results, scaling)])
+    scores = Section("Tables", [], [replace(table, title=""), *score_tables(whole), *scaling.tables])
     if len(results.labels) > MOST_COLUMNS:
         verdicts = [f"{row.title.value}. {row.verdict}" for row in table.rows if row.group in (MEMORY, QUALITY)]
         scores = replace(scores, tables=[*on_its_side(table), *scores.tables[1:]], closing=[table.caption, *verdicts])
-    (DOCS / "results" / f"{name}.md").write_text(markdown(Document(results.title, facts, [scores])), "utf-8")
-
-    said = findings(results, scaling).paragraphs
-    page = markdown(Document("", "", [Section(results.title, said, pictures=[picture_of(name, results, scaling)])]))
-    return f"{page[page.index('## ') :].strip()}\n\n[The whole table of `{name}`](results/{name}.md)"
+    page = markdown(Document(results.title, facts, [opening, scores])).replace("](figures/", "](../figures/")
+    (DOCS / "results" / f"{name}.md").write_text(page, "utf-8")
 
 
 def markdown_table(lines: list[list[str]]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
+def main_findings(results: dict[str, Results]) -> Iterator[str]:
+    for question, name, answer in MAIN_FINDINGS:
+        source = f"From [`{name}`](results/{name}.md)."
+        yield f"## {question}\n\n{answer(results[name])} {source}\n\n![{question}](figures/{name}.svg)"
+
+
 def known_results(results: dict[str, Results]) -> str:
     lines = [["Known result", "Ours", "Agrees"], ["---"] * 3]
-    agreeing = judged = 0
+    agreeing = 0
     for known in KNOWN_RESULTS:
         claim = f"{known.claim} ({known.source})" if known.source else known.claim
-        if known.study not in results:
-            lines.append([claim, f"[`{known.study}`](results/unrecorded.md) has no record", "not shown"])
-            continue
         ours, agrees = known.judge(results[known.study])
         lines.append([claim, f"[`{known.study}`](results/{known.study}.md): {ours}", "yes" if agrees else "**no**"])
         agreeing += agrees
-        judged += 1
     lead = (
-        f"Of {len(KNOWN_RESULTS)} results that a fair suite should reproduce, {judged} have a record, and {agreeing} "
-        "of those hold. Each figure is the median seed's, and `docs/known_results.py` has the rule that judges it."
+        f"Of {len(KNOWN_RESULTS)} results that a fair suite should reproduce, {agreeing} hold here. Each figure is the "
+        "median seed's, and `docs/known_results.py` has the rule that judges it. "
+        "[Where we disagree](results/disagreements.md) says what was tried on the rest."
     )
     return f"## Known results\n\n{lead}\n\n{markdown_table(lines)}".strip()
+
+
+def every_study(records: dict[str, StudyRecord]) -> str:
+    lines = [["Study", "What it compares", "Minutes of training, on one core"], ["---", "---", "---:"]]
+    for name, record in records.items():
+        summary = record.manifest.study["summary"]
+        lines.append([f"[`{name}`](results/{name}.md)", summary, f"{training_minutes(record):.0f}"])
+    lines += [
+        [f"[`{name}`](results/unrecorded.md)", load_study(name).summary, "no record"]
+        for name in STUDIES
+        if name not in records
+    ]
+    return f"## Every study\n\n{markdown_table(lines)}".strip()
 
 
 def write_readme_table(table: Table, five_gram_bits: float) -> None:
@@ -147,13 +156,16 @@ def main(folders: list[str]) -> None:
         record = StudyRecord.of_folder(Path(folder), commit)
         records[record.manifest.name] = record
         (DOCS.parent / "seqlab" / "records" / f"{record.manifest.name}{SUFFIX}").write_bytes(record.packed())
-    choices = tomli_w.dumps(recorded_choices(records[name] for name in sorted(records)))
+    records = dict(sorted(records.items()))
+    choices = tomli_w.dumps(recorded_choices(records.values()))
     (DOCS.parent / "seqlab" / "settings" / "recorded.toml").write_text(choices, "utf-8")
     results = {name: record.results() for name, record in records.items()}
     write_readme_table(headline(results["modern"]), medians(results["characters"], "tinyshakespeare")["KN5"])
-    parts = [write_page(name, records[name]) for name in sorted(records)]
-    ending = ENDING.format(pages="\n".join(f"results/{name}" for name in sorted(records)))
-    (DOCS / "results.md").write_text("\n\n".join(["# Results", LEAD, known_results(results), *parts, ending]), "utf-8")
+    for name, record in records.items():
+        write_page(name, record, results[name])
+    contents = CONTENTS.format(pages="\n".join(f"results/{name}" for name in ("disagreements", *records, "unrecorded")))
+    parts = ["# Results", LEAD, *main_findings(results), known_results(results), every_study(records), contents]
+    (DOCS / "results.md").write_text("\n\n".join(parts), "utf-8")
 
 
 if __name__ == "__main__":

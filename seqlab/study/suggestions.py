@@ -8,18 +8,19 @@ from seqlab.learners.training import Training
 from seqlab.settings.resolve import resolve
 from seqlab.study.published import StudyRecord
 
-CHOSEN = ("hidden", "layers", "init", "activation", "learning_rate", "batch", "schedule")
+CHOSEN = ("hidden", "layers", "init", "activation", "positions", "bidirectional", "learning_rate", "batch", "schedule")
 
 
 def recorded_choices(records: Iterable[StudyRecord]) -> dict[str, dict[str, dict[str, Any]]]:
     """By architecture and task. A choice carries over only where `train` has the same task and optimiser."""
     choices: dict[str, dict[str, dict[str, Any]]] = {}
     for record in records:
-        for run in record.manifest.runs:
+        last_scored = {(run.label, run.task): run for run in record.manifest.runs if run.role == "final"}
+        for run in last_scored.values():  # the seeds share their settings
             used = record.runs[run.key].record.settings.model_dump()
             architecture = ARCHITECTURES.get(used["arch"])
             is_plain_column = architecture is not None and architecture.label == run.label
-            if run.role != "final" or not is_plain_column or used.get("optimiser") != Training().optimiser:
+            if not is_plain_column or used.get("optimiser") != Training().optimiser:
                 continue
             named = {key: used[key] for key in ("arch", "task")}
             usual = resolve([named]).task

@@ -13,6 +13,7 @@ from seqlab.study.suggestions import recorded_choices
 
 SOME = {"architectures": ["lstm", "mamba2"], "speed_lengths": [], "workers": 1, "published": True}
 ORDER = {"task": "order", "lengths": [30, 100, 300, 1000], "params": 6000, "batch": 16, "steps": 1000}
+ORDER |= {"layers": 1, "widening": 0}
 
 
 @pytest.mark.parametrize("name", RECORDS)
