@@ -40,8 +40,8 @@ def recall(results: Results) -> str:
         enough = [state for state in by_state if state > too_small]
         return f"{min(enough):,}" if enough else f"over {too_small:,}"
 
-    needs = listed(f"{needed_by(rule)} for {rule}" for rule in FIXED_STATES)
-    return f"To be sure of {KEPT:.0%} of eight pairs, the numbers of state needed are {needs}."
+    needs = "; ".join(f"{rule}, {needed_by(rule)}" for rule in FIXED_STATES)
+    return f"The numbers of state from which the median seed recalls {KEPT:.0%} of eight pairs: {needs}."
 
 
 def state_tracking(results: Results) -> str:

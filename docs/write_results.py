@@ -32,7 +32,7 @@ from seqlab.study.suggestions import recorded_choices
 
 DOCS = Path(__file__).parent
 # Each study shows the first of these that it has.
-FIGURES = ("score-against-flops", "score-against-lag", "sweep", "length-generalisation", "scores")
+FIGURES = ("score-against-flops", "length-generalisation", "score-against-lag", "sweep", "scores")
 MOST_COLUMNS = 6  # that a page has room for
 # The README's columns, and the words that begin their rows in the study `modern`. Of several rows, the last is taken.
 README_COLUMNS = {
