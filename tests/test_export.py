@@ -78,6 +78,7 @@ OLD_BLOCK = {"biases": True, "block_norm": "layer", "feed_forward": "relu"}
 EVERY_CELL = [(arch, "order", {"length": 6}) for arch in (*CELLS, *MATRIX_CELLS, Wide, Hostile, "dots-rnn")]
 OTHERS = [
     ("transformer", "text.txt", {"length": 4, "tied": True}),
+    ("linear-attention", "text.txt", {"length": 4}),
     ("transformer", "adding", {"length": 6, "positions": "sinusoidal", "convolution": 2} | OLD_BLOCK),
     ("transformer", "tags.conll", {}),
     (

@@ -49,6 +49,7 @@ VALUES = {
     "output_gate": ("silu", "sigmoid"),
     "widening": (0, 1),
     "negative_eigenvalues": (True, False),
+    "restart_every": (4, 7),
     "reflections": (1, 3),
     "block_norm": ("layer", "rms"),
     "feed_forward": ("relu", "swiglu"),
