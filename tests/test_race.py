@@ -1,3 +1,4 @@
+import os
 from importlib.util import find_spec
 
 import numpy as np
@@ -14,6 +15,15 @@ from seqlab.system.pool import local_pool
 CASES = [kind(arch, (5, 3, 2, 4)) for arch in RECURRENT for kind in (LayerCase, ForwardCase, InferenceCase)]
 CASES += [StepCase(arch, (6, 3, 4)) for arch in RECURRENT] + [FfnnCase(arch, (3, 9, 4)) for arch in ("dense", "sparse")]
 CASES += [RunsCase("gru", (600, 2, 3)), *(TokenCase(arch, (5000, 8)) for arch in ("lstm", "mamba2", "transformer"))]
+
+
+@pytest.fixture(autouse=True)
+def all_cores_afterwards():
+    """Preparing a case of one core pins the process, which here is that of the later tests too."""
+    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+    yield
+    if cores:
+        os.sched_setaffinity(0, cores)
 
 
 @pytest.mark.parametrize("peer", race.PEERS)
