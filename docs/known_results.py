@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from seqlab.datasets.synthetic.adding import Adding
 from seqlab.datasets.synthetic.selective_copy import SelectiveCopy
-from seqlab.reports.horizons import horizons_of
-from seqlab.reports.results import Results
+from seqlab.reports.horizons import Horizon, horizons_of
+from seqlab.reports.results import Results, TaskFacts
 from seqlab.study.published import StudyRecord
 
 FIXED_STATES = ("Linear attention", "GLA", "Mamba-2", "DeltaNet")  # the columns of mqar whose state is swept
@@ -33,10 +33,18 @@ class KnownResult(NamedTuple):
     judge: Callable[[Results], Finding]
 
 
+def row_with(results: Results, words: str) -> TaskFacts:
+    """The first row whose name has these words."""
+    return next(task for task in results.tasks if words in task.name)
+
+
 def medians(results: Results, row: str, column: str = "test_score") -> dict[str, float]:
-    """Each architecture's median on the first row whose name has these words."""
-    task = next(task for task in results.tasks if row in task.name)
-    return {label: float(runs[column].astype(float).median()) for label, runs in results.finals(task).items()}
+    finals = results.finals(row_with(results, row))
+    return {label: float(runs[column].astype(float).median()) for label, runs in finals.items()}
+
+
+def horizons_on(results: Results, row: str) -> dict[str, Horizon]:
+    return horizons_of(results.finals(row_with(results, row)))
 
 
 def one_keeps(row: str, keeper: str, loser: str, column: str = "test_score") -> Callable[[Results], Finding]:
@@ -49,7 +57,7 @@ def one_keeps(row: str, keeper: str, loser: str, column: str = "test_score") -> 
 
 
 def mamba_remembers(results: Results) -> Finding:
-    horizons = horizons_of(results.finals(results.memory_tasks[0]))
+    horizons = horizons_on(results, "order")
     mamba, rnn = horizons["Mamba"], horizons["RNN"]
     ours = (
         f"the median seed solves lag {mamba.last_solved:,} with Mamba and {rnn.last_solved:,} with the RNN; "
@@ -92,7 +100,7 @@ def tcn_is_level(results: Results) -> Finding:
 
 def transformer_on_cycle(results: Results) -> Finding:
     accuracy = medians(results, "cycle")["Transformer"]
-    cycle = next(task for task in results.tasks if "cycle" in task.name)
+    cycle = row_with(results, "cycle")
     published = next(figure.score for figure in cycle.published if figure.label == "Transformer")
     return Finding(f"{accuracy:.1%}", abs(accuracy - published) < NEAR)
 

@@ -1,14 +1,9 @@
 """The questions that open the results page. Each answer is worded here and filled in from a study's record."""
 
-from known_results import FIXED_STATES, KEPT, medians
+from known_results import FIXED_STATES, KEPT, horizons_on, medians
 
-from seqlab.reports.horizons import Horizon, horizons_of
 from seqlab.reports.results import Results
 from seqlab.reports.text import listed
-
-
-def horizons_on(results: Results, row: str) -> dict[str, Horizon]:
-    return horizons_of(results.finals(next(task for task in results.memory_tasks if task.name == row)))
 
 
 def those_that_keep(scores: dict[str, float]) -> str:
