@@ -1,7 +1,7 @@
-import os
 from importlib.util import find_spec
 
 import numpy as np
+import psutil
 import pytest
 
 from seqlab.errors import InputError
@@ -20,10 +20,11 @@ CASES += [RunsCase("gru", (600, 2, 3)), *(TokenCase(arch, (5000, 8)) for arch in
 @pytest.fixture(autouse=True)
 def all_cores_afterwards():
     """Preparing a case of one core pins the process, which here is that of the later tests too."""
-    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+    process = psutil.Process()
+    cores = process.cpu_affinity() if hasattr(process, "cpu_affinity") else None
     yield
     if cores:
-        os.sched_setaffinity(0, cores)
+        process.cpu_affinity(cores)
 
 
 @pytest.mark.parametrize("peer", race.PEERS)
